@@ -1,0 +1,48 @@
+# SPDX-License-Identifier: GPL-2.0
+# The work is done in rig/. See docs/rig.md.
+
+# The distribution's Python, which sees the distribution's pytest.
+PYTHON ?= /usr/bin/python3
+export FLAVOR KERNEL TREE T
+export PYTHONDONTWRITEBYTECODE := 1
+
+.PHONY: all demo test lint stress shell series tree writeback help packages
+.NOTPARALLEL:
+
+all: packages ## build the kernel, the tools and QEMU into build/
+	@$(PYTHON) -m rig build
+
+demo: packages ## boot a guest and show what it has recorded
+	@$(PYTHON) -m rig build-demo
+	@$(PYTHON) -m rig.demo
+
+test: all ## run the tests; T=EXPRESSION selects some
+	@$(PYTHON) -m pytest -m 'not stress' $${T:+-k "$$T"}
+
+lint: packages ## check the patches, the new kernel files and the scripts
+	@$(PYTHON) -m rig lint
+
+stress: all ## run the long tests, every test on the debug kernel, and build each patch
+	@$(PYTHON) -m pytest -m stress
+	@$(MAKE) --no-print-directory FLAVOR=debug test
+	@$(PYTHON) -m rig build-each
+
+shell: all ## give a prompt in a guest; APPEND= adds boot parameters
+	@$(PYTHON) -m rig shell
+
+series: packages ## write the series to build/series/, for git am
+	@$(PYTHON) -m rig series
+
+tree: packages ## apply the series in a git work tree, build/tree or TREE=DIR
+	@$(PYTHON) -m rig tree
+
+writeback: packages ## write that tree's commits back to this checkout
+	@$(PYTHON) -m rig writeback
+
+packages: ## install the Debian packages that are missing
+	@rig/packages.sh
+
+help: ## print this list
+	@sed -n 's/^\([a-z]*\):.*## /\1|/p' Makefile | awk -F'|' '{ printf "make %-10s %s\n", $$1, $$2 }'
+	@echo
+	@echo 'FLAVOR=guest|debug|stock picks the kernel, KERNEL=TREE|TARBALL its 6.12.y source.'

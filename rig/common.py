@@ -1,0 +1,77 @@
+# SPDX-License-Identifier: GPL-2.0
+"""What every part of the rig shares: places, files as values, and the error type."""
+
+import hashlib
+import os
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+CHECKOUT = Path(__file__).resolve().parent.parent
+BUILD = CHECKOUT / "build"
+FLAVORS = ("guest", "debug", "stock")
+
+
+class RigError(Exception):
+    """A failure whose message is all that the user needs."""
+
+
+@dataclass(frozen=True)
+class File:
+    data: bytes
+    executable: bool = False
+
+
+# Files by relative path. None stands for a file that is absent or deleted.
+Files = dict[str, File | None]
+
+
+def default_flavor() -> str:
+    flavor = os.environ.get("FLAVOR") or "guest"
+    if flavor not in FLAVORS:
+        raise RigError(f"FLAVOR={flavor}: must be one of {', '.join(FLAVORS)}")
+    return flavor
+
+
+def say(message: str) -> None:
+    print(f"{message}\n", end="", flush=True)
+
+
+def digest(*parts: object) -> str:
+    """A short name for values that have a stable repr()."""
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
+
+
+def tail(log: Path, lines: int = 30) -> str:
+    """The end of a log, and where to find the rest."""
+    last = log.read_text(errors="replace").splitlines()[-lines:]
+    return "\n".join([*last, f"Full log: {log}"])
+
+
+def read_file(path: Path) -> File | None:
+    if not path.is_file():
+        return None
+    return File(path.read_bytes(), bool(path.stat().st_mode & 0o100))
+
+
+def write_file(path: Path, file: File | None) -> None:
+    """Make path hold file. It is replaced, never written through, and only if it differs."""
+    if read_file(path) == file:
+        return
+    if file is None:
+        path.unlink()
+        return
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.NamedTemporaryFile(dir=path.parent, prefix=".new-", delete=False) as new:
+        new.write(file.data)
+    os.chmod(new.name, 0o755 if file.executable else 0o644)
+    os.replace(new.name, path)
+
+
+def link(path: Path, target: Path) -> None:
+    """Point a symbolic link at target, atomically."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    new = path.with_name(f".{path.name}.{os.getpid()}")
+    new.unlink(missing_ok=True)
+    new.symlink_to(target)
+    new.replace(path)

@@ -1,0 +1,55 @@
+# SPDX-License-Identifier: GPL-2.0
+"""A flavour's kernel configuration: fragments merged over tinyconfig."""
+
+import re
+from pathlib import Path
+
+from rig import step
+from rig.common import CHECKOUT, File, Files, RigError, digest, read_file, write_file
+
+FRAGMENTS = {"stock": ["guest"], "guest": ["guest", "perfbuf"],
+             "debug": ["guest", "perfbuf", "debug"]}
+
+Options = dict[str, str]
+
+
+def parse(text: str) -> Options:
+    lines = re.findall(r"^(?:(CONFIG_\w+)=(.*)|# (CONFIG_\w+) is not set)$", text, re.M)
+    return {name or unset: value or "n" for name, value, unset in lines}
+
+
+def _merge(under: Options, over: Options) -> Options:
+    """The overriding options go last, because the last member of a choice wins."""
+    return {name: value for name, value in under.items() if name not in over} | over
+
+
+def wanted(flavor: str) -> Options:
+    options: Options = {}
+    for name in FRAGMENTS[flavor]:
+        if fragment := read_file(CHECKOUT / f"rig/config/{name}.config"):
+            options = _merge(options, parse(fragment.data.decode()))
+    return options
+
+
+def check(config: Path, options: Options) -> None:
+    actual = parse(config.read_text())
+    wrong = [f"{name} is {actual.get(name, 'n')}, not {value}"
+             for name, value in options.items() if actual.get(name, "n") != value]
+    if wrong:
+        raise RigError(f"lines of rig/config/ did not take effect in {config}:\n  "
+                       + "\n  ".join(wrong))
+
+
+def configure(work: Path, options: Options, files: Files) -> None:
+    """Write work/obj/.config, unless it was made from the same options and Kconfig files."""
+    stamp = File(digest(options, [item for item in files.items() if "Kconfig" in item[0]]).encode())
+    if read_file(work / "configured") == stamp:
+        return
+    write_file(work / "configured", None)
+    make = ["make", "-C", str(work / "source"), f"O={work}/obj"]
+    step.run("tinyconfig", [*make, "tinyconfig"])
+    config = work / "obj/.config"
+    merged = _merge(parse(config.read_text()), options)
+    config.write_text("".join(f"{name}={value}\n" for name, value in merged.items()))
+    step.run("configure the kernel", [*make, "olddefconfig"])
+    write_file(work / "configured", stamp)

@@ -1,0 +1,102 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Assemble the series: apply it to just the files that it touches."""
+
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from rig import git, patch
+from rig.common import File, Files, RigError, read_file, write_file
+
+KERNEL_DIRECTORIES = ("Documentation arch block certs crypto drivers fs include init io_uring ipc "
+                      "kernel lib mm net rust samples scripts security sound tools usr virt")
+
+
+@dataclass(frozen=True)
+class Series:
+    patches: list[patch.Patch]
+    originals: Files      # the upstream files that patches edit, before the first
+    changes: list[Files]  # for each patch, the files that it touches, after it
+
+    def files(self, count: int | None = None) -> Files:
+        """All that differs from the base after the first count patches, or after all."""
+        files: Files = {}
+        for change in self.changes[:count]:
+            files |= change
+        return dict(sorted(files.items()))
+
+    def added(self) -> list[str]:
+        return [path for each in self.patches for path in each.adds]
+
+    def commits(self) -> list[tuple[str, Files]]:
+        return [(each.message, change) for each, change in zip(self.patches, self.changes)]
+
+
+def assemble(checkout: Path, upstream: Callable[[str], File | None]) -> Series:
+    """upstream() gives a file of the base by its path."""
+    series = Series(patch.load(checkout), {}, [])
+    added: set[str] = set()
+    with tempfile.TemporaryDirectory() as name:
+        work = Path(name)
+        git.init(work)
+        for each in series.patches:
+            for path in set(each.edits) - set(series.originals):
+                series.originals[path] = upstream(path)
+                if series.originals[path] is None:
+                    raise RigError(f"{each.path}: edits {path}, which is not an upstream file")
+                write_file(work / path, series.originals[path])
+            if each.diff:
+                try:
+                    git.git(work, "apply", "--whitespace=nowarn", stdin=each.diff)
+                except RigError as error:
+                    raise RigError(f"{each.path} does not apply: {error}") from None
+            change = {path: read_file(work / path) for path in each.edits}
+            for path in each.adds:
+                if path in added or upstream(path):
+                    raise RigError(f"{each.path}: adds {path}, which exists by then")
+                change[path] = read_file(checkout / path)
+                if change[path] is None:
+                    raise RigError(f"{each.path}: adds {path}, which is not in the checkout")
+                added.add(path)
+            series.changes.append(change)
+    return series
+
+
+def on_base(checkout: Path, base: Path) -> Series:
+    return assemble(checkout, lambda path: read_file(base / path))
+
+
+def strays(checkout: Path, series: Series) -> list[str]:
+    """Kernel files and patches that stand in the checkout and are no part of the series."""
+    places = [*KERNEL_DIRECTORIES.split(), "patches"]
+    if (checkout / ".git").exists():
+        found = git.text(checkout, "ls-files", "-coz", "--exclude-standard", *places).split("\0")
+    else:
+        found = [str(path.relative_to(checkout))
+                 for place in places for path in (checkout / place).rglob("*")]
+    known = {patch.SERIES, *series.added(), *(each.path for each in series.patches)}
+    return sorted(path for path in set(found) - known if (checkout / path).is_file())
+
+
+def refuse_strays(checkout: Path, series: Series) -> None:
+    if paths := strays(checkout, series):
+        raise RigError(f"not named by an 'Adds:' line or by {patch.SERIES}:\n  "
+                       + "\n  ".join(paths))
+
+
+def emit(series: Series, output: Path) -> list[Path]:
+    """Replace the patches in output with git format-patch's rendering of the series."""
+    output.mkdir(parents=True, exist_ok=True)
+    for old in output.glob("*.patch"):
+        old.unlink()
+    with tempfile.TemporaryDirectory() as name:
+        repo = Path(name)
+        git.init(repo)
+        # As in the kernel's .gitattributes: hunk headers then name functions, not labels.
+        write_file(repo / ".git/info/attributes", File(b"*.[ch] diff=cpp\n"))
+        base = git.commit(repo, None, [("base", series.originals)])
+        tip = git.commit(repo, base, series.commits())
+        git.git(repo, "format-patch", "--quiet", "--zero-commit", "--no-signature", "--no-renames",
+                "-o", output.resolve(), f"{base}..{tip}")
+    return sorted(output.glob("*.patch"))
