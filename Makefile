@@ -3,7 +3,7 @@
 
 # The distribution's Python, which sees the distribution's pytest.
 PYTHON ?= /usr/bin/python3
-export FLAVOR KERNEL TREE T
+export APPEND FLAVOR KERNEL TREE T
 export PYTHONDONTWRITEBYTECODE := 1
 
 .PHONY: all demo test lint stress shell series tree writeback help packages

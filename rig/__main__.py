@@ -2,11 +2,15 @@
 """The commands behind the Makefile's targets."""
 
 import os
+import subprocess
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
-from rig import base, cache, series, tree, writeback
-from rig.common import BUILD, CHECKOUT, RigError, digest, link, say
+from rig import base, build, cache, lint, machine, series, tree, writeback
+from rig.common import BUILD, CHECKOUT, RigError, default_flavor, digest, link, say
+
+SHELL_SECONDS = 8 * 3600
 
 
 def _chosen_tree() -> Path | None:
@@ -42,7 +46,26 @@ def make_writeback() -> None:
         say("Nothing to write back")
 
 
-COMMANDS = {"series": make_series, "tree": make_tree, "writeback": make_writeback}
+def make_shell() -> None:
+    share = BUILD / "share"
+    share.mkdir(exist_ok=True)
+    say("/share is build/share. Leave with 'exit', or Ctrl-A X; Ctrl-A C gives QEMU's monitor.")
+    command = machine.command((BUILD / default_flavor()).resolve(), share, machine.PT_CPU, 2, 512,
+                              f"quiet rig_shell=1 {os.environ.get('APPEND', '')}", SHELL_SECONDS)
+    if subprocess.run([*command, "-serial", "mon:stdio"]).returncode:
+        raise RigError("the guest failed, or ran out of time")
+
+
+COMMANDS: dict[str, Callable[[], None]] = {
+    "build": lambda: build.publish(build.build(default_flavor())),
+    "build-demo": lambda: build.publish(build.build(default_flavor(), with_perf=False)),
+    "build-each": build.build_each,
+    "lint": lint.main,
+    "series": make_series,
+    "shell": make_shell,
+    "tree": make_tree,
+    "writeback": make_writeback,
+}
 
 
 def main() -> int:

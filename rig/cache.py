@@ -41,7 +41,7 @@ def locked(directory: Path) -> Iterator[None]:
             fcntl.flock(lock, fcntl.LOCK_UN)
 
 
-def create(directory: Path, fill: Callable[[Path], None]) -> None:
+def create(directory: Path, fill: Callable[[Path], object]) -> None:
     """Create a directory with fill(), so that an interruption leaves no half of it."""
     partial = _beside(directory, ".partial")
     shutil.rmtree(partial, ignore_errors=True)
@@ -50,7 +50,7 @@ def create(directory: Path, fill: Callable[[Path], None]) -> None:
     partial.rename(directory)
 
 
-def once(directory: Path, fill: Callable[[Path], None]) -> Path:
+def once(directory: Path, fill: Callable[[Path], object]) -> Path:
     """Create a directory with fill(), unless somebody has."""
     if not directory.is_dir():
         with locked(directory):
@@ -59,7 +59,7 @@ def once(directory: Path, fill: Callable[[Path], None]) -> Path:
     return directory
 
 
-def result(name: str, inputs: object, fill: Callable[[Path], None]) -> Path:
+def result(name: str, inputs: object, fill: Callable[[Path], object]) -> Path:
     """The directory that fill() makes from inputs. It never changes once it exists."""
     directory = once(root() / "results" / f"{name}-{digest(inputs)}", fill)
     os.utime(directory)

@@ -12,7 +12,8 @@ from pathlib import Path
 from rig import cache
 from rig.common import CHECKOUT, RigError, digest, say, tail
 
-JOBS = f"-j{len(os.sched_getaffinity(0))}"
+CPUS = len(os.sched_getaffinity(0))
+JOBS = f"-j{CPUS}"
 PROGRESS_SECONDS = 20
 
 

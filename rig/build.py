@@ -1,0 +1,77 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Build everything for a flavour, and link build/ to the results."""
+
+import os
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from rig import base, bundle, cache, kernel, series
+from rig.common import BUILD, CHECKOUT, RigError, link, say
+from rig.userspace import Userspace
+
+
+def _qemu() -> Path:
+    cache.root().mkdir(parents=True, exist_ok=True)
+    env = {name: value for name, value in os.environ.items()
+           if name not in ("MAKEFLAGS", "MAKELEVEL", "MFLAGS")}
+    done = subprocess.run([CHECKOUT / "rig/qemu/build.sh", cache.root()], env=env, text=True,
+                          stdin=subprocess.DEVNULL, stdout=subprocess.PIPE)
+    if done.returncode:
+        raise RigError("QEMU could not be built")
+    return Path(done.stdout.strip())
+
+
+def _tools(user: Userspace, with_perf: bool) -> dict[str, Path]:
+    tools = {"selftests": user.selftests()}
+    if user.touches("tools/perfbuf/"):
+        tools["perfbuf"] = user.perfbuf()
+    if with_perf and user.touches("tools/perf/"):
+        tools["perf"] = user.perf()
+    return tools
+
+
+def build(flavor: str, with_perf: bool = True) -> Path:
+    """Return the flavour's bundle, which is also build/FLAVOR."""
+    cache.prune()
+    with ThreadPoolExecutor() as pool:
+        qemu = pool.submit(_qemu)
+        pristine = base.pristine()
+        applied = series.on_base(CHECKOUT, pristine)
+        if strays := series.strays(CHECKOUT, applied):
+            say(f"Not in the series, so not built: {' '.join(strays)}")
+        linux = pool.submit(kernel.build, pristine, flavor, applied.files())
+        user = Userspace(pristine, applied.files())
+        try:
+            parts = [*_tools(user, with_perf).values(),
+                     *map(user.program, sorted(CHECKOUT.glob("tests/programs/*.c")))]
+            agent = user.program(CHECKOUT / "rig/initramfs/agent.c") / "bin/agent"
+            parts.append(linux.result())
+        except RigError as error:
+            if not (linux.done() and qemu.done()):
+                say(f"{error}\nLetting the other builds finish.")
+            raise
+        result = bundle.make(parts, agent, qemu.result())
+    link(BUILD / flavor, result)
+    return result
+
+
+def publish(result: Path) -> None:
+    """Give a bundle's main files their short names in build/."""
+    for name, path in {"bzImage": "bzImage", "vmlinux": "vmlinux", "perfbuf": "bin/perfbuf",
+                       "perf": "bin/perf-patched",
+                       "qemu-system-x86_64": "qemu-system-x86_64"}.items():
+        if (result / path).exists():
+            link(BUILD / name, result / path)
+        else:
+            (BUILD / name).unlink(missing_ok=True)
+
+
+def build_each() -> None:
+    """Build the kernel and the tools as they stand after each patch."""
+    pristine = base.pristine()
+    applied = series.on_base(CHECKOUT, pristine)
+    for count, patch in enumerate(applied.patches, 1):
+        say(f"[{count}/{len(applied.patches)}] {patch.subject}")
+        kernel.build(pristine, "guest", applied.files(count), whole_series=False)
+        _tools(Userspace(pristine, applied.files(count)), with_perf=True)

@@ -1,0 +1,31 @@
+#!/bin/sh
+# SPDX-License-Identifier: GPL-2.0
+# Mount the host's directories, or do without them for a suspend: the 9p driver cannot resume.
+set -e
+
+driver=/sys/bus/virtio/drivers/9pnet_virtio
+options=trans=virtio,version=9p2000.L,msize=512000
+
+up() {
+	mount -t 9p -o "$options,ro,cache=loose" host /host
+	mount -t 9p -o "$options,ro,cache=loose" rig /rig
+	mount -t 9p -o "$options,cache=mmap" share /share
+	mount -o bind /host/usr /usr
+	mount -o bind /host/etc /etc
+}
+
+case $1 in
+up)
+	up
+	;;
+suspend)
+	umount /etc /usr /share /rig/ /host
+	devices=$(cd $driver && echo virtio*)
+	for device in $devices; do echo "$device" >$driver/unbind; done
+	status=0
+	echo mem >/sys/power/state || status=1
+	for device in $devices; do echo "$device" >$driver/bind; done
+	up
+	exit $status
+	;;
+esac

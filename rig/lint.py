@@ -1,0 +1,104 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The checks of 'make lint'. Each returns its findings as text, which is empty if it passes."""
+
+import re
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from rig import base, farm, git, kconfig, series, step
+from rig.common import CHECKOUT, RigError, say
+
+
+def _findings(command: Sequence[str | Path], files: Sequence[str | Path]) -> str:
+    if not files:
+        return ""
+    done = subprocess.run([*command, *files], cwd=CHECKOUT, env=step.environment(), text=True,
+                          errors="replace", stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+    return (done.stdout or f"exit status {done.returncode}") if done.returncode else ""
+
+
+class Checks:
+    def __init__(self) -> None:
+        self.base = base.pristine()
+        self.series = series.on_base(CHECKOUT, self.base)
+        listed = git.text(CHECKOUT, "ls-files", "-coz", "--exclude-standard").split("\0")
+        self.files = sorted(path for path in set(listed) if (CHECKOUT / path).is_file())
+
+    def _named(self, pattern: str) -> list[str]:
+        return [path for path in self.files if re.fullmatch(pattern, path)]
+
+    def _kernel_sources(self) -> list[str]:
+        """The files that we add to the kernel proper. A sample program includes libc's headers."""
+        return [path for path in self.series.added()
+                if path.endswith(".c") and not path.startswith(("tools/", "Documentation/"))
+                and b"#include <stdio.h>" not in (CHECKOUT / path).read_bytes()]
+
+    def strays(self) -> str:
+        series.refuse_strays(CHECKOUT, self.series)
+        return ""
+
+    def checkpatch(self) -> str:
+        command = [f"{self.base}/scripts/checkpatch.pl", "--strict", "--quiet", "--show-types",
+                   f"--root={self.base}", "--no-signoff", "--ignore=FILE_PATH_CHANGES"]
+        with tempfile.TemporaryDirectory() as directory, ThreadPoolExecutor(step.CPUS) as pool:
+            jobs = [["--showfile", str(patch)]
+                    for patch in series.emit(self.series, Path(directory))]
+            jobs += [["--file", path] for path in self._named(r"(rig|tests)/.*\.[ch]")
+                     if not path.startswith("rig/qemu/")]
+            return "".join(pool.map(lambda job: _findings(command, job), jobs))
+
+    def kernel_doc(self) -> str:
+        return _findings([f"{self.base}/scripts/kernel-doc", "-none", "-Wall", "-Werror"],
+                         [path for path in self.series.added() if path.endswith((".c", ".h"))])
+
+    def sparse_and_w1(self) -> str:
+        sources = self._kernel_sources()
+        if not sources:
+            return ""
+        objects = [path.removesuffix(".c") + ".o" for path in sources]
+        with farm.workplace(self.base, "lint", self.series.files()) as work:
+            kconfig.configure(work, kconfig.wanted("guest"), self.series.files())
+            make = ["make", step.JOBS, "--output-sync", "W=1"]
+            step.run("prepare for sparse", [*make, "prepare"], cwd=work / "obj")
+            for name in objects:
+                (work / "obj" / name).unlink(missing_ok=True)
+            output = step.run("compile with sparse and W=1", [*make, "C=1", *objects],
+                              cwd=work / "obj").replace(f"{work}/source/", "")
+        unchecked = [f"{path}: sparse did not run" for path in sources
+                     if not re.search(rf"CHECK +{re.escape(path)}$", output, re.M)]
+        # Sparse has complaints about upstream's headers too; the compiler's all count.
+        ours = tuple(self.series.added())
+        return "\n".join(unchecked + [
+            line for line in output.splitlines()
+            if re.search("warning:|error:", line) and (line.startswith(ours) or "[-W" in line)])
+
+    def shellcheck(self) -> str:
+        return _findings(["shellcheck"], self._named(r".*\.sh|\.ci/run"))
+
+    def flake8(self) -> str:
+        return _findings([sys.executable, "-m", "flake8"], self._named(r".*\.py"))
+
+    def mypy(self) -> str:
+        return _findings([sys.executable, "-m", "mypy", "--strict"],
+                         self._named(r"(rig|bench)/.*\.py"))
+
+
+def main() -> None:
+    checks = Checks()
+    every: list[Callable[[], str]] = [checks.strays, checks.shellcheck, checks.flake8, checks.mypy,
+                                      checks.kernel_doc, checks.checkpatch, checks.sparse_and_w1]
+    failed = []
+    for check in every:
+        try:
+            findings = check()
+        except RigError as error:
+            findings = str(error)
+        say(f"{check.__name__}: FAILED\n{findings}" if findings else f"{check.__name__}: ok")
+        if findings:
+            failed.append(check.__name__)
+    if failed:
+        raise RigError(f"lint failed: {', '.join(failed)}")

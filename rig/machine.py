@@ -1,0 +1,52 @@
+# SPDX-License-Identifier: GPL-2.0
+"""QEMU's command line, and its monitor."""
+
+import json
+import socket
+from pathlib import Path
+from typing import Any
+
+from rig.common import RigError
+
+PT_CPU = "Skylake-Server,+intel-pt"
+
+
+def quote(path: Path) -> str:
+    return str(path).replace(",", ",,")
+
+
+def command(bundle: Path, share: Path, cpu: str, smp: int, mem: int, append: str,
+            seconds: int) -> list[str]:
+    """A guest with no network, which ends after its time even if the rig has been killed."""
+    # With a panic timeout of 0, a fatal machine check would reboot after 30 seconds.
+    line = ["timeout", "--foreground", "--kill-after=5", str(seconds),
+            str((bundle / "qemu-system-x86_64").resolve()),
+            "-M", "q35", "-accel", "tcg", "-nodefaults", "-nic", "none", "-display", "none",
+            "-cpu", cpu, "-smp", str(smp), "-m", str(mem),
+            "-kernel", f"{bundle}/bzImage", "-initrd", f"{bundle}/initrd",
+            "-append", f"console=ttyS0 panic=86400 no_timer_check {append}"]
+    for tag, path, options in (("host", Path("/"), ",readonly=on,multidevs=remap"),
+                               ("rig", bundle, ",readonly=on"), ("share", share, "")):
+        line += ["-fsdev", f"local,id={tag},path={quote(path)},security_model=none{options}",
+                 "-device", f"virtio-9p-pci,fsdev={tag},mount_tag={tag}"]
+    return line
+
+
+class Monitor:
+    """A QMP client."""
+
+    def __init__(self, connection: socket.socket) -> None:
+        self._connection = connection
+        self._lines = connection.makefile("rb")
+        self.call("qmp_capabilities")
+
+    def call(self, name: str, arguments: dict[str, str] | None = None) -> Any:
+        self._connection.sendall(json.dumps({"execute": name,
+                                             "arguments": arguments or {}}).encode())
+        for line in self._lines:
+            message = json.loads(line)
+            if "error" in message:
+                raise RigError(f"QEMU refused {name}: {message['error']['desc']}")
+            if "return" in message:
+                return message["return"]
+        raise ConnectionError("QEMU closed its monitor")

@@ -1,0 +1,39 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Every program of the perf_events selftests, upstream's and ours, each in a guest with PT."""
+
+import re
+
+import pytest
+
+from rig import base
+from rig.common import CHECKOUT
+from rig.guest import Guest, bundle
+from rig.userspace import SELFTESTS
+
+EXCLUDED = {"remove_on_exec": "needs a PMU that counts instructions, which QEMU does not emulate"}
+# Arguments of Guest() for the programs that need any, such as append= or allow=.
+GUESTS = {}
+
+
+def installed():
+    return set((bundle() / "selftests.list").read_text().split())
+
+
+def written():
+    """The tests by their sources, which include one that the Makefile has forgotten."""
+    return {source.stem for root in (base.pristine(), CHECKOUT)
+            for source in (root / SELFTESTS).glob("*.c")
+            if re.search(r"TEST_HARNESS_MAIN|test_harness_run|ksft_set_plan", source.read_text())}
+
+
+def pytest_generate_tests(metafunc):
+    metafunc.parametrize("program", sorted((written() | installed()) - set(EXCLUDED)))
+
+
+def test_selftest(program, check_tap):
+    if program not in installed():
+        pytest.fail(f"{program} is not among the tests of {SELFTESTS}/Makefile in the series")
+    with Guest(timeout=240, **GUESTS.get(program, {})) as guest:
+        result = guest.run(f"cd /rig/selftests && ./{program} 2>&1", check=False, timeout=180)
+        check_tap(result.stdout)
+        assert result.status == 0
