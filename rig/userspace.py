@@ -65,17 +65,14 @@ class Userspace:
 
     def perfbuf(self) -> Path:
         """The command, and in lib/ and include/ the library with its headers."""
-        include = self.headers() / "include"
-
         def fill(work: Path, result: Path) -> None:
             source = work / "source/tools/perfbuf"
             with tempfile.TemporaryDirectory(dir=work) as obj:
-                step.run("build perfbuf", ["make", step.JOBS, "-C", source, f"O={obj}",
-                                           f"KHDR_INCLUDES=-isystem {include}"])
+                step.run("build perfbuf", ["make", step.JOBS, "-C", source, f"O={obj}"])
                 shutil.copy(f"{obj}/perfbuf", result / "bin")
                 (result / "lib").mkdir()
                 shutil.copy(f"{obj}/libperfbuf.a", result / "lib")
-            shutil.copytree(source, result / "include", ignore=shutil.ignore_patterns("*.c"))
+            shutil.copytree(source / "include", result / "include")
 
         return self._result("perfbuf", "/uapi/|^tools/(?!perf/|testing/)", fill)
 
