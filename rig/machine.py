@@ -24,7 +24,7 @@ def command(bundle: Path, share: Path, cpu: str, smp: int, mem: int, append: str
             "-M", "q35", "-accel", "tcg", "-nodefaults", "-nic", "none", "-display", "none",
             "-cpu", cpu, "-smp", str(smp), "-m", str(mem),
             "-kernel", f"{bundle}/bzImage", "-initrd", f"{bundle}/initrd",
-            "-append", f"console=ttyS0 panic=86400 no_timer_check {append}"]
+            "-append", f"console=ttyS0 panic=86400 no_timer_check pty.legacy_count=0 {append}"]
     for tag, path, options in (("host", Path("/"), ",readonly=on,multidevs=remap"),
                                ("rig", bundle, ",readonly=on"), ("share", share, "")):
         line += ["-fsdev", f"local,id={tag},path={quote(path)},security_model=none{options}",
