@@ -87,7 +87,7 @@ assemble() {
 	for file in "$here"/patches/*.patch; do
 		patch -d "$stage" -p1 --fuzz=0 --batch --no-backup-if-mismatch <"$file"
 	done
-	for file in "$here"/pt/*.[ch]; do
+	for file in "$here"/pt/*; do
 		install -D -m 644 -t "$stage/target/i386/tcg/pt" "$file"
 	done
 	cp "$here/devices.mak" "$stage/configs/devices/x86_64-softmmu/perfbuf.mak"
@@ -119,7 +119,7 @@ compile() {
 }
 
 inputs() {
-	(cd "$here" && sha256sum build.sh cc.sh devices.mak patches/*.patch pt/*.[ch])
+	(cd "$here" && sha256sum build.sh cc.sh devices.mak patches/*.patch pt/*)
 }
 
 [[ $# == 1 && $1 && $1 != -* ]] || die "usage: build.sh CACHE_DIR"

@@ -1,0 +1,180 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The bytes of each packet. When to send one is decided elsewhere. */
+#include "qemu/osdep.h"
+#include "internal.h"
+
+#define SHORT_TNT_BITS 6
+
+/* Headers, in the order of a little-endian number */
+enum {
+    HEADER_TSC = 0x19,
+    HEADER_MTC = 0x59,
+    HEADER_MODE = 0x99,
+    HEADER_CBR = 0x0302,
+    HEADER_PSBEND = 0x2302,
+    HEADER_PIP = 0x4302,
+    HEADER_TMA = 0x7302,
+    HEADER_PSB = 0x8202,
+    HEADER_TRACE_STOP = 0x8302,
+};
+
+/* The IPBytes field */
+enum { IP_NONE = 0, IP_16 = 1, IP_32 = 2, IP_SEXT_48 = 3, IP_64 = 6 };
+
+static void put(CPUX86State *env, uint16_t header, uint64_t payload, size_t len)
+{
+    size_t header_len = header > 0xff ? 2 : 1;
+    uint8_t bytes[10];
+
+    stw_le_p(bytes, header);
+    stq_le_p(bytes + header_len, payload);
+    pt_output_write(env, bytes, header_len + len);
+}
+
+/* In cycle-accurate mode, a CYC goes before each packet that is eligible. */
+static void put_cyc(CPUX86State *env)
+{
+    PTState *pt = &env->pt;
+    uint64_t now, cycles;
+    uint8_t bytes[10];
+    size_t n = 0;
+
+    if (!(pt->ctl & CTL_CYC_EN)) {
+        return;
+    }
+    now = cpu_get_tsc(env);
+    cycles = now - pt->last_cyc;
+    if (!cycles || cycles < BIT(CTL_CYC_THRESH(pt->ctl)) / 2) {
+        return;
+    }
+    pt->last_cyc = now;
+
+    /* Five bits, then seven at a time; each byte says if another follows. */
+    bytes[n++] = cycles << 3 | (cycles >> 5 ? 4 : 0) | 3;
+    for (cycles >>= 5; cycles; cycles >>= 7) {
+        bytes[n++] = cycles << 1 | (cycles >> 7 ? 1 : 0);
+    }
+    pt_output_write(env, bytes, n);
+}
+
+/* Send the branch outcomes that are waiting for a full TNT. */
+void pt_packet_flush(CPUX86State *env)
+{
+    PTState *pt = &env->pt;
+
+    if (pt->tnt_count) {
+        put_cyc(env);
+        put(env, (1 << pt->tnt_count | pt->tnt) << 1, 0, 0);
+        pt->tnt = pt->tnt_count = 0;
+    }
+}
+
+static void packet(CPUX86State *env, uint16_t header, uint64_t payload,
+                   size_t len)
+{
+    pt_packet_flush(env);
+    put(env, header, payload, len);
+}
+
+static void timed_packet(CPUX86State *env, uint16_t header, uint64_t payload,
+                         size_t len)
+{
+    pt_packet_flush(env);
+    put_cyc(env);
+    put(env, header, payload, len);
+}
+
+/* The buffer may be another one now, whose decoder knows nothing of the last. */
+void pt_packet_start(CPUX86State *env)
+{
+    PTState *pt = &env->pt;
+
+    pt->have_last_ip = false;
+    pt->tnt = pt->tnt_count = 0;
+    pt->last_cyc = cpu_get_tsc(env);
+}
+
+void pt_packet_tnt(CPUX86State *env, bool taken)
+{
+    PTState *pt = &env->pt;
+
+    pt->tnt = pt->tnt << 1 | taken;
+    if (++pt->tnt_count == SHORT_TNT_BITS) {
+        pt_packet_flush(env);
+    }
+}
+
+void pt_packet_ip(CPUX86State *env, IPPacket type, uint64_t ip)
+{
+    static const uint8_t length[] = {
+        [IP_16] = 2, [IP_32] = 4, [IP_SEXT_48] = 6, [IP_64] = 8,
+    };
+    PTState *pt = &env->pt;
+    uint64_t changed = pt->have_last_ip ? ip ^ pt->last_ip : UINT64_MAX;
+    int form = !(changed >> 16) ? IP_16 :
+               !(changed >> 32) ? IP_32 :
+               ip == sextract64(ip, 0, 48) ? IP_SEXT_48 : IP_64;
+
+    pt->last_ip = ip;
+    pt->have_last_ip = true;
+    if (type == FUP) {
+        packet(env, form << 5 | type, ip, length[form]);
+    } else {
+        timed_packet(env, form << 5 | type, ip, length[form]);
+    }
+}
+
+void pt_packet_pgd_no_ip(CPUX86State *env)
+{
+    timed_packet(env, IP_NONE << 5 | TIP_PGD, 0, 0);
+}
+
+void pt_packet_mode_exec(CPUX86State *env, int mode)
+{
+    packet(env, HEADER_MODE, mode, 1);
+}
+
+void pt_packet_pip(CPUX86State *env, uint64_t cr3)
+{
+    timed_packet(env, HEADER_PIP, cr3 >> 5 << 1, 6);
+}
+
+void pt_packet_trace_stop(CPUX86State *env)
+{
+    packet(env, HEADER_TRACE_STOP, 0, 0);
+}
+
+void pt_packet_psb(CPUX86State *env)
+{
+    pt_packet_flush(env);
+    env->pt.bytes_since_psb = 0;
+    env->pt.have_last_ip = false;
+    for (int i = 0; i < 8; i++) {
+        put(env, HEADER_PSB, 0, 0);
+    }
+}
+
+void pt_packet_psbend(CPUX86State *env)
+{
+    packet(env, HEADER_PSBEND, 0, 0);
+}
+
+void pt_packet_tsc(CPUX86State *env, uint64_t tsc)
+{
+    timed_packet(env, HEADER_TSC, tsc, 7);
+}
+
+void pt_packet_tma(CPUX86State *env, uint16_t ctc, uint16_t fast_counter)
+{
+    packet(env, HEADER_TMA, (uint64_t)fast_counter << 24 | ctc, 5);
+}
+
+void pt_packet_mtc(CPUX86State *env, uint8_t ctc)
+{
+    timed_packet(env, HEADER_MTC, ctc, 1);
+}
+
+void pt_packet_cbr(CPUX86State *env, uint8_t ratio)
+{
+    packet(env, HEADER_CBR, ratio, 2);
+}
