@@ -52,8 +52,9 @@ def make_shell() -> None:
     say("/share is build/share. Leave with 'exit', or Ctrl-A X; Ctrl-A C gives QEMU's monitor.")
     command = machine.command((BUILD / default_flavor()).resolve(), share, machine.PT_CPU, 2, 512,
                               f"quiet rig_shell=1 {os.environ.get('APPEND', '')}", SHELL_SECONDS)
-    if subprocess.run([*command, "-serial", "mon:stdio"]).returncode:
-        raise RigError("the guest failed, or ran out of time")
+    qemu = subprocess.run([*command, "-serial", "mon:stdio"], stderr=subprocess.PIPE, text=True)
+    if qemu.returncode:
+        raise RigError(f"the guest failed, or ran out of time:\n{qemu.stderr[-500:]}")
 
 
 COMMANDS: dict[str, Callable[[], None]] = {

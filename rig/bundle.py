@@ -55,7 +55,7 @@ def make(parts: list[Path], agent: Path, qemu: Path) -> Path:
                 elif (part / name).exists():
                     _share(part / name, bundle / name)
         (bundle / "qemu-system-x86_64").symlink_to(qemu)
-        _initramfs(bundle / "initrd", scripts, agent, bundle.with_suffix(""))
+        _initramfs(bundle / "initrd", scripts, agent, cache.final_name(bundle))
 
     kernels = [(part / "bzImage").stat().st_mtime for part in parts if (part / "bzImage").exists()]
     return cache.result("bundle", (parts, kernels, agent, qemu, scripts), fill)

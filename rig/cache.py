@@ -19,6 +19,11 @@ def root() -> Path:
     return Path(os.environ.get("PERFBUF_CACHE") or Path(home) / "perfbuf").resolve()
 
 
+def final_name(partial: Path) -> Path:
+    """What the directory that fill() is given will be called when it is complete."""
+    return partial.with_suffix("")
+
+
 def _beside(directory: Path, suffix: str) -> Path:
     return directory.with_name(directory.name + suffix)
 
@@ -60,8 +65,12 @@ def once(directory: Path, fill: Callable[[Path], object]) -> Path:
 
 
 def result(name: str, inputs: object, fill: Callable[[Path], object]) -> Path:
-    """The directory that fill() makes from inputs. It never changes once it exists."""
-    directory = once(root() / "results" / f"{name}-{digest(inputs)}", fill)
+    """The directory that fill() makes from inputs. It never changes once it exists.
+
+    The module that defines fill() is an input too.
+    """
+    recipe = Path(fill.__code__.co_filename).read_bytes()
+    directory = once(root() / "results" / f"{name}-{digest(inputs, recipe)}", fill)
     os.utime(directory)
     return directory
 

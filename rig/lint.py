@@ -9,14 +9,15 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from rig import base, farm, git, kconfig, series, step
+from rig import base, cache, farm, git, kconfig, series, step
 from rig.common import CHECKOUT, RigError, say
 
 
-def _findings(command: Sequence[str | Path], files: Sequence[str | Path]) -> str:
+def _findings(command: Sequence[str | Path], files: Sequence[str | Path],
+              cwd: Path = CHECKOUT) -> str:
     if not files:
         return ""
-    done = subprocess.run([*command, *files], cwd=CHECKOUT, env=step.environment(), text=True,
+    done = subprocess.run([*command, *files], cwd=cwd, env=step.environment(), text=True,
                           errors="replace", stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
     return (done.stdout or f"exit status {done.returncode}") if done.returncode else ""
 
@@ -44,12 +45,19 @@ class Checks:
     def checkpatch(self) -> str:
         command = [f"{self.base}/scripts/checkpatch.pl", "--strict", "--quiet", "--show-types",
                    f"--root={self.base}", "--no-signoff", "--ignore=FILE_PATH_CHANGES"]
+        # Checkpatch leaves a list of words in its directory, and takes any .git for the kernel's.
+        elsewhere = cache.root() / "checkpatch"
+        elsewhere.mkdir(exist_ok=True)
+
+        def check(path: Path) -> str:
+            kind = "--patch" if path.suffix == ".patch" else "--file"
+            findings = _findings([*command, "--showfile", kind], [path], elsewhere)
+            return findings and f"== {path.name}\n{findings}"
+
+        programs = self._named(r"(rig/initramfs|tests)/.*\.[ch]")
         with tempfile.TemporaryDirectory() as directory, ThreadPoolExecutor(step.CPUS) as pool:
-            jobs = [["--showfile", str(patch)]
-                    for patch in series.emit(self.series, Path(directory))]
-            jobs += [["--file", path] for path in self._named(r"(rig|tests)/.*\.[ch]")
-                     if not path.startswith("rig/qemu/")]
-            return "".join(pool.map(lambda job: _findings(command, job), jobs))
+            return "".join(pool.map(check, [*series.emit(self.series, Path(directory)),
+                                            *(CHECKOUT / path for path in programs)]))
 
     def kernel_doc(self) -> str:
         return _findings([f"{self.base}/scripts/kernel-doc", "-none", "-Wall", "-Werror"],

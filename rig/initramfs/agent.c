@@ -10,9 +10,8 @@
 #include <fcntl.h>
 #include <glob.h>
 #include <grp.h>
+#include <linux/types.h>
 #include <signal.h>
-#include <stdint.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -25,15 +24,15 @@
 
 /* Followed by the command. */
 struct request {
-	uint32_t id, uid, seconds, size;
+	__u32 id, uid, seconds, size;
 };
 
 /* Followed by stdout and stderr. Id 0 announces a boot. */
 struct reply {
 	char magic[8];
-	uint32_t id;
-	int32_t status;
-	uint32_t size[2];
+	__u32 id;
+	__s32 status;
+	__u32 size[2];
 };
 
 #define REPLY(n) { .magic = "\0rig-msg", .id = (n) }
