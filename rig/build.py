@@ -39,7 +39,8 @@ def build(flavor: str, with_perf: bool = True) -> Path:
         pristine = base.pristine()
         applied = series.on_base(CHECKOUT, pristine)
         if strays := series.strays(CHECKOUT, applied):
-            say(f"Not in the series, so not built: {' '.join(strays)}")
+            say(f"Not in the series, so not built: {' '.join(strays[:5])}"
+                + (f" and {len(strays) - 5} more" if strays[5:] else ""))
         linux = pool.submit(kernel.build, pristine, flavor, applied.files())
         user = Userspace(pristine, applied.files())
         try:
