@@ -1,0 +1,35 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Stopping and starting the buffers of a log. */
+#include <fcntl.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "control.h"
+
+static bool control_buffer(const char *path, unsigned long request)
+{
+	const char *verb = request == PERF_BUFFER_IOC_STOP ? "stop" : "start";
+	int fd = open(path, O_RDWR | O_CLOEXEC);
+	bool done = fd >= 0 && !ioctl(fd, request);
+
+	if (!done && errno == EBUSY && request == PERF_BUFFER_IOC_START)
+		pr_warn("%s: another user has the PMU; recording will start when it is free", path);
+	else if (!done)
+		pr_warn("%s: cannot %s it: %s", path, verb, strerror(errno));
+	if (fd >= 0)
+		close(fd);
+	return done;
+}
+
+int control_log(const char *name, unsigned long request)
+{
+	struct perfbuf_log *log = open_source(name);
+	bool done = !log->nr_problems;
+
+	if (!log->live)
+		die("%s: a copy does not record; name a log in %s", log->path, PERFBUF_MOUNT_POINT);
+	for (size_t i = 0; i < log->nr_buffers; i++)
+		done &= control_buffer(buffer_path(log, log->buffers[i]->name), request);
+	perfbuf_log_close(log);
+	return done ? EXIT_SUCCESS : EXIT_FAILURE;
+}

@@ -1,0 +1,163 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The file of "show --cursor". After its heading it has a line for each buffer:
+ *
+ *	BOOT_ID/EVENT_ID/NAME_IN_HEX BYTES RECORDS DROPPED GAPS
+ *
+ * The event's id tells a buffer from an earlier one of the same name.
+ */
+#include <fcntl.h>
+#include <limits.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "show.h"
+
+#define HEADING		"perfbuf cursor 1\n"
+#define BOOT_ID_LENGTH	36
+
+struct place {
+	char key[640];
+	struct perfbuf_cursor cursor;
+};
+
+struct cursor_file {
+	const char *path;
+	struct perfbuf_log *log;
+	struct perfbuf_stream *stream;
+	struct place *places;
+	size_t nr_places;
+	size_t *place_of;		/* for each buffer that has been seen */
+	size_t nr_buffers;
+	bool stale;			/* the file is not what @places says */
+};
+
+static bool parse_line(const char *line, struct place *place)
+{
+	struct perfbuf_cursor *cursor = &place->cursor;
+	char end;
+
+	return sscanf(line, "%639s %llu %llu %llu %llu%c", place->key, &cursor->bytes,
+		      &cursor->records, &cursor->dropped, &cursor->gaps, &end) == 6 &&
+	       end == '\n' && !(cursor->bytes % 8);
+}
+
+static void read_places(struct cursor_file *file, FILE *input)
+{
+	const char *boot_id = boot_id_text(file->log->buffers[0]);
+	bool other_boot = false;
+	struct place place;
+	char line[1024];
+
+	if (fgets(line, sizeof(line), input) && strcmp(line, HEADING))
+		die("%s: not a cursor file", file->path);
+	while (fgets(line, sizeof(line), input)) {
+		if (!parse_line(line, &place))
+			die("%s: the cursor file is damaged; remove it to start over", file->path);
+		if (strncmp(place.key, boot_id, BOOT_ID_LENGTH))
+			other_boot = true;
+		else
+			*append(file->places, file->nr_places) = place;
+	}
+	if (ferror(input))
+		die("%s: %s", file->path, strerror(errno));
+	if (other_boot)
+		pr_warn("%s: the cursor is from another boot; showing this one from its start",
+			file->path);
+}
+
+struct cursor_file *cursor_load(const char *path, struct perfbuf_log *log,
+				struct perfbuf_stream *stream)
+{
+	struct cursor_file *file = must(calloc(1, sizeof(*file)));
+	struct stat st;
+	FILE *input;
+
+	*file = (struct cursor_file){ .path = path, .log = log, .stream = stream, .stale = true };
+	if (!stat(path, &st) && !S_ISREG(st.st_mode))
+		die("%s: not a regular file", path);
+	input = fopen(path, "re");
+	if (!input && errno != ENOENT)
+		die("%s: %s", path, strerror(errno));
+	if (input) {
+		read_places(file, input);
+		fclose(input);
+	}
+
+	/* Find out now if it cannot be written, before anything is shown. */
+	cursor_save(file);
+	return file;
+}
+
+static size_t find_place(struct cursor_file *file, const struct perfbuf_buffer *buffer)
+{
+	struct place new = {};
+	size_t i, length;
+
+	length = sprintf(new.key, "%s/%llu/", boot_id_text(buffer),
+			 buffer->nr_events ? buffer->events[0]->id : 0);
+	for (i = 0; buffer->name[i] && i < NAME_MAX; i++)
+		length += sprintf(new.key + length, "%02x", (unsigned char)buffer->name[i]);
+
+	for (i = 0; i < file->nr_places; i++)
+		if (!strcmp(file->places[i].key, new.key))
+			return i;
+	*append(file->places, file->nr_places) = new;
+	return i;
+}
+
+/* Position the stream in the buffers that are new to it. */
+void cursor_seek(struct cursor_file *file)
+{
+	for (size_t i = file->nr_buffers; i < file->log->nr_buffers; i++) {
+		size_t place = find_place(file, file->log->buffers[i]);
+
+		*append(file->place_of, file->nr_buffers) = place;
+		if (perfbuf_stream_seek(file->stream, i, &file->places[place].cursor))
+			die_reading(file->log);
+	}
+}
+
+static bool write_places(const struct cursor_file *file, const char *path)
+{
+	FILE *output;
+	bool good;
+	int fd;
+
+	/* One name, so that kills leave no litter. */
+	unlink(path);
+	fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	if (fd < 0)
+		return false;
+	output = must(fdopen(fd, "w"));
+	fputs(HEADING, output);
+	for (size_t i = 0; i < file->nr_places; i++) {
+		const struct perfbuf_cursor *cursor = &file->places[i].cursor;
+
+		fprintf(output, "%s %llu %llu %llu %llu\n", file->places[i].key, cursor->bytes,
+			cursor->records, cursor->dropped, cursor->gaps);
+	}
+	good = !fflush(output) && !ferror(output) && !fsync(fd);
+	return !fclose(output) && good;
+}
+
+void cursor_save(struct cursor_file *file)
+{
+	char *new;
+
+	for (size_t i = 0; i < file->nr_buffers; i++) {
+		struct perfbuf_cursor now = perfbuf_stream_tell(file->stream, i);
+		struct perfbuf_cursor *saved = &file->places[file->place_of[i]].cursor;
+
+		file->stale |= memcmp(saved, &now, sizeof(now)) != 0;
+		*saved = now;
+	}
+	if (!file->stale)
+		return;
+
+	new = format("%s.new", file->path);
+	if (!write_places(file, new) || rename(new, file->path))
+		die("%s: cannot write the cursor: %s", file->path, strerror(errno));
+	file->stale = false;
+	free(new);
+}

@@ -1,0 +1,254 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * libperfbuf: read perf buffers that the kernel holds, and copies of them.
+ * Link with -lperfbuf -lz.
+ *
+ *   source -> buffer -> reader    one buffer's records, oldest first
+ *               |  `--> aux       its AUX bytes, oldest first
+ *              log ---> stream    the records of all its buffers, by time
+ *
+ *	log = perfbuf_log_open("/sys/fs/perf/mce");
+ *	stream = perfbuf_stream_new(log, NULL);
+ *	perfbuf_stream_refresh(stream);
+ *	while (perfbuf_stream_next(stream, &item) > 0)
+ *		if (perfbuf_item_mce(item, &mce))
+ *			printf("%llx\n", mce.regs.status);
+ *
+ * A function that fails returns a negative errno, or NULL with errno set, and
+ * perfbuf_error() says why. Images are untrusted: whatever these structures
+ * point to has been checked against its bounds. They are for reading only.
+ * A log and all that is made from it belong to one thread at a time.
+ */
+#ifndef PERFBUF_H
+#define PERFBUF_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include <linux/perf_buffer.h>
+#include <linux/perf_buffer_mce.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define PERFBUF_MOUNT_POINT	"/sys/fs/perf"
+
+/* The cause of this thread's last failure. It may quote bytes of a file name. */
+const char *perfbuf_error(void);
+
+/* Make sure that perffs is at PERFBUF_MOUNT_POINT, mounting it if need be. */
+int perfbuf_mount(void);
+
+/**
+ * struct perfbuf_source - where the bytes of one image are
+ * @read: Copy exactly @size bytes, or fail.
+ * @snapshot: Optional. A copy of the image for which AUX writers were paused.
+ * @close: Free the source.
+ * @size: Of the image, when it was opened.
+ * @control: If a writer may be at work, the control page in memory; else NULL.
+ * @fd: The file in perffs, to poll() and ioctl(); else -1.
+ */
+struct perfbuf_source {
+	int (*read)(struct perfbuf_source *source, void *to, __u64 offset, size_t size);
+	struct perfbuf_source *(*snapshot)(struct perfbuf_source *source);
+	void (*close)(struct perfbuf_source *source);
+	__u64 size;
+	const void *control;
+	int fd;
+};
+
+struct perfbuf_source *perfbuf_source_file(const char *path);
+/* @image is 8-byte aligned and outlives the source. @live: it is being written. */
+struct perfbuf_source *perfbuf_source_memory(const void *image, size_t size, bool live);
+
+/* A source of records. It stays where it is until its buffer is closed. */
+struct perfbuf_event {
+	__u64 id;
+	struct perf_event_attr attr;
+	const char *pmu;
+	const char *name;		/* "system:name", or else derived from @attr */
+	const char *format;		/* of a tracepoint, or NULL */
+	char *filter;			/* its address filters, or NULL */
+	bool aux;			/* it writes the AUX ring */
+};
+
+enum perfbuf_kind {
+	PERFBUF_SAMPLES,
+	PERFBUF_SIDEBAND,		/* no event takes samples; there may be AUX */
+	PERFBUF_MCE,
+	PERFBUF_MCE_IP,
+};
+
+#define PERFBUF_PMU_INFO_MAX	16
+
+struct perfbuf_buffer {
+	char *name;
+	struct perfbuf_source *source;
+	enum perfbuf_kind kind;
+	__u32 flags;			/* PERF_BUFFER_KEEP_OLDEST */
+	__u64 data_offset, data_size;
+	__u64 aux_offset, aux_size;
+
+	/* As of the last perfbuf_buffer_update(); zero where the image is silent. */
+	__u32 state;
+	__u32 desc_seq;
+	struct perf_desc_buffer desc;
+	struct perf_desc_clock clock;
+	struct perf_desc_gaps gaps;
+	struct perf_desc_kernel kernel;
+	__u32 pmu_type, pmu_kind;
+	__u64 pmu_info[PERFBUF_PMU_INFO_MAX];
+	struct perfbuf_event **events;
+	size_t nr_events;
+};
+
+/* The buffer owns @source from here on, even if this fails. */
+struct perfbuf_buffer *perfbuf_buffer_new(struct perfbuf_source *source, const char *name);
+struct perfbuf_buffer *perfbuf_buffer_open(const char *path);
+void perfbuf_buffer_close(struct perfbuf_buffer *buffer);
+/* Load the state and the descriptor again. Refreshing a reader does this. */
+int perfbuf_buffer_update(struct perfbuf_buffer *buffer);
+/* Nanoseconds since the epoch at a record's @time, or 0 if that is not known. */
+__u64 perfbuf_buffer_realtime(const struct perfbuf_buffer *buffer, __u64 time);
+
+enum perfbuf_item_type {
+	PERFBUF_RECORD,
+	PERFBUF_OVERWRITTEN,		/* @count records; 0: some, to be counted later */
+	PERFBUF_DROPPED,		/* @count records that the ring refused */
+	PERFBUF_DAMAGED,		/* @count records that do not parse */
+	PERFBUF_GAP,			/* from streams only: see @gap */
+	PERFBUF_STATE,			/* likewise: buffer->state is new */
+};
+
+/*
+ * A record, or word of records that are missing. Every record written is
+ * delivered or counted, once. A loss has the time of a record next to it.
+ */
+struct perfbuf_item {
+	enum perfbuf_item_type type;
+	struct perfbuf_buffer *buffer;
+	__u64 time, realtime;		/* 0 if not known */
+	__u64 count;
+	const struct perf_desc_gap *gap;
+
+	const struct perf_event_header *record;
+	const struct perfbuf_event *event;
+	__s32 cpu, pid, tid;		/* the buffer's, if the record has none */
+	__u32 raw_size;
+	const void *raw;
+	__u64 ip, addr, period;		/* if event->attr.sample_type has them */
+	const __u64 *callchain;
+	__u64 callchain_nr;
+	__u32 body_size;		/* of the record, less its sample_id */
+	bool salvaged;			/* written, but a crash kept it unpublished */
+	bool ip_restored;		/* a stream found this machine check's address */
+};
+
+/* How much of a buffer has been delivered or counted. All zero: nothing. */
+struct perfbuf_cursor {
+	__u64 bytes, records, dropped, gaps;
+};
+
+/* What a refresh found beyond the cursor. */
+struct perfbuf_counts {
+	__u64 records, lost;
+};
+
+struct perfbuf_reader;
+
+/* @from may be NULL. */
+struct perfbuf_reader *perfbuf_reader_new(struct perfbuf_buffer *buffer,
+					  const struct perfbuf_cursor *from);
+void perfbuf_reader_free(struct perfbuf_reader *reader);
+/* Take in what is new; poll() on source->fd then waits for more. @counts may be NULL. */
+int perfbuf_reader_refresh(struct perfbuf_reader *reader, struct perfbuf_counts *counts);
+/* 1, or 0 at the end of what was taken in. @item is good until the next call. */
+int perfbuf_reader_next(struct perfbuf_reader *reader, struct perfbuf_item *item);
+/* Go back to where the last refresh left the reader. */
+void perfbuf_reader_rewind(struct perfbuf_reader *reader);
+const struct perfbuf_cursor *perfbuf_reader_tell(const struct perfbuf_reader *reader);
+
+struct perfbuf_aux {
+	struct perfbuf_buffer *buffer;
+	__u64 size;			/* bytes of trace */
+	bool wrapped;
+	bool unstable;			/* hardware was writing: do not trust it */
+	__u64 start;			/* private */
+	char *copy;			/* private */
+};
+
+/*
+ * Take hold of the AUX bytes. Those of a live buffer are copied to memory, and
+ * if a writer is running, the kernel pauses it for that, which leaves a gap.
+ */
+struct perfbuf_aux *perfbuf_aux_open(struct perfbuf_buffer *buffer);
+int perfbuf_aux_read(struct perfbuf_aux *aux, void *to, __u64 offset, size_t size);
+void perfbuf_aux_close(struct perfbuf_aux *aux);
+
+/* A file of a log that could not be opened as a buffer. */
+struct perfbuf_problem {
+	char *name;
+	char *message;
+	int error;			/* positive errno */
+};
+
+struct perfbuf_log {
+	char *path;
+	bool directory;
+	bool live;			/* it is in perffs */
+	struct perfbuf_buffer **buffers;
+	size_t nr_buffers;
+	struct perfbuf_problem *problems;
+	size_t nr_problems;
+};
+
+/* A directory of buffers, or one buffer. A bad file does not cost the others. */
+struct perfbuf_log *perfbuf_log_open(const char *path);
+/* Append the buffers that have appeared since, and make the list of problems anew. */
+int perfbuf_log_rescan(struct perfbuf_log *log);
+void perfbuf_log_close(struct perfbuf_log *log);
+
+struct perfbuf_stream;
+
+/*
+ * Merge by time the buffers that @want, if given, accepts. Machine checks come
+ * with their address restored, and a fatal one comes once.
+ */
+struct perfbuf_stream *perfbuf_stream_new(struct perfbuf_log *log,
+					  bool (*want)(const struct perfbuf_buffer *buffer));
+void perfbuf_stream_free(struct perfbuf_stream *stream);
+int perfbuf_stream_refresh(struct perfbuf_stream *stream);
+int perfbuf_stream_next(struct perfbuf_stream *stream, const struct perfbuf_item **item);
+/* The place in log->buffers[@index]. Seek before the buffer's first refresh. */
+int perfbuf_stream_seek(struct perfbuf_stream *stream, size_t index,
+			const struct perfbuf_cursor *cursor);
+struct perfbuf_cursor perfbuf_stream_tell(const struct perfbuf_stream *stream, size_t index);
+
+/* struct mce of x86, for readers on any architecture. */
+struct perfbuf_mce_regs {
+	__u64 status, misc, addr, mcgstatus, ip, tsc, time;
+	__u8 cpuvendor, inject_flags, severity, pad;
+	__u32 cpuid;
+	__u8 cs, bank, cpu, finished;
+	__u32 extcpu, socketid, apicid;
+	__u64 mcgcap, synd, ipid, ppin;
+	__u32 microcode, pad2;
+	__u64 kflags;
+};
+
+struct perfbuf_mce {
+	__u32 cpu, flags;		/* as in struct perf_mce_record */
+	__u64 seq;
+	size_t known;			/* the record has the fields below this offset */
+	struct perfbuf_mce_regs regs;
+};
+
+/* Whether @item is a machine check. If so, @mce is filled in. */
+bool perfbuf_item_mce(const struct perfbuf_item *item, struct perfbuf_mce *mce);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif /* PERFBUF_H */

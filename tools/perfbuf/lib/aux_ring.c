@@ -1,0 +1,133 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The bytes of an AUX ring, oldest first. */
+#include "internal.h"
+
+/* Returns 1 if hardware may have written meanwhile. With @force, copies even then. */
+static int copy_ring(struct perfbuf_aux *aux, struct perfbuf_source *source, __u64 *head,
+		     bool force)
+{
+	struct perfbuf_buffer *buffer = aux->buffer;
+	__u64 before, after;
+	int err;
+
+	err = perfbuf__load(source, CONTROL_FIELD(aux_seq), &before) ?:
+	      perfbuf__load(source, PAGE_FIELD(aux_head), head);
+	if (err)
+		return err;
+	if (aux->copy && (force || !(before % 2)))
+		err = source->read(source, aux->copy, buffer->aux_offset, buffer->aux_size);
+	read_barrier();
+	return err ?: perfbuf__load(source, CONTROL_FIELD(aux_seq), &after) ?:
+	       before % 2 || before != after;
+}
+
+static int take_ring(struct perfbuf_aux *aux, __u64 *head)
+{
+	struct perfbuf_source *snapshot, *source = aux->buffer->source;
+	int ret;
+
+	if (source->control) {
+		aux->copy = perfbuf__zalloc(aux->buffer->aux_size);
+		if (!aux->copy)
+			return -ENOMEM;
+	}
+	ret = copy_ring(aux, source, head, !source->snapshot);
+	if (ret <= 0 || !source->snapshot)
+		return ret;
+
+	snapshot = source->snapshot(source);
+	if (!snapshot)
+		return -errno;
+	ret = copy_ring(aux, snapshot, head, true);
+	snapshot->close(snapshot);
+	return ret;
+}
+
+static int read_ring(struct perfbuf_aux *aux, void *to, __u64 offset, size_t size)
+{
+	struct perfbuf_buffer *buffer = aux->buffer;
+
+	if (!aux->copy)
+		return buffer->source->read(buffer->source, to, buffer->aux_offset + offset, size);
+	memcpy(to, aux->copy + offset, size);
+	return 0;
+}
+
+/* Some PMUs count no laps in aux_head. The ring starts out zeroed. */
+static int written_beyond(struct perfbuf_aux *aux, __u64 offset)
+{
+	char block[16384];
+
+	while (offset < aux->buffer->aux_size) {
+		size_t size = MIN(sizeof(block), aux->buffer->aux_size - offset);
+		int err = read_ring(aux, block, offset, size);
+
+		if (err)
+			return err;
+		if (block[0] || memcmp(block, block + 1, size - 1))
+			return 1;
+		offset += size;
+	}
+	return 0;
+}
+
+static int locate(struct perfbuf_aux *aux)
+{
+	__u64 head, size = aux->buffer->aux_size;
+	int ret = take_ring(aux, &head);
+
+	if (ret < 0)
+		return ret;
+	aux->unstable = ret;
+	aux->size = MIN(head, size);
+	if (aux->buffer->flags & PERF_BUFFER_KEEP_OLDEST)
+		return 0;
+
+	ret = head >= size ? 1 : written_beyond(aux, head);
+	if (ret > 0) {
+		aux->wrapped = true;
+		aux->start = head % size;
+		aux->size = size;
+	}
+	return MIN(ret, 0);
+}
+
+struct perfbuf_aux *perfbuf_aux_open(struct perfbuf_buffer *buffer)
+{
+	struct perfbuf_aux *aux;
+	int err;
+
+	if (!buffer->aux_size) {
+		perfbuf__fail(ENODATA, "the buffer has no AUX ring");
+		return NULL;
+	}
+	aux = perfbuf__zalloc(sizeof(*aux));
+	if (!aux)
+		return NULL;
+	aux->buffer = buffer;
+	err = locate(aux) ?: perfbuf_buffer_update(buffer);
+	if (!err)
+		return aux;
+	perfbuf_aux_close(aux);
+	errno = -err;
+	return NULL;
+}
+
+int perfbuf_aux_read(struct perfbuf_aux *aux, void *to, __u64 offset, size_t size)
+{
+	__u64 ring_size = aux->buffer->aux_size;
+	size_t first;
+
+	if (offset > aux->size || size > aux->size - offset)
+		return perfbuf__fail(ERANGE, "reading beyond the AUX trace");
+	offset = (aux->start + offset) % ring_size;
+	first = MIN(size, ring_size - offset);
+	return read_ring(aux, to, offset, first) ?: read_ring(aux, to + first, 0, size - first);
+}
+
+void perfbuf_aux_close(struct perfbuf_aux *aux)
+{
+	if (aux)
+		free(aux->copy);
+	free(aux);
+}

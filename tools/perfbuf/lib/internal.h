@@ -1,0 +1,57 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef PERFBUF_INTERNAL_H
+#define PERFBUF_INTERNAL_H
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <perfbuf.h>
+
+#include "util.h"
+
+#define PERFFS_MAGIC		0x70657266
+#define MCE_RECORD_MAX		4096
+
+#define read_barrier()		__atomic_thread_fence(__ATOMIC_ACQUIRE)
+
+/* error.c: set the message and errno, and return -@error. */
+int __printf(2, 3) perfbuf__fail(int error, const char *format, ...);
+int perfbuf__fail_errno(void);
+int perfbuf__fail_in(const char *name);
+void *perfbuf__zalloc(size_t size);
+int perfbuf__grow(void *array, size_t nr, size_t size);
+
+/* Make room for @array[@nr], in an array that has only ever grown by this. */
+#define grow(array, nr)		perfbuf__grow(&(array), nr, sizeof((array)[0]))
+
+/* source.c */
+bool perfbuf__in_perffs(const char *path);
+
+/* image.c: one load from the control page, with acquire semantics if live. */
+int perfbuf__load(struct perfbuf_source *source, size_t offset, __u64 *value);
+
+#define PAGE_FIELD(field)	offsetof(struct perf_event_mmap_page, field)
+#define CONTROL_FIELD(field) \
+	(PERF_BUFFER_CONTROL_OFFSET + offsetof(struct perf_buffer_control, field))
+
+/* event.c */
+int perfbuf__add_event(struct perfbuf_buffer *buffer, const struct perf_event_header *record);
+const struct perfbuf_event *perfbuf__find_event(const struct perfbuf_buffer *buffer, __u64 id);
+void perfbuf__classify(struct perfbuf_buffer *buffer);
+
+/* record.c */
+bool perfbuf__parse(struct perfbuf_item *item, const struct perf_event_header *record);
+
+/* mce.c */
+bool perfbuf__mce_valid(const void *record, size_t room, enum perfbuf_kind kind);
+void perfbuf__mce_seal(struct perf_mce_header *head);
+
+/* mce_join.c */
+struct mce_join;
+struct mce_join *perfbuf__join_new(struct perfbuf_log *log);
+void perfbuf__join_free(struct mce_join *join);
+int perfbuf__join_prepare(struct mce_join *join, struct perfbuf_reader **readers, size_t nr);
+int perfbuf__join_apply(struct mce_join *join, struct perfbuf_item *item);
+
+#endif /* PERFBUF_INTERNAL_H */

@@ -1,0 +1,466 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Reading a data ring that is written backward, and maybe still is.
+ *
+ * A position counts bytes written: the record that brought the count to P
+ * starts at ring offset -P, and older ones follow it. Boundaries can only be
+ * found from the newest record on, but records are wanted oldest first. So a
+ * refresh walks the new span once and cuts it into chunks of whole records,
+ * and delivery takes the chunks last to first, reversing each. That needs one
+ * window of memory, whatever the size of the ring.
+ *
+ * Bytes from a live ring count only if data_reserve, loaded after the copy,
+ * shows that no writer had claimed them again. A span of moderate size is
+ * copied at once, so that a slow consumer gets it whole.
+ */
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "internal.h"
+
+#define WINDOW		(64 << 10)	/* holds any record */
+#define STAGE_MAX	(32 << 20)
+#define SPINS		64
+#define TRIES		(SPINS + 200)
+#define NESTING_MAX	8
+
+struct chunk {
+	__u64 top;			/* position of its newest record */
+	__u32 size, nr;
+};
+
+struct progress {
+	struct perfbuf_cursor cursor;
+	size_t chunks_left;
+	__u64 overwritten, damaged, dropped;
+	bool uncounted;
+	__u64 time, realtime, seq;	/* of the last record */
+};
+
+struct perfbuf_reader {
+	struct perfbuf_buffer *buffer;
+	struct progress now, refreshed;
+	__u64 head, top;		/* top is beyond head when salvaging */
+	size_t stride;			/* the size of all records, if they have one */
+	struct chunk *chunks;
+	char *stage, *window;
+
+	/* The chunk being delivered */
+	const char *bytes;
+	__u64 chunk_top;
+	__u16 *offsets;
+	size_t left;
+};
+
+struct counters {
+	__u64 head, records, reserve, dropped;
+	bool exact;			/* @records is the number of records below @head */
+};
+
+static int load_counters(struct perfbuf_buffer *buffer, struct counters *c)
+{
+	struct perfbuf_source *source = buffer->source;
+	bool final = !source->control ||
+		     (buffer->state & (PERF_BUFFER_STATE_CRASHED | PERF_BUFFER_STATE_ENDED));
+
+	for (int i = 0; i < TRIES; i++) {
+		/* Each load is an acquire, so they happen in this order. */
+		int err = perfbuf__load(source, PAGE_FIELD(data_head), &c->head) ?:
+			  perfbuf__load(source, CONTROL_FIELD(data_records), &c->records) ?:
+			  perfbuf__load(source, CONTROL_FIELD(data_reserve), &c->reserve) ?:
+			  perfbuf__load(source, CONTROL_FIELD(data_dropped), &c->dropped);
+
+		if (err)
+			return err;
+		c->head = -c->head;
+		c->exact = final || c->reserve == c->head;
+		if (c->exact)
+			break;
+		if (i >= SPINS)
+			usleep(500);
+	}
+	if (c->head % 8 || c->reserve < c->head || c->records > c->reserve / 8)
+		return perfbuf__fail(EBADMSG, "the data ring's counters contradict each other");
+	return 0;
+}
+
+static int copy_ring(struct perfbuf_buffer *buffer, void *to, __u64 position, size_t size)
+{
+	struct perfbuf_source *source = buffer->source;
+	__u64 offset = -position & (buffer->data_size - 1);
+	size_t first = MIN(size, buffer->data_size - offset);
+
+	return source->read(source, to, buffer->data_offset + offset, first) ?:
+	       source->read(source, to + first, buffer->data_offset, size - first);
+}
+
+/* How many of the @size bytes just copied from @position on had not been claimed again. */
+static __u64 intact(struct perfbuf_buffer *buffer, __u64 position, __u64 size, __u64 reserve)
+{
+	/* A refused write raises data_reserve for a moment, and harms nothing. */
+	if (buffer->flags & PERF_BUFFER_KEEP_OLDEST)
+		return size;
+
+	/* Pairs with the writer's barrier between raising data_reserve and storing. */
+	read_barrier();
+	if (buffer->source->control)
+		perfbuf__load(buffer->source, CONTROL_FIELD(data_reserve), &reserve);
+	if (reserve < position)
+		return size;
+	if (reserve - position >= buffer->data_size)
+		return 0;
+	return MIN(size, buffer->data_size - (reserve - position));
+}
+
+/* Point reader->bytes at @position. Returns how many of @size bytes are good. */
+static ssize_t view(struct perfbuf_reader *reader, __u64 position, size_t size)
+{
+	if (reader->stage) {
+		reader->bytes = reader->stage + (reader->top - position);
+		return size;
+	}
+	reader->bytes = reader->window;
+	return copy_ring(reader->buffer, reader->window, position, size) ?:
+	       (ssize_t)intact(reader->buffer, position, size, 0);
+}
+
+static int add_chunk(struct perfbuf_reader *reader, __u64 top, size_t size, size_t nr)
+{
+	if (grow(reader->chunks, reader->now.chunks_left))
+		return -ENOMEM;
+	reader->chunks[reader->now.chunks_left++] = (struct chunk){ top, size, nr };
+	return 0;
+}
+
+struct span {
+	__u64 position;			/* where the walk is, going down */
+	__u64 left;			/* bytes that it may still cover */
+	__u64 records;
+	bool broken;
+};
+
+static int walk(struct perfbuf_reader *reader, struct span *span)
+{
+	while (span->left && !span->broken) {
+		ssize_t good = view(reader, span->position, MIN(span->left, WINDOW));
+		size_t offset = 0, nr = 0;
+
+		if (good < 0)
+			return good;
+		while (offset + sizeof(struct perf_event_header) <= (size_t)good) {
+			const struct perf_event_header *record = (void *)reader->bytes + offset;
+
+			span->broken = !record->size || record->size % 8;
+			if (span->broken || offset + record->size > (size_t)good)
+				break;
+			offset += record->size;
+			nr++;
+		}
+		if (!nr)
+			break;
+		if (add_chunk(reader, span->position, offset, nr))
+			return -ENOMEM;
+		span->position -= offset;
+		span->left -= offset;
+		span->records += nr;
+	}
+	return 0;
+}
+
+/* Machine checks have one size, which only a record with a good checksum can vouch for. */
+static int find_stride(struct perfbuf_reader *reader, const struct span *span)
+{
+	for (__u64 done = 0; done < span->left && !reader->stride; done += WINDOW) {
+		ssize_t good = view(reader, span->position - done, MIN(span->left - done, WINDOW));
+
+		if (good < 0)
+			return good;
+		for (ssize_t offset = 0; offset < good && !reader->stride; offset += 8) {
+			const struct perf_event_header *record = (void *)reader->bytes + offset;
+
+			if (perfbuf__mce_valid(record, good - offset, reader->buffer->kind))
+				reader->stride = record->size;
+		}
+	}
+	return 0;
+}
+
+static int walk_fixed(struct perfbuf_reader *reader, struct span *span)
+{
+	int err = find_stride(reader, span);
+
+	if (err || !reader->stride) {
+		span->broken = span->left;
+		return err;
+	}
+	while (span->left >= reader->stride) {
+		size_t nr = MIN(span->left, WINDOW) / reader->stride, size = nr * reader->stride;
+
+		if (add_chunk(reader, span->position, size, nr))
+			return -ENOMEM;
+		span->position -= size;
+		span->left -= size;
+		span->records += nr;
+	}
+	return 0;
+}
+
+static void release(struct perfbuf_reader *reader)
+{
+	free(reader->stage);
+	free(reader->window);
+	free(reader->offsets);
+	reader->stage = NULL;
+	reader->window = NULL;
+	reader->offsets = NULL;
+	reader->left = 0;
+	reader->now.chunks_left = 0;
+}
+
+static int take_span(struct perfbuf_reader *reader, struct span *span, __u64 reserve)
+{
+	struct perfbuf_buffer *buffer = reader->buffer;
+	bool staged = buffer->source->control && span->left <= STAGE_MAX;
+	size_t window = MIN(span->left, WINDOW);
+	char *memory;
+
+	if (!span->left)
+		return 0;
+	memory = malloc(staged ? span->left : window);
+	*(staged ? &reader->stage : &reader->window) = memory;
+	reader->offsets = malloc(window / 8 * sizeof(*reader->offsets));
+	if (!memory || !reader->offsets)
+		return perfbuf__fail_errno();
+
+	if (staged && copy_ring(buffer, memory, span->position, span->left))
+		return -errno;
+	span->left = intact(buffer, span->position, span->left, reserve);
+	return buffer->kind >= PERFBUF_MCE ? walk_fixed(reader, span) : walk(reader, span);
+}
+
+static void count_losses(struct perfbuf_reader *reader, struct span *span, const struct counters *c)
+{
+	struct progress *now = &reader->now;
+	__u64 known = now->cursor.records + span->records;
+	__u64 skipped = span->position - now->cursor.bytes;
+	__u64 missing = c->exact && c->records > known ? c->records - known : 0;
+
+	if (reader->stride)
+		missing = skipped / reader->stride;
+	/* With nothing overwritten, the walk can only have stopped at a size that lies. */
+	else if (skipped && c->reserve - now->cursor.bytes <= reader->buffer->data_size &&
+		 !reader->buffer->source->control)
+		span->broken = true;
+
+	now->damaged = span->broken ? MAX(missing, 1) : 0;
+	now->overwritten = span->broken ? 0 : missing;
+	now->uncounted = skipped && !missing && !span->broken;
+	now->dropped = c->dropped > now->cursor.dropped ? c->dropped - now->cursor.dropped : 0;
+}
+
+int perfbuf_reader_refresh(struct perfbuf_reader *reader, struct perfbuf_counts *counts)
+{
+	struct perfbuf_buffer *buffer = reader->buffer;
+	struct progress *now = &reader->now;
+	struct span span = {};
+	struct counters c;
+	int err;
+
+	release(reader);
+	*now = (struct progress){ .cursor = now->cursor };
+	reader->refreshed = *now;
+
+	/* The descriptor comes second, so that it has the event of every record. */
+	err = load_counters(buffer, &c) ?: perfbuf_buffer_update(buffer);
+	if (err)
+		return err;
+	if (buffer->source->fd >= 0 &&
+	    ioctl(buffer->source->fd, PERF_BUFFER_IOC_SET_CURSOR, &c.head))
+		return perfbuf__fail_errno();
+
+	reader->head = c.head;
+	reader->top = c.head;
+	if (buffer->kind >= PERFBUF_MCE && (buffer->state & PERF_BUFFER_STATE_CRASHED) &&
+	    c.reserve - c.head <= buffer->data_size && !(c.reserve % 8))
+		reader->top = c.reserve;
+	reader->top = MAX(reader->top, now->cursor.bytes);
+
+	span.position = reader->top;
+	span.left = MIN(reader->top - now->cursor.bytes, buffer->data_size);
+	err = take_span(reader, &span, c.reserve);
+	if (err) {
+		release(reader);
+		return err;
+	}
+	count_losses(reader, &span, &c);
+	reader->refreshed = *now;
+	if (counts) {
+		counts->records = span.records;
+		counts->lost = now->overwritten + now->damaged + now->dropped;
+	}
+	return 0;
+}
+
+static int load_chunk(struct perfbuf_reader *reader)
+{
+	const struct chunk *chunk = &reader->chunks[reader->now.chunks_left - 1];
+	ssize_t good = view(reader, chunk->top, chunk->size);
+	size_t offset = 0, nr = 0;
+
+	if (good < 0)
+		return good;
+
+	/* These bytes were read anew, so their sizes are checked anew. */
+	while (nr < chunk->nr && offset + sizeof(struct perf_event_header) <= (size_t)good) {
+		const struct perf_event_header *record = (void *)reader->bytes + offset;
+		size_t size = reader->stride ?: record->size;
+
+		if (!size || size % 8 || offset + size > (size_t)good)
+			break;
+		reader->offsets[nr++] = offset;
+		offset += size;
+	}
+	reader->now.chunks_left--;
+	reader->now.overwritten += chunk->nr - nr;
+	reader->chunk_top = chunk->top;
+	reader->left = nr;
+	return 0;
+}
+
+static bool check_mce(struct perfbuf_reader *reader, struct perfbuf_item *item,
+		      const struct perf_mce_header *head, __u64 position)
+{
+	if (head->header.size != reader->stride ||
+	    !perfbuf__mce_valid(head, reader->stride, reader->buffer->kind))
+		return false;
+
+	/* A slot that was claimed and never filled may still hold the last lap's record. */
+	item->salvaged = position > reader->head;
+	if (item->salvaged && head->seq + NESTING_MAX < reader->now.seq)
+		return false;
+	reader->now.seq = head->seq;
+	return true;
+}
+
+static void start_item(struct perfbuf_reader *reader, struct perfbuf_item *item,
+		       enum perfbuf_item_type type)
+{
+	static const struct perfbuf_item empty;
+	struct perfbuf_buffer *buffer = reader->buffer;
+
+	*item = empty;
+	item->type = type;
+	item->buffer = buffer;
+	item->cpu = buffer->desc.cpu;
+	item->pid = buffer->desc.pid;
+	item->tid = buffer->desc.tid;
+}
+
+static int loss(struct perfbuf_reader *reader, struct perfbuf_item *item,
+		enum perfbuf_item_type type, __u64 *pending, __u64 *total)
+{
+	start_item(reader, item, type);
+	item->time = reader->now.time;
+	item->realtime = reader->now.realtime;
+	item->count = *pending;
+	*total += *pending;
+	*pending = 0;
+	return 1;
+}
+
+/* Report the records that are missing below @position. */
+static int missing(struct perfbuf_reader *reader, struct perfbuf_item *item, __u64 position)
+{
+	struct progress *now = &reader->now;
+
+	now->cursor.bytes = position;
+	if (now->damaged)
+		return loss(reader, item, PERFBUF_DAMAGED, &now->damaged, &now->cursor.records);
+	now->uncounted = false;
+	return loss(reader, item, PERFBUF_OVERWRITTEN, &now->overwritten, &now->cursor.records);
+}
+
+int perfbuf_reader_next(struct perfbuf_reader *reader, struct perfbuf_item *item)
+{
+	struct progress *now = &reader->now;
+	const struct perf_event_header *record;
+	bool pending, good;
+	__u64 position;
+
+	while (!reader->left && now->chunks_left) {
+		int err = load_chunk(reader);
+
+		if (err)
+			return err;
+	}
+
+	pending = now->overwritten || now->damaged || now->uncounted;
+	if (!reader->left) {
+		if (pending)
+			return missing(reader, item, reader->top);
+		if (now->dropped)
+			return loss(reader, item, PERFBUF_DROPPED, &now->dropped,
+				    &now->cursor.dropped);
+		return 0;
+	}
+
+	record = (void *)reader->bytes + reader->offsets[reader->left - 1];
+	position = reader->chunk_top - reader->offsets[reader->left - 1];
+	start_item(reader, item, PERFBUF_RECORD);
+	good = (!reader->stride || check_mce(reader, item, (const void *)record, position)) &&
+	       perfbuf__parse(item, record);
+	if (good) {
+		now->time = item->time;
+		now->realtime = item->realtime;
+	}
+	if (pending)
+		return missing(reader, item, position - (reader->stride ?: record->size));
+
+	reader->left--;
+	if (!good) {
+		now->damaged = 1;
+		return missing(reader, item, position);
+	}
+	now->cursor.bytes = position;
+	now->cursor.records++;
+	return 1;
+}
+
+void perfbuf_reader_rewind(struct perfbuf_reader *reader)
+{
+	reader->now = reader->refreshed;
+	reader->left = 0;
+}
+
+const struct perfbuf_cursor *perfbuf_reader_tell(const struct perfbuf_reader *reader)
+{
+	return &reader->now.cursor;
+}
+
+struct perfbuf_reader *perfbuf_reader_new(struct perfbuf_buffer *buffer,
+					  const struct perfbuf_cursor *from)
+{
+	struct perfbuf_reader *reader;
+
+	if (from && from->bytes % 8) {
+		perfbuf__fail(EINVAL, "the cursor is not at a record");
+		return NULL;
+	}
+	reader = perfbuf__zalloc(sizeof(*reader));
+	if (!reader)
+		return NULL;
+	reader->buffer = buffer;
+	if (from)
+		reader->now.cursor = *from;
+	reader->refreshed = reader->now;
+	return reader;
+}
+
+void perfbuf_reader_free(struct perfbuf_reader *reader)
+{
+	if (!reader)
+		return;
+	release(reader);
+	free(reader->chunks);
+	free(reader);
+}

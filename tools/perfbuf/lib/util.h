@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* What the library and the command would take from tools/include, were they tied to it. */
+#ifndef PERFBUF_UTIL_H
+#define PERFBUF_UTIL_H
+
+#include <stddef.h>
+#include <sys/param.h>
+
+#define __printf(a, b)		__attribute((__format__(__printf__, a, b)))
+#define __noreturn		__attribute((__noreturn__))
+#define __used_in(name)		__attribute((__used__, __section__(name)))
+
+#define ARRAY_SIZE(array)	(sizeof(array) / sizeof(*(array)))
+#define BIT_ULL(n)		(1ULL << (n))
+#define NSEC_PER_SEC		1000000000ULL
+
+#define container_of(ptr, type, member)	((type *)((char *)(ptr) - offsetof(type, member)))
+
+/* -1, 0 or 1, as qsort() wants it. */
+static inline int compare(unsigned long long a, unsigned long long b)
+{
+	return (a > b) - (a < b);
+}
+
+#endif /* PERFBUF_UTIL_H */

@@ -1,0 +1,254 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The output of "save": made under a hidden name beside its own, then renamed. */
+#include <dirent.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <signal.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "save.h"
+
+#define KCORE_DIR	"kcore_dir"
+
+/* The layout of "perf record --kcore" */
+static const char * const parts[] = {
+	[OUT_DATA]	= "data",
+	[OUT_KCORE]	= KCORE_DIR "/kcore",
+	[OUT_KALLSYMS]	= KCORE_DIR "/kallsyms",
+	[OUT_MODULES]	= KCORE_DIR "/modules",
+};
+
+struct outfile {
+	int fd;
+	__u64 written;
+	size_t nr_pending;
+	char pending[256 << 10];
+};
+
+static char *final, *hidden;
+static int hidden_fd = -1;
+static bool is_directory;
+
+/* A file, or a directory of our layout. This is safe in a signal handler. */
+static void remove_output(const char *path)
+{
+	int fd = open(path, O_PATH | O_DIRECTORY | O_NOFOLLOW);
+
+	if (fd < 0) {
+		unlink(path);
+		return;
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
+		unlinkat(fd, parts[i], 0);
+	unlinkat(fd, KCORE_DIR, AT_REMOVEDIR);
+	close(fd);
+	rmdir(path);
+}
+
+static void abandon(void)
+{
+	if (hidden)
+		remove_output(hidden);
+}
+
+static void on_signal(int number)
+{
+	abandon();
+	signal(number, SIG_DFL);
+	raise(number);
+}
+
+static void __noreturn fail(void)
+{
+	die("%s: %s", final, strerror(errno));
+}
+
+/* Whether all that is in the directory @prefix of the output could be from an earlier save. */
+static bool is_ours(const char *prefix)
+{
+	char *path = format("%s/%s", final, prefix);
+	DIR *dir = opendir(path);
+	struct dirent *entry;
+	bool ours = dir;
+
+	while (ours && (entry = readdir(dir))) {
+		char *name = format("%s%s", prefix, entry->d_name);
+		struct stat st;
+
+		ours = !strcmp(entry->d_name, ".") || !strcmp(entry->d_name, "..");
+		if (!fstatat(dirfd(dir), entry->d_name, &st, AT_SYMLINK_NOFOLLOW)) {
+			for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
+				ours |= S_ISREG(st.st_mode) && !strcmp(name, parts[i]);
+			ours |= S_ISDIR(st.st_mode) && !strcmp(name, KCORE_DIR) &&
+				is_ours(KCORE_DIR "/");
+		}
+		free(name);
+	}
+	if (dir)
+		closedir(dir);
+	free(path);
+	return ours;
+}
+
+static void check_replaceable(void)
+{
+	char *kcore_dir = format("%s/%s", final, KCORE_DIR);
+	struct stat st;
+
+	if (lstat(final, &st)) {
+		if (errno != ENOENT)
+			fail();
+	} else if (!S_ISREG(st.st_mode) &&
+		   !(S_ISDIR(st.st_mode) && !access(kcore_dir, F_OK) && is_ours(""))) {
+		die("%s: it exists, and is neither a regular file nor an earlier save", final);
+	}
+	free(kcore_dir);
+}
+
+void outfile_begin(const char *path, bool directory)
+{
+	static const int signals[] = { SIGHUP, SIGINT, SIGQUIT, SIGPIPE, SIGTERM };
+	char *name, *copy = must(strdup(path));
+
+	final = must(strdup(path));
+	for (size_t n = strlen(final); n > 1 && final[n - 1] == '/'; n--)
+		final[n - 1] = '\0';
+	is_directory = directory;
+	check_replaceable();
+
+	atexit(abandon);
+	signal(SIGXFSZ, SIG_IGN);
+	for (size_t i = 0; i < ARRAY_SIZE(signals); i++)
+		if (signal(signals[i], on_signal) == SIG_IGN)
+			signal(signals[i], SIG_IGN);
+
+	umask(077);
+	name = format("%s/.perfbuf-XXXXXX", dirname(copy));
+	free(copy);
+	if (!directory)
+		hidden_fd = mkostemp(name, O_CLOEXEC);
+	else if (mkdtemp(name))
+		hidden_fd = open(name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	if (hidden_fd < 0)
+		fail();
+	hidden = name;
+	if (directory && mkdirat(hidden_fd, KCORE_DIR, 0700))
+		fail();
+}
+
+struct outfile *outfile_open(enum outfile_part part)
+{
+	struct outfile *file = must(calloc(1, sizeof(*file)));
+
+	file->fd = hidden_fd;
+	if (is_directory)
+		file->fd = openat(hidden_fd, parts[part], O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
+				  0600);
+	if (file->fd < 0)
+		fail();
+	return file;
+}
+
+static void write_at(struct outfile *file, __u64 offset, const void *bytes, size_t size)
+{
+	for (size_t done = 0; done < size;) {
+		ssize_t ret = pwrite(file->fd, bytes + done, size - done, offset + done);
+
+		if (ret < 0 && errno != EINTR)
+			fail();
+		done += MAX(ret, 0);
+	}
+}
+
+static void flush(struct outfile *file)
+{
+	write_at(file, file->written, file->pending, file->nr_pending);
+	file->written += file->nr_pending;
+	file->nr_pending = 0;
+}
+
+void outfile_write(struct outfile *file, const void *bytes, size_t size)
+{
+	if (size > sizeof(file->pending) - file->nr_pending)
+		flush(file);
+	if (size > sizeof(file->pending)) {
+		write_at(file, file->written, bytes, size);
+		file->written += size;
+		return;
+	}
+	memcpy(file->pending + file->nr_pending, bytes, size);
+	file->nr_pending += size;
+}
+
+void outfile_pad(struct outfile *file, size_t size)
+{
+	while (size--)
+		outfile_write(file, "", 1);
+}
+
+void outfile_copy_aux(struct outfile *file, struct perfbuf_aux *aux, __u64 from, __u64 to)
+{
+	while (from < to) {
+		flush(file);
+		file->nr_pending = MIN(to - from, sizeof(file->pending));
+		if (perfbuf_aux_read(aux, file->pending, from, file->nr_pending))
+			die("%s: %s", aux->buffer->name, perfbuf_error());
+		from += file->nr_pending;
+	}
+}
+
+void outfile_rewrite(struct outfile *file, __u64 offset, const void *bytes, size_t size)
+{
+	flush(file);
+	write_at(file, offset, bytes, size);
+}
+
+__u64 outfile_tell(const struct outfile *file)
+{
+	return file->written + file->nr_pending;
+}
+
+void outfile_close(struct outfile *file)
+{
+	flush(file);
+	if (close(file->fd))
+		fail();
+	free(file);
+}
+
+/* For a filesystem that cannot exchange two names. */
+static void replace_in_steps(void)
+{
+	char *aside = format("%s.old", hidden);
+	int error;
+
+	if (rename(final, aside))
+		fail();
+	if (rename(hidden, final)) {
+		error = errno;
+		rename(aside, final);
+		errno = error;
+		fail();
+	}
+	remove_output(aside);
+	free(aside);
+}
+
+void outfile_commit(void)
+{
+	sigset_t all;
+
+	sigfillset(&all);
+	sigprocmask(SIG_BLOCK, &all, NULL);
+	check_replaceable();
+	if (!rename(hidden, final))
+		return;
+
+	/* rename() does not put a directory in the place of anything, or the reverse. */
+	if (errno != ENOTEMPTY && errno != EEXIST && errno != EISDIR && errno != ENOTDIR)
+		fail();
+	if (renameat2(AT_FDCWD, hidden, AT_FDCWD, final, RENAME_EXCHANGE))
+		replace_in_steps();
+	/* What was replaced now has the hidden name, and goes at exit. */
+}

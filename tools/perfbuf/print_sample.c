@@ -1,0 +1,270 @@
+// SPDX-License-Identifier: GPL-2.0
+/* A sample of any event. libtraceevent explains those of tracepoints. */
+#include <search.h>
+#include <event-parse.h>
+#include <event-utils.h>
+
+#include "show.h"
+
+#define JSON_EXACT_MAX	((__s64)BIT_ULL(53))
+
+struct tracepoint {
+	const struct perfbuf_event *event;
+	struct tep_event *format;	/* NULL if it does not parse */
+	size_t size;			/* of the fixed fields */
+};
+
+static int compare_events(const void *a, const void *b)
+{
+	const struct tracepoint *x = a, *y = b;
+
+	return compare((size_t)x->event, (size_t)y->event);
+}
+
+static int compare_formats(const void *a, const void *b)
+{
+	const struct tracepoint *x = a, *y = b;
+
+	return strcmp(x->event->format, y->event->format);
+}
+
+static bool measure(struct tracepoint *tracepoint, const struct tep_format_field *field)
+{
+	for (; field; field = field->next) {
+		if (field->offset < 0 || field->size < 0 || field->offset > 0xffff ||
+		    field->size > 0xffff)
+			return false;
+		tracepoint->size = MAX(tracepoint->size, (size_t)field->offset + field->size);
+	}
+	return true;
+}
+
+/* A handle for each format, since ids are only unique within one boot. */
+static void parse_format(struct tracepoint *tracepoint, const struct perfbuf_buffer *buffer)
+{
+	const char *text = tracepoint->event->format;
+	struct tep_handle *tep = must(tep_alloc());
+	struct tep_event *format = NULL;
+
+	tep_set_loglevel(TEP_LOG_NONE);
+	tep_set_long_size(tep, buffer->desc.word_size == 4 ? 4 : 8);
+	tep_set_file_bigendian(tep, tep_is_bigendian());
+	tep_set_local_bigendian(tep, tep_is_bigendian());
+	if (!tep_parse_format(tep, &format, text, strlen(text), "perfbuf") && format &&
+	    measure(tracepoint, format->format.common_fields) &&
+	    measure(tracepoint, format->format.fields))
+		tracepoint->format = format;
+	else
+		tep_free(tep);
+}
+
+static const struct tracepoint *find_tracepoint(const struct perfbuf_item *item)
+{
+	struct tracepoint key = { .event = item->event }, *new, **found;
+	static void *by_event, *by_format;
+
+	found = tfind(&key, &by_event, compare_events);
+	if (found)
+		return *found;
+
+	new = must(malloc(sizeof(*new)));
+	*new = key;
+	must(tsearch(new, &by_event, compare_events));
+	found = must(tsearch(new, &by_format, compare_formats));
+	if (*found == new)
+		parse_format(new, item->buffer);
+	new->format = (*found)->format;
+	new->size = (*found)->size;
+	return new;
+}
+
+static bool locate(const struct perfbuf_item *item, const struct tep_format_field *field,
+		   const char **bytes, size_t *size)
+{
+	size_t offset = field->offset;
+	__u32 location;
+
+	*size = field->size;
+	if (field->flags & TEP_FIELD_IS_DYNAMIC) {
+		if (field->size != sizeof(location))
+			return false;
+		memcpy(&location, item->raw + offset, sizeof(location));
+		offset = (field->flags & TEP_FIELD_IS_RELATIVE ? offset + sizeof(location) : 0) +
+			 (location & 0xffff);
+		*size = location >> 16;
+	} else if (!field->size) {
+		*size = item->raw_size - offset;
+	}
+	*bytes = item->raw + offset;
+	return offset + *size <= item->raw_size;
+}
+
+/* libtraceevent trusts a record, so it gets only one whose fields are all there. */
+static struct tep_event *format_of(const struct perfbuf_item *item)
+{
+	const struct tracepoint *tracepoint;
+	const struct tep_format_field *field;
+	const char *bytes;
+	size_t size;
+
+	if (!item->event->format)
+		return NULL;
+	tracepoint = find_tracepoint(item);
+	if (!tracepoint->format || item->raw_size < tracepoint->size)
+		return NULL;
+	for (field = tracepoint->format->format.fields; field; field = field->next)
+		if (!locate(item, field, &bytes, &size))
+			return NULL;
+	return tracepoint->format;
+}
+
+static const struct trace_seq *explain(const struct perfbuf_item *item, struct tep_event *format)
+{
+	/* Ends any string, and has room for whatever a 16-bit offset and length reach. */
+	static __u64 copy[(3 << 16) / sizeof(__u64)];
+	struct tep_record record = { .data = copy, .size = item->raw_size, .ts = item->time };
+	static struct trace_seq text;
+
+	if (!text.buffer)
+		trace_seq_init(&text);
+	trace_seq_reset(&text);
+	memcpy(copy, item->raw, item->raw_size);
+	if (format->format.common_fields && tep_data_type(format->tep, &record) == format->id)
+		tep_print_event(format->tep, &text, &record, "%s", TEP_PRINT_INFO);
+	else
+		tep_print_fields(&text, copy, item->raw_size, format);
+	memset(copy, 0, item->raw_size);
+	while (text.len && text.buffer[text.len - 1] == '\n')
+		text.len--;
+	return &text;
+}
+
+static void json_number(const char *key, const struct tep_format_field *field, const char *bytes,
+			size_t size)
+{
+	__u64 value = tep_read_number(field->event->tep, bytes, size);
+	__s64 extended = (__s64)(value << (64 - 8 * size)) >> (64 - 8 * size);
+
+	if (field->flags & TEP_FIELD_IS_POINTER)
+		json_hex(key, value);
+	else if ((field->flags & TEP_FIELD_IS_SIGNED) && extended < 0 &&
+		 extended >= -JSON_EXACT_MAX)
+		json_int(key, extended);
+	else
+		(value <= JSON_EXACT_MAX ? json_uint : json_hex)(key, value);
+}
+
+static bool is_word(size_t size)
+{
+	return size == 1 || size == 2 || size == 4 || size == 8;
+}
+
+static void json_field(const struct perfbuf_item *item, const struct tep_format_field *field)
+{
+	size_t size, each = is_word(field->elementsize) ? field->elementsize : 1;
+	const char *bytes;
+
+	if (!locate(item, field, &bytes, &size))
+		return;
+	/* libtraceevent takes arrays of u8 for strings too. */
+	if ((field->flags & TEP_FIELD_IS_STRING) && strstr(field->type, "char") &&
+	    !strstr(field->type, "unsigned")) {
+		json_text(field->name, bytes, strnlen(bytes, size));
+	} else if (!(field->flags & (TEP_FIELD_IS_ARRAY | TEP_FIELD_IS_DYNAMIC)) && is_word(size)) {
+		json_number(field->name, field, bytes, size);
+	} else {
+		json_open(field->name, '[');
+		for (size_t at = 0; at + each <= size; at += each)
+			json_number(NULL, field, bytes + at, each);
+		json_close(']');
+	}
+}
+
+static const char *raw_text(const struct perfbuf_item *item)
+{
+	static char text[2 << 16];
+
+	text[0] = '\0';
+	for (size_t i = 0; i < item->raw_size; i++)
+		sprintf(text + 2 * i, "%02x", ((const __u8 *)item->raw)[i]);
+	return text;
+}
+
+static void json_sample(const struct perfbuf_item *item, struct tep_event *format)
+{
+	__u64 type = item->event->attr.sample_type;
+	const struct tep_format_field *field;
+	const struct trace_seq *text;
+
+	json_begin("sample");
+	json_string("event", item->event->name);
+	json_time("time", item->realtime);
+	json_int("cpu", item->cpu);
+	json_int("pid", item->pid);
+	json_int("tid", item->tid);
+	if (type & PERF_SAMPLE_IP)
+		json_hex("ip", item->ip);
+	if (type & PERF_SAMPLE_ADDR)
+		json_hex("addr", item->addr);
+	if (type & PERF_SAMPLE_PERIOD)
+		json_uint("period", item->period);
+	if (item->callchain) {
+		json_open("callchain", '[');
+		for (size_t i = 0; i < item->callchain_nr; i++)
+			if (item->callchain[i] < PERF_CONTEXT_MAX)
+				json_hex(NULL, item->callchain[i]);
+		json_close(']');
+	}
+	if (format) {
+		json_open("fields", '{');
+		for (field = format->format.fields; field; field = field->next)
+			json_field(item, field);
+		json_close('}');
+		text = explain(item, format);
+		json_text("text", text->buffer, text->len);
+	} else if (item->raw) {
+		json_string("raw", raw_text(item));
+	}
+	json_end();
+}
+
+static void text_sample(const struct perfbuf_item *item, struct tep_event *format)
+{
+	__u64 type = item->event->attr.sample_type;
+	const struct trace_seq *text;
+
+	out_time(item->realtime, item->time);
+	if (item->cpu != -1) {
+		out_str(" cpu ");
+		out_signed(item->cpu);
+	}
+	if (item->tid != -1) {
+		out_str(" tid ");
+		out_signed(item->tid);
+	}
+	out_str(" ");
+	out_name(item->event->name);
+	out_str(":");
+	if (format) {
+		text = explain(item, format);
+		out_str(" ");
+		out_escaped(text->buffer, text->len);
+	} else if (item->raw) {
+		out_str(" raw ");
+		out_str(raw_text(item));
+	}
+	if (!format && (type & PERF_SAMPLE_IP)) {
+		out_str(" ip ");
+		out_hex(item->ip);
+	}
+	if (!format && (type & PERF_SAMPLE_ADDR)) {
+		out_str(" addr ");
+		out_hex(item->addr);
+	}
+	out_str("\n");
+}
+
+void print_sample(const struct perfbuf_item *item)
+{
+	(json_output ? json_sample : text_sample)(item, item->raw ? format_of(item) : NULL);
+}

@@ -1,0 +1,186 @@
+// SPDX-License-Identifier: GPL-2.0
+/* perfbuf save: a log as a perf.data file. */
+#include "save.h"
+
+/* perf sorts a round in memory. */
+#define ROUND		65536
+
+struct losses {
+	__u64 records, damaged, sideband;
+};
+
+__u64 scan_buffer(const struct perfbuf_log *log, struct perfbuf_buffer *buffer,
+		  void (*visit)(const struct perfbuf_item *item, void *context), void *context)
+{
+	struct perfbuf_reader *reader = must(perfbuf_reader_new(buffer, NULL));
+	int ret = perfbuf_reader_refresh(reader, NULL);
+	struct perfbuf_item item;
+	__u64 oldest = 0;
+
+	while (ret >= 0 && (ret = perfbuf_reader_next(reader, &item)) > 0) {
+		if (item.type == PERFBUF_OVERWRITTEN || item.type == PERFBUF_DAMAGED)
+			oldest = item.time;
+		if (!visit)
+			break;
+		visit(&item, context);
+	}
+	if (ret < 0)
+		die("%s: %s", buffer_path(log, buffer->name), perfbuf_error());
+	perfbuf_reader_free(reader);
+	return oldest;
+}
+
+/* perf would count lost sideband as lost samples, so that is only told here. */
+static void write_loss(const struct perfbuf_item *item, __u64 count, struct losses *losses)
+{
+	const struct perfbuf_buffer *buffer = item->buffer;
+	struct origin origin = { NULL, item->time, item->cpu, item->pid, item->tid };
+	__u64 body[] = { 0, count };
+
+	if (buffer->kind == PERFBUF_SIDEBAND) {
+		losses->sideband += count;
+		return;
+	}
+	losses->records += count;
+	losses->damaged += item->type == PERFBUF_DAMAGED ? count : 0;
+	if (buffer->nr_events) {
+		origin.event = buffer->events[0];
+		body[0] = origin.event->id;
+	}
+	perf_data_make(PERF_RECORD_LOST, 0, &origin, body, sizeof(body), NULL);
+}
+
+static void write_records(const struct perfbuf_log *log, struct perfbuf_stream *stream,
+			  struct losses *losses)
+{
+	const struct perfbuf_item *item;
+	bool rounds = true;
+	size_t nr = 0;
+	int ret;
+
+	/* The records that go with a trace are not all in order. */
+	for (size_t i = 0; i < log->nr_buffers; i++)
+		rounds &= !log->buffers[i]->aux_size;
+
+	while ((ret = perfbuf_stream_next(stream, &item)) > 0) {
+		if (item->type == PERFBUF_GAP || item->type == PERFBUF_STATE)
+			continue;
+		if (item->type != PERFBUF_RECORD) {
+			write_loss(item, item->count, losses);
+			continue;
+		}
+		if (!kernel_poke_applies(item))
+			continue;
+		tasks_introduce(item);
+		if (!perf_data_record(item))
+			write_loss(item, 1, losses);
+		tasks_complete(item);
+		if (rounds && !(++nr % ROUND))
+			perf_data_make(PERF_TOOL_FINISHED_ROUND, 0, NULL, NULL, 0, NULL);
+	}
+	if (ret)
+		die_reading(log);
+}
+
+static void save_log(struct perfbuf_log *log, const char *output)
+{
+	struct perfbuf_stream *stream = must(perfbuf_stream_new(log, NULL));
+	struct losses losses = {};
+	bool kernel;
+
+	/* Each step reads what must be no older than the one before. */
+	kernel = traces_take(log);
+	if (perfbuf_stream_refresh(stream))
+		die_reading(log);
+	kernel = kernel && kernel_copy_text(log);
+	traces_check(log);
+	tasks_begin(log);
+
+	outfile_begin(output, kernel);
+	perf_data_begin(log);
+	kernel_write(log);
+	traces_write(log);
+	write_records(log, stream, &losses);
+	perf_data_end();
+	outfile_commit();
+	perfbuf_stream_free(stream);
+
+	if (losses.damaged)
+		pr_warn("%s: %llu damaged records are counted as lost", log->path, losses.damaged);
+	if (losses.records)
+		pr_warn("%s: %llu records were lost", log->path, losses.records);
+	if (losses.sideband)
+		pr_warn("%s: %llu sideband records were lost", log->path, losses.sideband);
+}
+
+static void save_aux(const struct perfbuf_log *log, const char *output)
+{
+	struct perfbuf_buffer *buffer = NULL;
+	struct perfbuf_aux *aux;
+	struct outfile *file;
+
+	for (size_t i = 0; i < log->nr_buffers; i++) {
+		if (!log->buffers[i]->aux_size)
+			continue;
+		if (buffer)
+			die("%s: several buffers have an AUX ring; name one", log->path);
+		buffer = log->buffers[i];
+	}
+	if (!buffer)
+		die("%s: no AUX ring", log->path);
+	aux = perfbuf_aux_open(buffer);
+	if (!aux)
+		die("%s: %s", buffer_path(log, buffer->name), perfbuf_error());
+	warn_of_aux(log, aux);
+
+	outfile_begin(output, false);
+	file = outfile_open(OUT_DATA);
+	outfile_copy_aux(file, aux, 0, aux->size);
+	outfile_close(file);
+	outfile_commit();
+	perfbuf_aux_close(aux);
+}
+
+static int save(int argc, char **argv)
+{
+	static const struct option options[] = {
+		{ "output",	required_argument,	NULL, 'o' },
+		{ "aux",	no_argument,		NULL, 'a' },
+		{ "help",	no_argument,		NULL, 'h' },
+		{}
+	};
+	const char *source, *output = NULL;
+	static struct perfbuf_log *log;
+	bool aux = false;
+	int option;
+
+	while ((option = next_option(argc, argv, "o:", options)) != -1) {
+		aux |= option == 'a';
+		if (option == 'o')
+			output = optarg;
+	}
+	source = operand(argc, argv, "SOURCE");
+	if (!output || !*output)
+		usage_error("-o FILE is missing");
+	if (!strcmp(output, "-"))
+		usage_error("-o takes a file, not standard output");
+
+	log = open_source(source);
+	if (aux)
+		save_aux(log, output);
+	else
+		save_log(log, output);
+	return log->nr_problems ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+static const struct command command = {
+	.name = "save",
+	.synopsis = "SOURCE -o FILE [--aux]",
+	.help = "Write a log as a perf.data file. For a trace of the kernel, FILE is a directory\n"
+		"that also holds the kernel's text; 'perf script -i FILE' reads either.\n"
+		"  -o, --output FILE   mode 0600; it appears when it is complete\n"
+		"  --aux               only the bytes of one buffer's AUX ring, oldest first\n",
+	.run = save,
+};
+
+COMMAND(command);

@@ -1,0 +1,68 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef PERFBUF_SAVE_H
+#define PERFBUF_SAVE_H
+
+#include "main.h"
+
+/* outfile.c: files that get their name only when they are complete */
+enum outfile_part { OUT_DATA, OUT_KCORE, OUT_KALLSYMS, OUT_MODULES };
+
+struct outfile;
+void outfile_begin(const char *path, bool directory);
+struct outfile *outfile_open(enum outfile_part part);
+void outfile_write(struct outfile *file, const void *bytes, size_t size);
+void outfile_pad(struct outfile *file, size_t size);
+void outfile_copy_aux(struct outfile *file, struct perfbuf_aux *aux, __u64 from, __u64 to);
+void outfile_rewrite(struct outfile *file, __u64 offset, const void *bytes, size_t size);
+__u64 outfile_tell(const struct outfile *file);
+void outfile_close(struct outfile *file);
+void outfile_commit(void);
+
+/* perf_data.c */
+#define PERF_TOOL_FINISHED_ROUND	68
+#define PERF_TOOL_AUXTRACE_INFO		70
+#define PERF_TOOL_AUXTRACE		71
+
+/* The sample_id of a record that is made up. */
+struct origin {
+	const struct perfbuf_event *event;	/* NULL for any */
+	__u64 time;				/* 0 is before everything */
+	__s32 cpu, pid, tid;
+};
+
+void perf_data_begin(const struct perfbuf_log *log);
+bool perf_data_record(const struct perfbuf_item *item);
+void perf_data_make(__u32 type, __u16 misc, const struct origin *origin, const void *body,
+		    size_t size, const char *string);
+void perf_data_aux(struct perfbuf_aux *aux, __u64 from, __u64 to);
+void perf_data_end(void);
+
+/* tasks.c */
+bool is_this_boot(const struct perfbuf_buffer *buffer);
+void tasks_begin(const struct perfbuf_log *log);
+void tasks_introduce(const struct perfbuf_item *item);
+void tasks_complete(const struct perfbuf_item *item);
+
+/* kernel.c */
+bool kernel_copy_text(struct perfbuf_log *log);
+void kernel_write(const struct perfbuf_log *log);
+bool kernel_poke_applies(const struct perfbuf_item *item);
+__u64 kernel_text_known_from(void);
+
+/* trace.c */
+bool traces_take(struct perfbuf_log *log);
+void traces_check(const struct perfbuf_log *log);
+void traces_write(const struct perfbuf_log *log);
+void warn_of_aux(const struct perfbuf_log *log, const struct perfbuf_aux *aux);
+
+/* Visit what @buffer holds now. Returns the time of its oldest record if older ones are lost. */
+__u64 scan_buffer(const struct perfbuf_log *log, struct perfbuf_buffer *buffer,
+		  void (*visit)(const struct perfbuf_item *item, void *context), void *context);
+
+/* The body of a record other than a sample, if it has @size bytes at least. */
+static inline const void *record_body(const struct perfbuf_item *item, size_t size)
+{
+	return item->body_size >= sizeof(*item->record) + size ? item->record + 1 : NULL;
+}
+
+#endif /* PERFBUF_SAVE_H */

@@ -1,0 +1,230 @@
+// SPDX-License-Identifier: GPL-2.0
+/* perfbuf show: a log's records, oldest first. */
+#include "show.h"
+
+/* At most this many items are shown again after a kill. */
+#define CURSOR_INTERVAL	4096
+
+struct show {
+	struct perfbuf_log *log;
+	struct perfbuf_stream *stream;
+	struct cursor_file *cursor;
+	const char *cpus;
+	__u64 since;
+	bool summary;
+};
+
+static void print_loss(const struct perfbuf_item *item)
+{
+	bool sideband = item->buffer->kind == PERFBUF_SIDEBAND;
+	const char *cause = item->type == PERFBUF_OVERWRITTEN ? "overwritten" :
+			    item->type == PERFBUF_DROPPED ? "dropped" : "damaged";
+
+	if (json_output) {
+		json_begin(sideband ? "sideband-lost" :
+			   item->type == PERFBUF_DAMAGED ? "damaged" : "lost");
+		json_uint("count", item->count);
+		json_string("cause", cause);
+		json_buffer(item->buffer);
+		json_time("time", item->realtime);
+		json_boot_id(item->buffer);
+		json_end();
+		return;
+	}
+	out_time(item->realtime, item->time);
+	out_str(" ");
+	out_buffer(item->buffer);
+	if (item->count)
+		out_printf(": lost %llu", item->count);
+	else
+		out_str(": lost some");
+	out_printf("%s record%s (%s) in ", sideband ? " sideband" : "", item->count == 1 ? "" : "s",
+		   cause);
+	out_name(item->buffer->name);
+	out_str("\n");
+}
+
+static void print_state(const struct perfbuf_buffer *buffer)
+{
+	if (json_output) {
+		json_begin("state");
+		json_buffer(buffer);
+		json_state("state", buffer->state);
+		json_end();
+		return;
+	}
+	out_buffer(buffer);
+	out_str(": ");
+	out_state(buffer->state);
+	if (buffer->state & PERF_BUFFER_STATE_LENT)
+		out_str(" (another user has the PMU)");
+	if (buffer->state & PERF_BUFFER_STATE_BLOCKED)
+		out_str(" (the PMU cannot trace, as after VMXON)");
+	out_str("\n");
+}
+
+static bool selected(const struct show *show, const struct perfbuf_item *item, long long cpu)
+{
+	__u64 last = item->realtime;
+
+	if (item->type == PERFBUF_GAP)
+		last = perfbuf_buffer_realtime(item->buffer, item->gap->end);
+	/* Records were dropped at any time up to now. */
+	if (last && last < show->since && item->type != PERFBUF_DROPPED)
+		return false;
+	if (!show->cpus || (cpu < 0 && item->type != PERFBUF_RECORD))
+		return true;
+	return cpu_list_has(show->cpus, cpu);
+}
+
+static void show_item(const struct show *show, const struct perfbuf_item *item)
+{
+	struct perfbuf_mce mce;
+	bool is_mce = perfbuf_item_mce(item, &mce);
+
+	if (!selected(show, item, is_mce ? (long long)mce.regs.extcpu : item->cpu))
+		return;
+	if (show->summary)
+		summary_add(item, is_mce ? &mce : NULL);
+	else if (is_mce)
+		print_mce(item, &mce);
+	else if (item->type == PERFBUF_GAP)
+		print_gap(item->buffer, item->gap);
+	else if (item->type == PERFBUF_STATE)
+		print_state(item->buffer);
+	else if (item->type != PERFBUF_RECORD)
+		print_loss(item);
+	else if (item->record->type == PERF_RECORD_SAMPLE)
+		print_sample(item);
+}
+
+/* The cursor moves only past what has been written out. */
+static void checkpoint(const struct show *show)
+{
+	out_flush();
+	if (show->cursor)
+		cursor_save(show->cursor);
+}
+
+static void show_news(const struct show *show)
+{
+	const struct perfbuf_item *item;
+	size_t nr = 0;
+	int ret;
+
+	if (show->cursor)
+		cursor_seek(show->cursor);
+	if (perfbuf_stream_refresh(show->stream))
+		die_reading(show->log);
+	while ((ret = perfbuf_stream_next(show->stream, &item)) > 0) {
+		show_item(show, item);
+		if (show->cursor && !show->summary && !(++nr % CURSOR_INTERVAL))
+			checkpoint(show);
+	}
+	if (ret)
+		die_reading(show->log);
+	if (show->summary)
+		summary_print();
+	checkpoint(show);
+}
+
+static void point_at_aux(const struct show *show)
+{
+	for (size_t i = 0; i < show->log->nr_buffers; i++) {
+		const struct perfbuf_buffer *buffer = show->log->buffers[i];
+		int cpu = buffer->desc.cpu;
+
+		if (!buffer->aux_size || (show->cpus && cpu >= 0 && !cpu_list_has(show->cpus, cpu)))
+			continue;
+		if (json_output) {
+			json_begin("aux");
+			json_buffer(buffer);
+			json_uint("aux_size", buffer->aux_size);
+			json_end();
+			continue;
+		}
+		out_buffer(buffer);
+		out_str(": an AUX ring of ");
+		out_size(buffer->aux_size);
+		out_str("; 'perfbuf save' writes its trace for 'perf script'\n");
+	}
+}
+
+static bool has_kind(const struct perfbuf_log *log, enum perfbuf_kind kind)
+{
+	for (size_t i = 0; i < log->nr_buffers; i++)
+		if (log->buffers[i]->kind == kind)
+			return true;
+	return false;
+}
+
+static int show_log(int argc, char **argv)
+{
+	static const struct option options[] = {
+		{ "json",	no_argument,		NULL, 'j' },
+		{ "follow",	no_argument,		NULL, 'f' },
+		{ "summary",	no_argument,		NULL, 'S' },
+		{ "cursor",	required_argument,	NULL, 'c' },
+		{ "since",	required_argument,	NULL, 's' },
+		{ "cpu",	required_argument,	NULL, 'C' },
+		{ "help",	no_argument,		NULL, 'h' },
+		{}
+	};
+	struct follower *follower = NULL;
+	const char *source, *cursor = NULL;
+	static struct show show;
+	bool follow = false;
+	int option;
+
+	while ((option = next_option(argc, argv, "f", options)) != -1) {
+		json_output |= option == 'j';
+		follow |= option == 'f';
+		show.summary |= option == 'S';
+		if (option == 'c')
+			cursor = optarg;
+		if (option == 'C')
+			show.cpus = optarg;
+		if (option == 's' && !parse_time(optarg, &show.since))
+			usage_error("--since: '%s' is no time such as '2024-05-01 13:00' or '2h'",
+				    optarg);
+	}
+	source = operand(argc, argv, "SOURCE");
+	if (show.cpus && !cpu_list_valid(show.cpus))
+		usage_error("--cpu: '%s' is not a list such as 0,2-3", show.cpus);
+	if (show.summary && follow)
+		usage_error("--summary and --follow exclude each other");
+
+	show.log = open_source(source);
+	if (!has_kind(show.log, PERFBUF_MCE)) {
+		if (has_kind(show.log, PERFBUF_MCE_IP))
+			die("%s: only addresses; they are shown with their log", show.log->path);
+		if (show.summary)
+			die("%s: --summary is for machine checks", show.log->path);
+	}
+	show.stream = must(perfbuf_stream_new(show.log, NULL));
+	if (cursor)
+		show.cursor = cursor_load(cursor, show.log, show.stream);
+	if (follow && show.log->live)
+		follower = follow_start(show.log);
+
+	do {
+		show_news(&show);
+	} while (follower && follow_wait(follower));
+	point_at_aux(&show);
+	return show.log->nr_problems ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+static const struct command command = {
+	.name = "show",
+	.synopsis = "SOURCE [--follow] [--json] [--summary] [OPTION...]",
+	.help = "Print the records of a log, oldest first, with its losses and gaps.\n"
+		"  -f, --follow     wait for more\n"
+		"  --json           one object a line\n"
+		"  --summary        count machine checks by CPU, bank, severity and page\n"
+		"  --cursor FILE    start where FILE says, and keep it up to date\n"
+		"  --since TIME     from '2024-05-01 13:00', '@1714568400' or '2h' (ago) on\n"
+		"  --cpu LIST       of these CPUs only, such as 0,2-3\n",
+	.run = show_log,
+};
+
+COMMAND(command);

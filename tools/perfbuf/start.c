@@ -1,0 +1,149 @@
+// SPDX-License-Identifier: GPL-2.0
+/* perfbuf start: let a log go on, or set up the Intel PT recorder. */
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "control.h"
+
+#define PT_PARAMETER	"/sys/module/perfbuf/parameters/pt"
+#define PT_LOG		PERFBUF_MOUNT_POINT "/pt"
+
+/* In the syntax of the boot parameter, after the size. */
+static char **settings;
+static size_t nr_settings;
+
+static void set(char *setting)
+{
+	*append(settings, nr_settings) = setting;
+}
+
+static void set_cpus(char *list)
+{
+	if (!cpu_list_valid(list))
+		usage_error("--cpus: '%s' is not a list such as 0,2-3", list);
+	while (list)
+		set(format("cpus=%s", strsep(&list, ",")));
+}
+
+static void set_value(const char *name, const char *value)
+{
+	if (!*value || strpbrk(value, ", \t\n"))
+		usage_error("--%s: bad value '%s'", name, value);
+	set(format("%s=%s", name, value));
+}
+
+static const char *explain(int error)
+{
+	switch (error) {
+	case ENOENT:
+		return "this kernel has no Intel PT recorder";
+	case ENODEV:
+		return "this CPU has no Intel PT";
+	case EINVAL:
+		return "the kernel refuses this size";
+	case EBUSY:
+		return "another user has Intel PT; recording will start when it is free";
+	default:
+		return strerror(error);
+	}
+}
+
+/* The parameter reads back as the settings that the kernel took. */
+static void report_ignored(int fd)
+{
+	char accepted[4096 + 2];
+	ssize_t size = pread(fd, accepted, sizeof(accepted) - 2, 0);
+
+	if (size < 0)
+		die("%s: %s", PT_PARAMETER, strerror(errno));
+	accepted[size] = '\0';
+	memcpy(accepted + strcspn(accepted, "\n"), ",", 2);
+	for (size_t i = 0; i < nr_settings; i++) {
+		char *field = format(",%s,", settings[i]);
+
+		if (!strstr(accepted, field))
+			pr_warn("pt: the kernel ignored %s; its log says why", settings[i]);
+		free(field);
+	}
+}
+
+static int configure_pt(const char *size)
+{
+	char *line = must(strdup(size));
+	int fd;
+
+	for (size_t i = 0; i < nr_settings; i++) {
+		char *longer = format("%s,%s", line, settings[i]);
+
+		free(line);
+		line = longer;
+	}
+	fd = open(PT_PARAMETER, O_RDWR | O_CLOEXEC);
+	if (fd < 0 || write(fd, line, strlen(line)) < 0)
+		die("cannot start pt with %s: %s", line, explain(errno));
+	report_ignored(fd);
+	close(fd);
+	free(line);
+	return EXIT_SUCCESS;
+}
+
+static int start_log(int argc, char **argv)
+{
+	static const struct option options[] = {
+		{ "size",	required_argument,	NULL, 's' },
+		{ "cpus",	required_argument,	NULL, 'C' },
+		{ "kernel",	no_argument,		NULL, 'k' },
+		{ "user",	no_argument,		NULL, 'u' },
+		{ "mtc",	required_argument,	NULL, 'm' },
+		{ "no-mtc",	no_argument,		NULL, 'M' },
+		{ "cyc",	no_argument,		NULL, 'y' },
+		{ "psb",	required_argument,	NULL, 'p' },
+		{ "filter",	required_argument,	NULL, 'f' },
+		{ "help",	no_argument,		NULL, 'h' },
+		{}
+	};
+	const char *name, *size = NULL;
+	unsigned long long bytes;
+	int option;
+
+	while ((option = next_option(argc, argv, "", options)) != -1) {
+		if (option == 's')
+			size = optarg;
+		else if (option == 'C')
+			set_cpus(optarg);
+		else if (option == 'm' || option == 'p' || option == 'f')
+			set_value(option == 'm' ? "mtc" : option == 'p' ? "psb" : "filter", optarg);
+		else
+			set(option == 'k' ? "kernel" : option == 'u' ? "user" :
+			    option == 'y' ? "cyc" : "nomtc");
+	}
+	name = operand(argc, argv, "NAME");
+
+	if ((size || nr_settings) && strcmp(name, "pt"))
+		usage_error("only pt takes options");
+	if (size && (!parse_size(size, &bytes) || !bytes))
+		usage_error("--size: '%s' is not a size such as 512K or 4M", size);
+	if (size)
+		return configure_pt(size);
+	if (nr_settings)
+		usage_error("these options replace the log, and need --size");
+	if (!strcmp(name, "pt") && !perfbuf_mount() && access(PT_LOG, F_OK) && errno == ENOENT)
+		die("there is no log pt yet; it needs --size, as in 'perfbuf start pt --size 1M'");
+	return control_log(name, PERF_BUFFER_IOC_START);
+}
+
+static const struct command command = {
+	.name = "start",
+	.synopsis = "NAME | pt --size SIZE [OPTION...]",
+	.help = "Let a stopped log go on. With --size, replace the Intel PT recorder's log.\n"
+		"  --size SIZE       of the trace of each CPU, such as 512K or 4M\n"
+		"  --cpus LIST       on these CPUs only, such as 0,2-3\n"
+		"  --kernel, --user  trace these modes; the default is --kernel\n"
+		"  --mtc N           the period of timing packets; --no-mtc for none\n"
+		"  --cyc             cycle counts\n"
+		"  --psb N           a synchronisation point every 2^(11+N) bytes\n"
+		"  --filter RANGE    only SYMBOL or 0xSTART-0xEND; may be repeated\n",
+	.run = start_log,
+};
+
+COMMAND(command);

@@ -1,0 +1,220 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The names and maps that a log lacks, because they are older than it or were
+ * overwritten. They come from /proc, for just the tasks that the log mentions,
+ * and are dated before everything, so that the log's own records override them.
+ */
+#include <limits.h>
+#include <sys/mman.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "out.h"
+#include "save.h"
+
+#define PID_LIMIT	(4 << 20)
+#define COMM_LENGTH	16
+#define CODE_FIELDS	(PERF_SAMPLE_IP | PERF_SAMPLE_CALLCHAIN)
+
+static __u8 *known;			/* a bit for each tid; NULL if /proc is of no use */
+static bool want_maps;
+static __u64 complete_from;		/* no record of a task is lost after this */
+
+struct task_pair {
+	__s32 pid, tid;
+};
+
+struct fork_body {
+	__s32 pid, ppid, tid, ptid;
+};
+
+static bool read_line(const char *path, char *line, size_t size)
+{
+	FILE *file = fopen(path, "re");
+	size_t length = file ? fread(line, 1, size - 1, file) : 0;
+
+	if (file)
+		fclose(file);
+	line[length] = '\0';
+	return length;
+}
+
+bool is_this_boot(const struct perfbuf_buffer *buffer)
+{
+	const char *id = boot_id_text(buffer);
+	char line[64];
+
+	if (!read_line("/proc/sys/kernel/random/boot_id", line, sizeof(line)))
+		return buffer->source->fd >= 0;
+	return !strncmp(line, id, strlen(id));
+}
+
+void tasks_begin(const struct perfbuf_log *log)
+{
+	if (!is_this_boot(log->buffers[0]))
+		return;
+	known = must(calloc(PID_LIMIT / 8, 1));
+
+	for (size_t i = 0; i < log->nr_buffers; i++) {
+		struct perfbuf_buffer *buffer = log->buffers[i];
+		bool has_tasks = false;
+
+		for (size_t j = 0; j < buffer->nr_events; j++) {
+			const struct perfbuf_event *event = buffer->events[j];
+			const struct perf_event_attr *attr = &event->attr;
+			bool has_code = event->aux || (attr->sample_type & CODE_FIELDS);
+
+			has_tasks |= attr->comm || attr->mmap || attr->task;
+			want_maps |= attr->mmap || (has_code && !attr->exclude_user);
+		}
+		if (has_tasks) {
+			__u64 oldest = scan_buffer(log, buffer, NULL, NULL);
+
+			complete_from = MAX(complete_from, oldest);
+		}
+	}
+}
+
+static __u64 clock_now(clockid_t clock)
+{
+	struct timespec now;
+
+	clock_gettime(clock, &now);
+	return now.tv_sec * NSEC_PER_SEC + now.tv_nsec;
+}
+
+/* A task that is younger than a record has only been given the same number. */
+static bool started_after(__u64 start_ticks, __u64 realtime)
+{
+	__u64 start = start_ticks * (NSEC_PER_SEC / sysconf(_SC_CLK_TCK));
+	__s64 task_age = clock_now(CLOCK_BOOTTIME) - start;
+	__s64 record_age = clock_now(CLOCK_REALTIME) - realtime;
+
+	/* The clocks drift apart. */
+	return realtime && task_age < record_age - record_age / 1000 - (__s64)NSEC_PER_SEC;
+}
+
+static bool write_name(const struct origin *origin, __u64 realtime)
+{
+	struct task_pair body = { origin->pid, origin->tid };
+	char path[64], line[1024], *name, *end;
+
+	snprintf(path, sizeof(path), "/proc/%d/task/%d/stat", origin->pid, origin->tid);
+	if (!read_line(path, line, sizeof(line)))
+		return false;
+	name = strchr(line, '(');
+	end = strrchr(line, ')');
+	if (!name || end < name)
+		return false;
+	*end++ = '\0';
+	if (strlen(name) > COMM_LENGTH)
+		name[COMM_LENGTH] = '\0';
+
+	/* The start time is field 22, and the name was field 2. */
+	for (int field = 3; field < 22 && end; field++)
+		end = strchr(end + 1, ' ');
+	if (!end || started_after(strtoull(end, NULL, 10), realtime))
+		return false;
+	perf_data_make(PERF_RECORD_COMM, 0, origin, &body, sizeof(body), name + 1);
+	return true;
+}
+
+static void write_map(const struct origin *origin, char *line)
+{
+	struct {
+		__s32 pid, tid;
+		__u64 start, length, offset;
+		__u32 major, minor;
+		__u64 inode, generation;
+		__u32 prot, flags;
+	} map = { .pid = origin->pid, .tid = origin->pid };
+	char mode[5] = {};
+	int name;
+
+	line[strcspn(line, "\n")] = '\0';
+	if (sscanf(line, "%llx-%llx %4s %llx %x:%x %llu %n", &map.start, &map.length, mode,
+		   &map.offset, &map.major, &map.minor, &map.inode, &name) != 7 || mode[2] != 'x')
+		return;
+	map.length -= map.start;
+	map.prot = PROT_EXEC | (mode[0] == 'r' ? PROT_READ : 0) | (mode[1] == 'w' ? PROT_WRITE : 0);
+	map.flags = mode[3] == 's' ? MAP_SHARED : MAP_PRIVATE;
+	perf_data_make(PERF_RECORD_MMAP2, PERF_RECORD_MISC_USER, origin, &map, sizeof(map),
+		       line[name] ? line + name : "//anon");
+}
+
+static void write_maps(const struct origin *origin)
+{
+	char path[64], *line = NULL;
+	size_t size = 0;
+	FILE *maps;
+
+	snprintf(path, sizeof(path), "/proc/%d/maps", origin->pid);
+	maps = fopen(path, "re");
+	if (!maps)
+		return;
+	while (getline(&line, &size, maps) > 0)
+		write_map(origin, line);
+	free(line);
+	fclose(maps);
+}
+
+static void write_task(__s32 pid, __s32 tid, __u64 time, __u64 realtime)
+{
+	struct origin origin = { .time = time, .pid = pid, .tid = tid };
+
+	if (write_name(&origin, realtime) && pid == tid && want_maps)
+		write_maps(&origin);
+}
+
+/* Returns whether it was new. */
+static bool mark(__s32 tid)
+{
+	if (tid <= 0 || tid >= PID_LIMIT || (known[tid / 8] & 1 << tid % 8))
+		return false;
+	known[tid / 8] |= 1 << tid % 8;
+	return true;
+}
+
+static void introduce(__s32 pid, __s32 tid, __u64 realtime)
+{
+	if (pid <= 0)
+		return;
+	if (mark(pid))
+		write_task(pid, pid, 0, realtime);
+	if (mark(tid))
+		write_task(pid, tid, 0, realtime);
+}
+
+/* Before a record is written: the tasks that it mentions. */
+void tasks_introduce(const struct perfbuf_item *item)
+{
+	__u32 type = item->record ? item->record->type : 0;
+	const struct task_pair *other;
+	const struct fork_body *fork;
+
+	if (!known)
+		return;
+	fork = type == PERF_RECORD_FORK ? record_body(item, sizeof(*fork)) : NULL;
+	if (fork) {
+		introduce(fork->ppid, fork->ptid, item->realtime);
+		mark(fork->tid);
+		return;
+	}
+	introduce(item->pid, item->tid, item->realtime);
+	other = type == PERF_RECORD_SWITCH_CPU_WIDE || type == PERF_RECORD_ITRACE_START ?
+		record_body(item, sizeof(*other)) : NULL;
+	if (other)
+		introduce(other->pid, other->tid, item->realtime);
+}
+
+/* After it: perf makes a child a copy of its parent, and the child's exec may be lost. */
+void tasks_complete(const struct perfbuf_item *item)
+{
+	const struct fork_body *fork;
+
+	if (!known || item->record->type != PERF_RECORD_FORK || item->time >= complete_from)
+		return;
+	fork = record_body(item, sizeof(*fork));
+	if (fork)
+		write_task(fork->pid, fork->tid, item->time + 1, item->realtime);
+}
