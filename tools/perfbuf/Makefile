@@ -18,7 +18,9 @@ CFLAGS		?= -O2 -g
 
 ifneq ($(V),1)
 Q := @
+ifeq ($(findstring s,$(firstword -$(MAKEFLAGS))),)
 say = @printf '  %-8s%s\n' $(1) $(patsubst $(O)/%,%,$@)
+endif
 endif
 
 TEP_CFLAGS := $(shell $(PKG_CONFIG) --cflags libtraceevent 2>/dev/null)

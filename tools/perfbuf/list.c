@@ -91,7 +91,7 @@ static size_t event_names(const struct row *row, const char ***names)
 				size_t k = 0;
 
 				if (!all && (buffer->kind == PERFBUF_MCE_IP ||
-					     !strcmp(event->name, "dummy")))
+					     perfbuf_event_is_dummy(event)))
 					continue;
 				while (k < nr && strcmp((*names)[k], event->name))
 					k++;

@@ -41,7 +41,7 @@ static void make_room(void)
 	write_out(end ? (size_t)(end + 1 - pending) : nr_pending);
 }
 
-void out_bytes(const char *bytes, size_t size)
+static void fill_up(const char *bytes, size_t size)
 {
 	while (size > sizeof(pending) - nr_pending) {
 		size_t part = sizeof(pending) - nr_pending;
@@ -51,6 +51,16 @@ void out_bytes(const char *bytes, size_t size)
 		bytes += part;
 		size -= part;
 		make_room();
+	}
+	memcpy(pending + nr_pending, bytes, size);
+	nr_pending += size;
+}
+
+inline void out_bytes(const char *bytes, size_t size)
+{
+	if (size > sizeof(pending) - nr_pending) {
+		fill_up(bytes, size);
+		return;
 	}
 	memcpy(pending + nr_pending, bytes, size);
 	nr_pending += size;
@@ -103,7 +113,7 @@ void out_hex(__u64 value)
 	out_bytes(at, text + sizeof(text) - at);
 }
 
-/* The length of the character at @text, or 0 if it is not UTF-8 or could steer a terminal. */
+/* The length of the multibyte character at @text, or 0 if it is bad or could steer a terminal. */
 static size_t printable(const char *text, size_t size)
 {
 	static const __u32 least[] = { 0, 0, 0xa0, 0x800, 0x10000 };
@@ -111,8 +121,6 @@ static size_t printable(const char *text, size_t size)
 	size_t length;
 	__u32 code;
 
-	if (*byte < 0x80)
-		return *byte >= ' ' && *byte != 0x7f;
 	length = *byte >= 0xf8 ? 0 : *byte >= 0xf0 ? 4 : *byte >= 0xe0 ? 3 : *byte >= 0xc0 ? 2 : 0;
 	if (!length || length > size)
 		return 0;
@@ -131,15 +139,16 @@ static size_t printable(const char *text, size_t size)
 }
 
 /* Other bytes become \xNN and a backslash is doubled, so that the bytes can be had back. */
-static size_t escape(const char *text, size_t size, bool json,
-		     void (*put)(const char *bytes, size_t size))
+static __always_inline size_t escape(const char *text, size_t size, bool json,
+				     void (*put)(const char *bytes, size_t size))
 {
 	const char *end = text + size, *run = text;
 	size_t width = 0;
 
 	while (text < end) {
-		size_t length = printable(text, end - text);
 		unsigned char byte = *text;
+		size_t length = byte < 0x80 ? byte >= ' ' && byte != 0x7f :
+					      printable(text, end - text);
 
 		width++;
 		if (length && byte != '\\' && !(json && byte == '"')) {

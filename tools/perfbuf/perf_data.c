@@ -81,6 +81,13 @@ static void put_header(__u32 type, __u16 misc, size_t size)
 	put(&(struct perf_event_header){ type, misc, size }, sizeof(struct perf_event_header));
 }
 
+/* "perf script" refuses an event without an address, even one that takes no samples. */
+static bool needs_ip(const struct perfbuf_event *event)
+{
+	return !(event->attr.sample_type & PERF_SAMPLE_IP) &&
+	       (event->aux || perfbuf_event_is_dummy(event));
+}
+
 static void add_event(const struct perfbuf_event *event)
 {
 	struct perf_event_attr attr = event->attr;
@@ -88,7 +95,7 @@ static void add_event(const struct perfbuf_event *event)
 	size_t i;
 
 	attr.size = ATTR_SIZE;
-	attr.sample_type |= PERF_SAMPLE_IDENTIFIER;
+	attr.sample_type |= PERF_SAMPLE_IDENTIFIER | (needs_ip(event) ? PERF_SAMPLE_IP : 0);
 	attr.sample_id_all = 1;
 	attr.write_backward = 0;
 	attr.disabled = 0;
@@ -118,7 +125,7 @@ static void add_events(const struct perfbuf_log *log, bool sideband)
 			continue;
 		nr_cpus = MAX(nr_cpus, buffer->desc.cpu + 1U);
 		for (size_t j = 0; j < buffer->nr_events; j++) {
-			if (sideband != !strcmp(buffer->events[j]->name, "dummy"))
+			if (sideband != perfbuf_event_is_dummy(buffer->events[j]))
 				continue;
 			first = first ?: buffer;
 			add_event(buffer->events[j]);
@@ -198,31 +205,42 @@ void perf_data_make(__u32 type, __u16 misc, const struct origin *origin, const v
 		pr_warn("a record of type %u is too long for perf.data", type);
 }
 
+static bool put_sample(const struct perf_event_header *record, const struct perfbuf_event *event)
+{
+	size_t old = sizeof(*record), new = old + (1 + needs_ip(event)) * sizeof(__u64);
+
+	if (event->attr.sample_type & PERF_SAMPLE_IDENTIFIER)
+		old += sizeof(__u64);
+	if (old == new) {
+		put(record, record->size);
+		return true;
+	}
+	if (record->size - old + new > USHRT_MAX)
+		return false;
+	put_header(record->type, record->misc, record->size - old + new);
+	put_u64(event->id);
+	if (needs_ip(event))
+		put_u64(0);
+	put((const void *)record + old, record->size - old);
+	return true;
+}
+
 /* Returns false if the record would outgrow its size field. */
 bool perf_data_record(const struct perfbuf_item *item)
 {
 	const struct perf_event_header *record = item->record;
 	const struct perf_event_attr *attr = &item->event->attr;
-	bool sample = record->type == PERF_RECORD_SAMPLE;
+	struct origin origin = { item->event, item->time, item->cpu, item->pid, item->tid };
 
 	if (item->cpu >= (__s32)nr_cpus && item->cpu <= USHRT_MAX)
 		nr_cpus = item->cpu + 1;
 
-	if ((attr->sample_type & PERF_SAMPLE_IDENTIFIER) && (sample || attr->sample_id_all)) {
-		put(record, record->size);
-		return true;
-	}
-	if (!sample) {
-		struct origin origin = { item->event, item->time, item->cpu, item->pid, item->tid };
-
+	if (record->type == PERF_RECORD_SAMPLE)
+		return put_sample(record, item->event);
+	if (!(attr->sample_type & PERF_SAMPLE_IDENTIFIER) || !attr->sample_id_all)
 		return make(record->type, record->misc, &origin, record + 1,
 			    item->body_size - sizeof(*record), NULL);
-	}
-	if (record->size + sizeof(__u64) > USHRT_MAX)
-		return false;
-	put_header(record->type, record->misc, record->size + sizeof(__u64));
-	put_u64(item->event->id);
-	put(record + 1, record->size - sizeof(*record));
+	put(record, record->size);
 	return true;
 }
 

@@ -73,6 +73,12 @@ struct perfbuf_event {
 	bool aux;			/* it writes the AUX ring */
 };
 
+/* Such an event only carries sideband: tasks, maps, context switches and the like. */
+static inline bool perfbuf_event_is_dummy(const struct perfbuf_event *event)
+{
+	return event->attr.type == PERF_TYPE_SOFTWARE && event->attr.config == PERF_COUNT_SW_DUMMY;
+}
+
 enum perfbuf_kind {
 	PERFBUF_SAMPLES,
 	PERFBUF_SIDEBAND,		/* no event takes samples; there may be AUX */

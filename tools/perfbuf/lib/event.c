@@ -114,7 +114,7 @@ static enum perfbuf_kind kind_of(const struct perfbuf_event *event)
 		return PERFBUF_MCE;
 	if (!strcmp(event->pmu, "mce") && attr->config == PERF_MCE_TYPE_IP)
 		return PERFBUF_MCE_IP;
-	if (event->aux || (attr->type == PERF_TYPE_SOFTWARE && attr->config == PERF_COUNT_SW_DUMMY))
+	if (event->aux || perfbuf_event_is_dummy(event))
 		return PERFBUF_SIDEBAND;
 	return PERFBUF_SAMPLES;
 }
