@@ -19,13 +19,4 @@ typedef enum BranchKind {
 /* An interrupt, exception, SMI, INIT or SIPI has moved EIP away from @from. */
 void branch_event(CPUX86State *env, target_ulong from);
 
-/*
- * Near branches are reported only by blocks translated with HF_BRANCH_MASK, so
- * code that nobody watches runs at full speed and nothing has to be flushed.
- */
-static inline void branch_watch_near(CPUX86State *env, bool on)
-{
-    env->hflags = deposit32(env->hflags, HF_BRANCH_SHIFT, 1, on);
-}
-
 #endif

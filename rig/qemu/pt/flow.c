@@ -2,8 +2,6 @@
 /* Which packets each change of control flow produces. */
 #include "qemu/osdep.h"
 #include "qemu/units.h"
-#include "cpu.h"
-#include "exec/helper-proto.h"
 #include "internal.h"
 
 #define STATUS_ENABLES (STATUS_TRIGGER_EN | STATUS_CONTEXT_EN | STATUS_FILTER_EN)
@@ -41,7 +39,6 @@ static bool in_range(PTState *pt, int cfg, uint64_t ip, bool otherwise)
     return otherwise;
 }
 
-/* This changes hflags, so no chained jump may follow: not for near branches. */
 static void update_context(CPUX86State *env)
 {
     PTState *pt = &env->pt;
@@ -50,7 +47,12 @@ static void update_context(CPUX86State *env)
               !(env->hflags & HF_SMM_MASK);
 
     status_set(pt, STATUS_CONTEXT_EN, on);
-    branch_watch_near(env, on && pt->ctl & CTL_BRANCH_EN);
+}
+
+bool pt_flow_watching(CPUX86State *env)
+{
+    return status_has(&env->pt, STATUS_TRIGGER_EN | STATUS_CONTEXT_EN) &&
+           env->pt.ctl & CTL_BRANCH_EN;
 }
 
 static void send_mode(CPUX86State *env)
@@ -191,7 +193,7 @@ void pt_flow_near(CPUX86State *env, BranchKind kind, uint64_t next, uint64_t to)
     PTState *pt = &env->pt;
     bool was_on = packet_en(pt);
 
-    if (!(pt->status & STATUS_TRIGGER_EN)) {
+    if (!pt_flow_watching(env)) {
         return;
     }
     if (was_on && ++pt->branches % BRANCHES_PER_POLL == 0) {
@@ -260,8 +262,7 @@ void pt_cr3_written(CPUX86State *env)
     }
 }
 
-/* Runs after every WRMSR: a trace begins at the instruction that follows. */
-void helper_pt_after_wrmsr(CPUX86State *env, target_ulong next)
+void pt_flow_after_wrmsr(CPUX86State *env, uint64_t next)
 {
     PTState *pt = &env->pt;
 
@@ -299,5 +300,4 @@ void pt_flow_stop(CPUX86State *env)
         pt_packet_pgd_no_ip(env);
     }
     pt->status &= ~STATUS_ENABLES;
-    branch_watch_near(env, false);
 }

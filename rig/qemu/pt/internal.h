@@ -48,6 +48,8 @@ typedef enum IPPacket {
 } IPPacket;
 
 /* flow.c */
+bool pt_flow_watching(CPUX86State *env);
+void pt_flow_after_wrmsr(CPUX86State *env, uint64_t next);
 void pt_flow_stop(CPUX86State *env);
 void pt_flow_near(CPUX86State *env, BranchKind kind, uint64_t next,
                   uint64_t to);

@@ -87,7 +87,8 @@ static void region_filled(CPUX86State *env)
         return;
     }
     if (pt->region & TOPA_INT) {
-        pmu_interrupt(env, PMU_STATUS_TOPA);
+        env->msr_global_status |= PMU_STATUS_TOPA;
+        pmu_interrupt(env);
     }
     if (pt->region & TOPA_STOP) {
         /* The MSRs keep pointing just past the last byte. */

@@ -1,13 +1,17 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * Architectural performance monitoring, version 2, with counters that stand
- * still. The trace unit interrupts through it, and Linux listens only if it
- * finds this version, a fixed counter, and counters that keep what is written.
+ * Architectural performance monitoring, version 2. The trace unit interrupts
+ * through it, and Linux listens only if it finds this version and a fixed
+ * counter, which here stands still. The general counters count near branches,
+ * so that a guest has an event to take samples of the trace with.
  */
 #include "qemu/osdep.h"
 #include "qemu/main-loop.h"
 #include "cpu.h"
+#include "exec/exec-all.h"
+#include "exec/helper-proto.h"
 #include "hw/i386/apic.h"
+#include "tcg/helper-tcg.h"
 #include "pmu.h"
 
 #define VERSION        2
@@ -15,11 +19,30 @@
 #define FIXED_COUNTERS 1
 #define COUNTER_BITS   48
 #define ARCH_EVENTS    7
+#define RDPMC_FIXED    BIT(30)
+
+/* Their bits in CPUID. No branch is ever mispredicted. */
+#define HAS_CYCLES        BIT(0)
+#define HAS_BRANCHES      BIT(5)
+#define HAS_BRANCH_MISSES BIT(6)
+
+#define EVTSEL_EVENT(s) ((s) & 0xffff)
+#define EVTSEL_USR      BIT(16)
+#define EVTSEL_OS       BIT(17)
+#define EVTSEL_INT      BIT(20)
+#define EVTSEL_EN       BIT(22)
+#define EVENT_CYCLES    0x003c
+#define EVENT_BRANCHES  0x00c4
+
+/* TCG has no cycles. These are nominal, and pass only while code runs. */
+#define CYCLES_PER_BRANCH 8
 
 void pmu_cpuid(uint32_t *eax, uint32_t *ebx, uint32_t *edx)
 {
     *eax = ARCH_EVENTS << 24 | COUNTER_BITS << 16 | GP_COUNTERS << 8 | VERSION;
-    *ebx = MAKE_64BIT_MASK(0, ARCH_EVENTS); /* a set bit: not available */
+    /* A set bit means that the event is missing. */
+    *ebx = MAKE_64BIT_MASK(0, ARCH_EVENTS) &
+           ~(HAS_CYCLES | HAS_BRANCHES | HAS_BRANCH_MISSES);
     *edx = COUNTER_BITS << 5 | FIXED_COUNTERS;
 }
 
@@ -74,12 +97,11 @@ void pmu_wrmsr(CPUX86State *env, uint32_t msr, uint64_t val)
     }
 }
 
-void pmu_interrupt(CPUX86State *env, uint64_t status)
+void pmu_interrupt(CPUX86State *env)
 {
     DeviceState *apic = env_archcpu(env)->apic_state;
     bool locked = qemu_mutex_iothread_locked();
 
-    env->msr_global_status |= status;
     if (!apic) {
         return;
     }
@@ -90,4 +112,64 @@ void pmu_interrupt(CPUX86State *env, uint64_t status)
     if (!locked) {
         qemu_mutex_unlock_iothread();
     }
+}
+
+/* What a branch adds to counter @i at the current privilege level */
+static unsigned increment(CPUX86State *env, int i)
+{
+    uint64_t select = env->msr_gp_evtsel[i];
+    uint64_t level = env->hflags & HF_CPL_MASK ? EVTSEL_USR : EVTSEL_OS;
+
+    if (!(select & EVTSEL_EN && select & level &&
+          env->msr_global_ctrl & BIT(i))) {
+        return 0;
+    }
+    return EVTSEL_EVENT(select) == EVENT_CYCLES ? CYCLES_PER_BRANCH :
+           EVTSEL_EVENT(select) == EVENT_BRANCHES;
+}
+
+bool pmu_watching(CPUX86State *env)
+{
+    for (int i = 0; i < GP_COUNTERS; i++) {
+        if (increment(env, i)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+void pmu_count_branch(CPUX86State *env)
+{
+    for (int i = 0; i < GP_COUNTERS; i++) {
+        uint64_t sum = env->msr_gp_counters[i] + increment(env, i);
+
+        env->msr_gp_counters[i] = extract64(sum, 0, COUNTER_BITS);
+        if (sum >> COUNTER_BITS) {
+            env->msr_global_status |= BIT(i);
+            if (env->msr_gp_evtsel[i] & EVTSEL_INT) {
+                pmu_interrupt(env);
+            }
+        }
+    }
+}
+
+void helper_pmu_rdpmc(CPUX86State *env)
+{
+    uint32_t index = env->regs[R_ECX];
+    uint64_t val;
+
+    if (env->hflags & HF_CPL_MASK && !(env->cr[4] & CR4_PCE_MASK)) {
+        raise_exception_ra(env, EXCP0D_GPF, GETPC());
+    }
+    cpu_svm_check_intercept_param(env, SVM_EXIT_RDPMC, 0, GETPC());
+
+    if (index < GP_COUNTERS) {
+        val = env->msr_gp_counters[index];
+    } else if (index == RDPMC_FIXED) {
+        val = env->msr_fixed_counters[0];
+    } else {
+        raise_exception_ra(env, EXCP0D_GPF, GETPC());
+    }
+    env->regs[R_EAX] = (uint32_t)val;
+    env->regs[R_EDX] = val >> 32;
 }

@@ -8,6 +8,8 @@
 void pmu_cpuid(uint32_t *eax, uint32_t *ebx, uint32_t *edx);
 void pmu_rdmsr(CPUX86State *env, uint32_t msr, uint64_t *val);
 void pmu_wrmsr(CPUX86State *env, uint32_t msr, uint64_t val);
-void pmu_interrupt(CPUX86State *env, uint64_t status);
+bool pmu_watching(CPUX86State *env);
+void pmu_count_branch(CPUX86State *env);
+void pmu_interrupt(CPUX86State *env);
 
 #endif

@@ -70,7 +70,7 @@ static void gen_wrmsr(DisasContext *s)
     if (has_branch_hooks(s)) {
         gen_hook_start(s);
         gen_helper_wrmsr(cpu_env);
-        gen_helper_pt_after_wrmsr(cpu_env, eip_next_tl(s));
+        gen_helper_branch_after_wrmsr(cpu_env, eip_next_tl(s));
     } else {
         gen_helper_wrmsr(cpu_env);
     }
