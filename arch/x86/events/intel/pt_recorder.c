@@ -1,0 +1,464 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The Intel PT flight recorder, /sys/fs/perf/pt.
+ *
+ * It is an ordinary user of the PT driver, with three buffers for each CPU:
+ *
+ *   cpuN	the trace, and the context switches that say whose it is
+ *   cpuN.tasks	names and mappings, which the switches would evict
+ *   cpuN.text	changes to the kernel's text, also while the trace is stopped:
+ *		a reader has to undo them in the text that it copies later
+ *
+ * PT has one owner at a time, and a disabled event still owns it. So to stop,
+ * or to make way for a privileged user, the recorder releases its PT events
+ * and keeps the buffers.
+ *
+ * Requests only change what is wanted. A worker makes it so, since an event
+ * takes its privileges and pid namespace from its creator, and cannot be
+ * created in a hotplug callback.
+ */
+#define pr_fmt(fmt) "perfbuf: " fmt
+
+#include <linux/capability.h>
+#include <linux/cpuhotplug.h>
+#include <linux/moduleparam.h>
+#include <linux/sizes.h>
+#include <linux/slab.h>
+#include <linux/workqueue.h>
+
+#include <asm/intel_pt.h>
+
+#include "pt_recorder.h"
+
+#undef MODULE_PARAM_PREFIX
+#define MODULE_PARAM_PREFIX "perfbuf."
+
+/* Long enough for a tool to open its next event. */
+#define RESUME_DELAY	(HZ / 2)
+
+enum pt_ring { RING_TRACE, RING_TASKS, RING_TEXT, NR_RINGS };
+
+static const char *const ring_suffix[NR_RINGS] = { "", ".tasks", ".text" };
+
+struct pt_cpu {
+	struct perf_buffer	*rb[NR_RINGS];
+	struct perf_event	*sideband[NR_RINGS];
+	struct perf_event	*trace;		/* NULL unless it owns PT */
+	u64			trace_id;
+	bool			stopped;
+	int			err;		/* of the last try to start */
+};
+
+static DEFINE_PER_CPU(struct pt_cpu, pt_cpus);
+
+/* For everything here. Taken before any perf lock, and the hotplug lock. */
+static DEFINE_MUTEX(recorder_mutex);
+static struct pt_options options;
+static struct pmu *pt_pmu;
+static unsigned int nr_borrowers;	/* inside perf_event_open() */
+static bool waiting;			/* for the hardware; read without the lock */
+
+static void recorder_work_fn(struct work_struct *work);
+static DECLARE_DELAYED_WORK(recorder_work, recorder_work_fn);
+
+static void recorder_kick(unsigned long delay)
+{
+	/* Frozen, so that it does not meet CPUs that suspend is unplugging. */
+	mod_delayed_work(system_freezable_wq, &recorder_work, delay);
+}
+
+static struct perf_event_attr base_attr(u32 type, u64 config)
+{
+	return (struct perf_event_attr){
+		.type		= type,
+		.size		= sizeof(struct perf_event_attr),
+		.config		= config,
+		.sample_period	= 1,
+		.sample_type	= PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID |
+				  PERF_SAMPLE_TIME | PERF_SAMPLE_CPU,
+		.sample_id_all	= 1,
+		.write_backward	= 1,
+		.exclude_hv	= 1,
+	};
+}
+
+static struct perf_event_attr sideband_attr(enum pt_ring ring)
+{
+	struct perf_event_attr attr = base_attr(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
+
+	attr.context_switch = ring == RING_TRACE;
+	if (ring == RING_TASKS) {
+		attr.comm = 1;
+		attr.comm_exec = 1;
+		attr.task = 1;
+		attr.mmap = options.user;
+		attr.mmap2 = options.user;
+	} else if (ring == RING_TEXT) {
+		attr.ksymbol = 1;
+		attr.text_poke = 1;
+	}
+	return attr;
+}
+
+/* A switch takes 96 bytes here, and more than twice that in a kernel trace. */
+static int data_pages(enum pt_ring ring)
+{
+	return max(options.size / (ring == RING_TRACE ? 2 : 8), SZ_32K) >> PAGE_SHIFT;
+}
+
+static void release_trace(struct pt_cpu *pc)
+{
+	if (pc->trace)
+		perf_event_release_kernel(pc->trace);
+	pc->trace = NULL;
+}
+
+/* The event starts disabled. The first one brings the buffer. */
+static int create_trace(struct pt_cpu *pc, int cpu)
+{
+	struct perf_event_attr attr = base_attr(pt_pmu->type, options.config);
+	struct perf_buffer_params params = { .buffer = pc->rb[RING_TRACE], .id = pc->trace_id };
+	struct perf_event *event;
+	int err;
+
+	attr.disabled = 1;
+	attr.pinned = 1;
+	attr.exclude_kernel = !options.kernel;
+	attr.exclude_user = !options.user;
+
+	if (!params.buffer) {
+		params.nr_pages = data_pages(RING_TRACE);
+		params.nr_aux_pages = options.size >> PAGE_SHIFT;
+	}
+
+	event = perf_event_create_kernel_counter_with_buffer(&attr, cpu, NULL, &params);
+	if (IS_ERR(event))
+		return PTR_ERR(event);
+
+	pc->trace = event;
+	pc->trace_id = event->id;
+	if (!params.buffer)
+		pc->rb[RING_TRACE] = perf_event_get_buffer(event);
+
+	err = options.nr_filters ? perf_event_set_kernel_filter(event, options.filters) : 0;
+	if (err)
+		release_trace(pc);
+	return err;
+}
+
+static int create_sideband(struct pt_cpu *pc, int cpu, enum pt_ring ring)
+{
+	struct perf_buffer_params params = { .buffer = pc->rb[ring] };
+	struct perf_event_attr attr = sideband_attr(ring);
+	struct perf_event *event;
+
+	if (!params.buffer)
+		params.nr_pages = data_pages(ring);
+
+	event = perf_event_create_kernel_counter_with_buffer(&attr, cpu, NULL, &params);
+	if (IS_ERR(event))
+		return PTR_ERR(event);
+
+	pc->sideband[ring] = event;
+	if (!params.buffer)
+		pc->rb[ring] = perf_event_get_buffer(event);
+	return 0;
+}
+
+static void destroy_cpu(struct pt_cpu *pc)
+{
+	int ring;
+
+	release_trace(pc);
+	for (ring = 0; ring < NR_RINGS; ring++) {
+		if (pc->sideband[ring])
+			perf_event_release_kernel(pc->sideband[ring]);
+		if (pc->rb[ring])
+			perf_buffer_unpublish(pc->rb[ring]);
+		perf_buffer_put(pc->rb[ring]);
+	}
+	memset(pc, 0, sizeof(*pc));
+}
+
+static const struct perf_buffer_ops recorder_ops;
+
+static int create_cpu(struct pt_cpu *pc, int cpu)
+{
+	int ring, err = create_trace(pc, cpu);
+	char name[32];
+
+	for (ring = 0; ring < NR_RINGS && !err; ring++)
+		err = create_sideband(pc, cpu, ring);
+
+	for (ring = NR_RINGS - 1; ring >= 0 && !err; ring--) {
+		snprintf(name, sizeof(name), "cpu%d%s", cpu, ring_suffix[ring]);
+		perf_buffer_set_ops(pc->rb[ring], &recorder_ops);
+		err = perf_buffer_publish(pc->rb[ring], "pt", name, 0600);
+	}
+
+	if (err)
+		destroy_cpu(pc);
+	return err;
+}
+
+/* The sideband rests while the trace does, so that it goes on covering it. */
+static void set_state(struct pt_cpu *pc, u32 state)
+{
+	u32 others = (PERF_BUFFER_STATE_STOPPED | PERF_BUFFER_STATE_LENT) & ~state;
+
+	perf_buffer_set_state(pc->rb[RING_TRACE], state, others);
+	perf_buffer_set_state(pc->rb[RING_TASKS], state, others);
+}
+
+static bool wants_trace(struct pt_cpu *pc, int cpu)
+{
+	return options.size && cpumask_test_cpu(cpu, &options.cpus) && !pc->stopped;
+}
+
+static int start_cpu(struct pt_cpu *pc, int cpu)
+{
+	int err;
+
+	if (nr_borrowers)
+		return -EBUSY;
+
+	err = pc->rb[RING_TRACE] ? create_trace(pc, cpu) : create_cpu(pc, cpu);
+	if (err)
+		return err;
+
+	set_state(pc, 0);
+	perf_event_enable(pc->trace);
+	return 0;
+}
+
+static void recorder_work_fn(struct work_struct *work)
+{
+	bool busy = false;
+	int cpu;
+
+	guard(mutex)(&recorder_mutex);
+
+	/* First, so that we hear of an owner who leaves while we try. */
+	WRITE_ONCE(waiting, true);
+	smp_mb(); /* matches pt_recorder_hardware_free() */
+
+	for_each_possible_cpu(cpu) {
+		struct pt_cpu *pc = per_cpu_ptr(&pt_cpus, cpu);
+		int err;
+
+		if (pc->trace || !wants_trace(pc, cpu))
+			continue;
+
+		err = cpu_online(cpu) ? start_cpu(pc, cpu) : -ENODEV;
+		if (err == -EBUSY) {
+			busy = true;
+			if (pc->rb[RING_TRACE])
+				set_state(pc, PERF_BUFFER_STATE_LENT);
+		} else if (err == -ENODEV) {
+			/* Offline. It starts when it is back. */
+			err = 0;
+			if (pc->rb[RING_TRACE])
+				set_state(pc, 0);
+		} else if (err && err != pc->err) {
+			pr_err("cannot start Intel PT on CPU %d: error %d\n", cpu, err);
+		}
+		pc->err = err;
+	}
+
+	WRITE_ONCE(waiting, busy);
+}
+
+/* Returns the first error, on @only or, with -1, on any CPU. */
+static int recorder_sync(int only)
+{
+	int cpu;
+
+	recorder_kick(0);
+	flush_delayed_work(&recorder_work);
+
+	guard(mutex)(&recorder_mutex);
+	for_each_possible_cpu(cpu) {
+		if ((only == -1 || only == cpu) && per_cpu(pt_cpus, cpu).err)
+			return per_cpu(pt_cpus, cpu).err;
+	}
+	return 0;
+}
+
+static int recorder_set_stopped(struct perf_buffer *rb, bool stop)
+{
+	int cpu = perf_buffer_cpu(rb);
+	struct pt_cpu *pc = per_cpu_ptr(&pt_cpus, cpu);
+
+	scoped_guard(mutex, &recorder_mutex) {
+		/* The other two follow this one, and a replaced log has ended. */
+		if (rb != pc->rb[RING_TRACE])
+			return 0;
+
+		pc->stopped = stop;
+		if (stop) {
+			release_trace(pc);
+			set_state(pc, PERF_BUFFER_STATE_STOPPED);
+			pc->err = 0;
+			return 0;
+		}
+	}
+
+	return recorder_sync(cpu);
+}
+
+static const struct perf_buffer_ops recorder_ops = {
+	.set_stopped	= recorder_set_stopped,
+};
+
+/* pmu::borrow(): someone is about to open a PT event. */
+static int recorder_borrow(void)
+{
+	bool wanted = false;
+	int cpu;
+
+	guard(mutex)(&recorder_mutex);
+
+	for_each_possible_cpu(cpu)
+		wanted |= wants_trace(per_cpu_ptr(&pt_cpus, cpu), cpu);
+
+	/* Also while it is lent, or anyone could keep it from coming back. */
+	if (wanted && !perfmon_capable())
+		return -EBUSY;
+
+	/* All CPUs, because a per-task event excludes every CPU-wide one. */
+	for_each_possible_cpu(cpu) {
+		struct pt_cpu *pc = per_cpu_ptr(&pt_cpus, cpu);
+
+		if (pc->trace) {
+			release_trace(pc);
+			set_state(pc, PERF_BUFFER_STATE_LENT);
+		}
+	}
+
+	nr_borrowers++;
+	return 0;
+}
+
+/* pmu::borrowed(): that event now exists, or never will. */
+static void recorder_borrowed(void)
+{
+	guard(mutex)(&recorder_mutex);
+
+	if (!--nr_borrowers && options.size)
+		recorder_kick(RESUME_DELAY);
+}
+
+/* An event that kept PT from us, for itself or for LBR or BTS, is gone. */
+void pt_recorder_hardware_free(void)
+{
+	smp_mb(); /* matches recorder_work_fn() */
+
+	/* Our own failed attempts end here too. */
+	if (READ_ONCE(waiting) && current_work() != &recorder_work.work)
+		recorder_kick(RESUME_DELAY);
+}
+
+static int recorder_cpu_online(unsigned int cpu)
+{
+	if (READ_ONCE(options.size))
+		recorder_kick(0);
+	return 0;
+}
+
+static void recorder_replace(const struct pt_options *new)
+{
+	int cpu;
+
+	guard(mutex)(&recorder_mutex);
+
+	for_each_possible_cpu(cpu)
+		destroy_cpu(per_cpu_ptr(&pt_cpus, cpu));
+	options = *new;
+}
+
+static int recorder_configure(const char *text)
+{
+	struct pt_options *new __free(kfree) = kmalloc(sizeof(*new), GFP_KERNEL);
+	int err;
+
+	if (!new)
+		return -ENOMEM;
+
+	err = pt_options_parse(new, text);
+	if (err)
+		return err;
+
+	if (!pt_pmu)
+		return new->size ? -ENODEV : 0;
+
+	recorder_replace(new);
+	err = recorder_sync(-1);
+
+	/* Hardware that is busy will come free. Otherwise, all CPUs or none. */
+	if (err && err != -EBUSY) {
+		memset(new, 0, sizeof(*new));
+		recorder_replace(new);
+	}
+	return err;
+}
+
+/* The command line is parsed before there is memory, or a driver. */
+static const char *boot_value;
+static bool recorder_ready;
+
+static int recorder_param_set(const char *value, const struct kernel_param *kp)
+{
+	if (recorder_ready)
+		return recorder_configure(value ?: "");
+
+	boot_value = value ?: "";
+	return 0;
+}
+
+static int recorder_param_get(char *buffer, const struct kernel_param *kp)
+{
+	guard(mutex)(&recorder_mutex);
+
+	return sysfs_emit(buffer, "%s\n", options.size ? options.accepted : "0");
+}
+
+static const struct kernel_param_ops recorder_param_ops = {
+	.flags	= KERNEL_PARAM_OPS_FL_NOARG,
+	.set	= recorder_param_set,
+	.get	= recorder_param_get,
+};
+module_param_cb(pt, &recorder_param_ops, NULL, 0600);
+
+void __init pt_recorder_register(struct pmu *pmu)
+{
+	pt_pmu = pmu;
+	pmu->borrowed = recorder_borrowed;
+	pmu->borrow = recorder_borrow;
+
+	cpuhp_setup_state_nocalls(CPUHP_AP_ONLINE_DYN, "perf/x86/pt/recorder:online",
+				  recorder_cpu_online, NULL);
+}
+
+static int __init pt_recorder_init(void)
+{
+	int err;
+
+	recorder_ready = true;
+	if (!boot_value)
+		return 0;
+
+	/* Options cannot be judged with no PT, and one line is enough. */
+	if (!pt_pmu) {
+		if (strcmp(boot_value, "0"))
+			pr_info("perfbuf.pt= ignored: Intel PT is not available\n");
+		return 0;
+	}
+
+	err = recorder_configure(boot_value);
+	if (err == -EINVAL)
+		pr_warn("perfbuf.pt=%s does not start with a size up to 1G, ignored\n", boot_value);
+	else if (err)
+		pr_warn("perfbuf.pt=%s failed: error %d\n", boot_value, err);
+	return 0;
+}
+arch_initcall_sync(pt_recorder_init);

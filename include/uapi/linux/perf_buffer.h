@@ -1,0 +1,235 @@
+/* SPDX-License-Identifier: GPL-2.0 WITH Linux-syscall-note */
+/*
+ * Perf buffers that the kernel holds: the image format and the ioctls.
+ * See Documentation/userspace-api/perf_buffer.rst.
+ *
+ * An image is the same in a mapping, in a copy and in a dump:
+ *
+ *   0            data_offset    aux_offset     desc_offset
+ *   +------------+--------------+--------------+------------+
+ *   | control    | data ring    | AUX ring     | descriptor |
+ *   +------------+--------------+--------------+------------+
+ *
+ * The control page starts with struct perf_event_mmap_page, of which data_head,
+ * aux_head and the offsets and sizes apply, and has struct perf_buffer_control
+ * at PERF_BUFFER_CONTROL_OFFSET. Values are in the writer's byte order.
+ */
+#ifndef _UAPI_LINUX_PERF_BUFFER_H
+#define _UAPI_LINUX_PERF_BUFFER_H
+
+#include <linux/ioctl.h>
+#include <linux/perf_event.h>
+#include <linux/types.h>
+
+#define PERF_BUFFER_CONTROL_OFFSET	2048
+#define PERF_BUFFER_MAGIC		0x4655424652455089ULL	/* "\x89PERFBUF" */
+#define PERF_BUFFER_VERSION		1
+
+/* perf_buffer_control::flags, fixed for the life of the buffer */
+#define PERF_BUFFER_KEEP_OLDEST		(1U << 0)	/* stops when full */
+
+/* perf_buffer_control::state: why nothing is recorded. 0 is recording. */
+#define PERF_BUFFER_STATE_STOPPED	(1U << 0)	/* on request */
+#define PERF_BUFFER_STATE_OFFLINE	(1U << 1)	/* CPU offline or suspended */
+#define PERF_BUFFER_STATE_LENT		(1U << 2)	/* another user has the PMU */
+#define PERF_BUFFER_STATE_SNAPSHOT	(1U << 3)	/* AUX is being copied */
+#define PERF_BUFFER_STATE_FULL		(1U << 4)	/* with KEEP_OLDEST */
+#define PERF_BUFFER_STATE_ENDED		(1U << 5)	/* no writer is left */
+#define PERF_BUFFER_STATE_CRASHED	(1U << 6)	/* by an oops or a panic */
+#define PERF_BUFFER_STATE_BLOCKED	(1U << 7)	/* the PMU cannot trace now */
+
+/**
+ * struct perf_buffer_control - what a reader that never writes has to know
+ * @magic: PERF_BUFFER_MAGIC.
+ * @version: PERF_BUFFER_VERSION. It changes only when an older reader would
+ *	misread the image. New fields, flags and descriptor records leave it.
+ * @flags: PERF_BUFFER_KEEP_OLDEST or 0.
+ * @state: PERF_BUFFER_STATE_* bits.
+ * @desc_seq: Odd while the descriptor changes.
+ * @desc_offset: Where the descriptor starts; a multiple of the page size.
+ * @desc_size: Bytes of descriptor in use. It grows when an event is attached,
+ *	and the file with it, in whole pages.
+ * @aux_seq: Odd while hardware may write the AUX ring.
+ * @__reserved: Zero.
+ * @data_reserve: Bytes claimed by writers so far, raised before they store.
+ * @data_records: Records in those bytes.
+ * @data_dropped: Records refused, which are not in @data_records.
+ *
+ * The data ring is written backward: -data_head bytes are complete, and the
+ * newest record starts at data_head & (data_size - 1). It holds no
+ * PERF_RECORD_LOST, which could be overwritten: the counters tell the loss.
+ */
+struct perf_buffer_control {
+	__u64	magic;
+	__u32	version;
+	__u32	flags;
+	__u32	state;
+	__u32	desc_seq;
+	__u64	desc_offset;
+	__u64	desc_size;
+	__u64	aux_seq;
+	__u64	__reserved[2];
+	__u64	data_reserve;
+	__u64	data_records;
+	__u64	data_dropped;
+};
+
+/*
+ * The descriptor is a run of records, each a multiple of 8 bytes long. Skip a
+ * type that you do not know, and the end of a record that is longer than you
+ * know. A field named *_offset counts from the start of its record, and a
+ * string ends in a NUL.
+ */
+enum perf_desc_type {
+	PERF_DESC_BUFFER	= 0x4000,
+	PERF_DESC_CLOCK		= 0x4001,
+	PERF_DESC_GAPS		= 0x4002,
+	PERF_DESC_EVENT		= 0x4003,
+	PERF_DESC_PMU_INFO	= 0x4004,
+	PERF_DESC_KERNEL	= 0x4005,
+	PERF_DESC_FILTER	= 0x4006,
+};
+
+/* Who wrote the image. Always the first record. */
+struct perf_desc_buffer {
+	struct perf_event_header header;
+	__u32	page_size;
+	__u32	word_size;	/* the kernel's sizeof(long) */
+	__s32	cpu;		/* -1: the buffer follows one task */
+	__s32	pid;		/* of that task, or -1 */
+	__s32	tid;
+	__u32	build_id_size;
+	__u8	build_id[24];	/* the kernel's */
+	__u8	boot_id[16];	/* zero until the initcalls have run */
+	char	release[72];	/* as in uname(2) */
+	char	machine[24];
+};
+
+#define PERF_DESC_CLOCK_PERF		(-1)		/* no attr.use_clockid */
+#define PERF_DESC_CLOCK_HAS_CYCLES	(1U << 0)	/* time_* are valid */
+
+/* How to convert timestamps. Refreshed in place. */
+struct perf_desc_clock {
+	struct perf_event_header header;
+	__s32	clockid;	/* of the records, or PERF_DESC_CLOCK_PERF */
+	__u32	flags;
+	__u64	ref_time;	/* one moment, on the clock of the records, */
+	__u64	ref_realtime;	/* in nanoseconds since the epoch, */
+	__u64	ref_cycles;	/* and on the cycle counter */
+	__u64	time_zero;	/* as in struct perf_event_mmap_page */
+	__u32	time_mult;
+	__u32	time_shift;
+};
+
+/* A time during which nothing was recorded, on the clock of the records. */
+struct perf_desc_gap {
+	__u64	begin;
+	__u64	end;		/* 0 while it lasts */
+	__u32	state;		/* every PERF_BUFFER_STATE_* that it had */
+	__u32	flags;
+};
+
+/* The cycle counter restarted, so the AUX ring was emptied. */
+#define PERF_DESC_GAP_AUX_RESET		(1U << 0)
+
+#define PERF_DESC_NR_GAPS		16
+
+/* The newest gaps: number n, from 0, is in gap[n % PERF_DESC_NR_GAPS]. */
+struct perf_desc_gaps {
+	struct perf_event_header header;
+	__u64	count;
+	struct perf_desc_gap gap[PERF_DESC_NR_GAPS];
+};
+
+/*
+ * One for each source of records. Where there are several, all have
+ * PERF_SAMPLE_IDENTIFIER and sample_id_all.
+ */
+struct perf_desc_event {
+	struct perf_event_header header;
+	__u64	id;
+	__u16	attr_offset;	/* struct perf_event_attr, attr.size long */
+	__u16	pmu_offset;	/* string: "software", "intel_pt", ... */
+	__u16	name_offset;	/* string: "system:name" of a tracepoint, or 0 */
+	__u16	format_offset;	/* string: its tracefs format file, or 0 */
+};
+
+/* The values are those of the perf tool's enum auxtrace_type. */
+enum perf_desc_pmu_kind {
+	PERF_DESC_PMU_UNKNOWN	= 0,
+	PERF_DESC_PMU_INTEL_PT	= 1,
+};
+
+/* What a decoder of the AUX ring must know about the PMU. */
+struct perf_desc_pmu_info {
+	struct perf_event_header header;
+	__u32	pmu_type;	/* attr.type of the events that write AUX */
+	__u32	kind;
+	__u64	info[];
+};
+
+/* Indices into perf_desc_pmu_info::info for PERF_DESC_PMU_INTEL_PT */
+enum perf_desc_intel_pt {
+	PERF_DESC_PT_SIGNATURE,		/* CPUID 1, EAX */
+	PERF_DESC_PT_TSC_CTC_N,		/* CPUID 0x15, EBX */
+	PERF_DESC_PT_TSC_CTC_D,		/* CPUID 0x15, EAX */
+	PERF_DESC_PT_MAX_NONTURBO_RATIO,
+	PERF_DESC_PT_CAPS_0,		/* CPUID 0x14.0, EBX | ECX << 32 */
+	PERF_DESC_PT_CAPS_1,		/* CPUID 0x14.1, EAX | EBX << 32 */
+	PERF_DESC_PT_NR,		/* non-ABI */
+};
+
+/* Only in buffers whose readers may see kernel addresses. */
+struct perf_desc_kernel {
+	struct perf_event_header header;
+	__u64	text_start;	/* _text, as the kernel ran */
+	__u64	text_end;	/* _etext */
+};
+
+/* An event's address filters. The last record for an id is the one in force. */
+struct perf_desc_filter {
+	struct perf_event_header header;
+	__u64	id;
+	char	filter[];	/* as for PERF_EVENT_IOC_SET_FILTER */
+};
+
+/* perf_event_detach::flags, beside PERF_BUFFER_KEEP_OLDEST */
+#define PERF_DETACH_JOIN		(1U << 16)
+
+/**
+ * struct perf_event_detach - argument of PERF_EVENT_IOC_DETACH
+ * @size: sizeof(struct perf_event_detach).
+ * @flags: PERF_BUFFER_KEEP_OLDEST, or PERF_DETACH_JOIN to write into the
+ *	existing buffer at @path. The sizes are 0 then.
+ * @data_size: Bytes of data ring: a power of two, from a page to 1 GiB.
+ * @aux_size: Bytes of AUX ring: likewise, or 0.
+ * @path: Pointer to the name of the buffer's file, in perffs.
+ * @dirfd: Where a relative @path starts, or AT_FDCWD.
+ * @__reserved: Zero.
+ */
+struct perf_event_detach {
+	__u32	size;
+	__u32	flags;
+	__u64	data_size;
+	__u64	aux_size;
+	__u64	path;
+	__s32	dirfd;
+	__u32	__reserved;
+};
+
+#define PERF_EVENT_DETACH_SIZE_VER0	40
+
+/* On an event. The number does not change when the structure grows. */
+#define PERF_EVENT_IOC_DETACH		_IO('$', 0x40)
+
+/* On a buffer's file: poll() reports EPOLLIN while -data_head is not this. */
+#define PERF_BUFFER_IOC_SET_CURSOR	_IOW('$', 0x41, __u64)
+/* From now on, read() gives records and not the image. */
+#define PERF_BUFFER_IOC_STREAM		_IO('$', 0x42)
+/* These need a file that is open for writing. */
+#define PERF_BUFFER_IOC_STOP		_IO('$', 0x43)
+#define PERF_BUFFER_IOC_START		_IO('$', 0x44)
+/* Returns a new descriptor for the detached event with this id; 0: the first. */
+#define PERF_BUFFER_IOC_REATTACH	_IOW('$', 0x45, __u64)
+
+#endif /* _UAPI_LINUX_PERF_BUFFER_H */

@@ -1,0 +1,56 @@
+/* SPDX-License-Identifier: GPL-2.0 WITH Linux-syscall-note */
+/*
+ * Records of the x86 machine-check log, /sys/fs/perf/mce.
+ * See Documentation/admin-guide/perfbuf/mce.rst.
+ *
+ * Each is a PERF_RECORD_SAMPLE with IDENTIFIER, TIME, CPU and RAW, from an
+ * event whose PMU is named "mce". All records of a buffer have the same size.
+ */
+#ifndef _UAPI_LINUX_PERF_BUFFER_MCE_H
+#define _UAPI_LINUX_PERF_BUFFER_MCE_H
+
+#include <linux/perf_event.h>
+#include <linux/types.h>
+
+/* attr.config, and the id in the format, of the two kinds of record */
+#define PERF_MCE_TYPE_RECORD	0xffff
+#define PERF_MCE_TYPE_IP	0xfffe
+
+/* What both kinds start with. The raw data begins at @type. */
+struct perf_mce_header {
+	struct perf_event_header header;
+	__u64	id;
+	__u64	time;		/* perf clock */
+	__u32	cpu;		/* that logged it; mce.extcpu detected it */
+	__u32	__reserved_1;
+	__u32	raw_size;
+	__u16	type;		/* PERF_MCE_TYPE_* */
+	__u16	__reserved_2[3];
+	__u32	crc;		/* zlib's CRC-32 of the record, this field 0 */
+	__u64	seq;		/* counts the errors that @cpu logged, from 0 */
+};
+
+#define PERF_MCE_BOOT		(1U << 0)	/* found as the CPU first came up */
+#define PERF_MCE_FATAL		(1U << 1)	/* the kernel panics over it */
+#define PERF_MCE_REPEAT		(1U << 2)	/* logged before, not as fatal */
+#define PERF_MCE_IP_APART	(1U << 3)	/* see struct perf_mce_ip */
+
+/* One error. struct mce of <asm/mce.h> follows, @mce_size bytes long. */
+struct perf_mce_record {
+	struct perf_mce_header head;
+	__u64	realtime;	/* nanoseconds since the epoch */
+	__u32	flags;
+	__u32	mce_size;
+};
+
+/*
+ * File modes alone decide who reads the errors, so the interrupted address is
+ * not among them. It is in a buffer that also takes the right to profile the
+ * kernel, under the same @cpu and @seq, written before the error is.
+ */
+struct perf_mce_ip {
+	struct perf_mce_header head;
+	__u64	ip;
+};
+
+#endif /* _UAPI_LINUX_PERF_BUFFER_MCE_H */

@@ -1,0 +1,274 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The life of a held buffer.
+ *
+ * A mapped buffer ends with its last mapping. A held one has a single count:
+ * its owner, each attached event, its file and each reader have a reference,
+ * so nothing is left to stop or detach when the last one goes.
+ */
+#include <linux/cpumask.h>
+#include <linux/ctype.h>
+#include <linux/log2.h>
+#include <linux/rculist.h>
+#include <linux/slab.h>
+
+#include "buffer.h"
+
+/* Every held buffer. Read under RCU. */
+LIST_HEAD(perf_buffers);
+
+/* Orders a new buffer against a change of perf_buffer_cpus. */
+static DEFINE_SPINLOCK(perf_buffers_lock);
+static struct cpumask perf_buffer_cpus;
+static bool perf_buffer_cpus_known;
+
+static_assert(sizeof(struct perf_event_mmap_page) <= PERF_BUFFER_CONTROL_OFFSET);
+static_assert(sizeof(local64_t) == sizeof(u64));
+
+int perf_buffer_check_pages(long nr_pages)
+{
+	if (nr_pages <= 0 || !is_power_of_2(nr_pages))
+		return -EINVAL;
+
+	return nr_pages > PERF_BUFFER_MAX_SIZE / PAGE_SIZE ? -E2BIG : 0;
+}
+
+static void perf_buffer_wakeup(struct irq_work *work)
+{
+	wake_up_all(&container_of(work, struct perf_held, wakeup)->waitq);
+}
+
+static void perf_held_free(struct perf_held *held)
+{
+	struct perf_buffer *rb = held->rb;
+
+	irq_work_sync(&held->wakeup);
+
+	if (rb) {
+		if (rb_has_aux(rb))
+			rb_free_aux(rb);
+		rb_free(rb);
+	}
+	if (held->task)
+		put_task_struct(held->task);
+	perf_desc_free(held);
+	kfree(held);
+}
+
+static void perf_buffer_free_work(struct work_struct *work)
+{
+	perf_held_free(container_of(to_rcu_work(work), struct perf_held, free_work));
+}
+
+/* The last reference is gone. The charge goes now, so that it can be used again. */
+void perf_buffer_release(struct perf_buffer *rb)
+{
+	struct perf_held *held = rb->held;
+
+	scoped_guard(spinlock_irqsave, &perf_buffers_lock)
+		list_del_rcu(&held->entry);
+
+	perf_account_close(&held->account);
+	queue_rcu_work(system_unbound_wq, &held->free_work);
+}
+
+static void perf_buffer_init_control(struct perf_buffer *rb, int flags)
+{
+	struct perf_event_mmap_page *page = rb->user_page;
+	struct perf_buffer_control *control = (void *)page + PERF_BUFFER_CONTROL_OFFSET;
+
+	page->cap_bit0_is_deprecated = 1;
+	page->size = offsetof(struct perf_event_mmap_page, __reserved);
+	page->data_offset = PAGE_SIZE;
+	page->data_size = perf_data_size(rb);
+
+	control->magic = PERF_BUFFER_MAGIC;
+	control->version = PERF_BUFFER_VERSION;
+	control->flags = flags & PERF_BUFFER_KEEP_OLDEST;
+	control->desc_offset = perf_desc_pgoff(rb) << PAGE_SHIFT;
+	rb->held->control = control;
+}
+
+static void perf_buffer_register(struct perf_held *held)
+{
+	const struct cpumask *online;
+
+	guard(spinlock_irqsave)(&perf_buffers_lock);
+
+	online = perf_buffer_cpus_known ? &perf_buffer_cpus : cpu_online_mask;
+	if (held->cpu >= 0 && !cpumask_test_cpu(held->cpu, online))
+		held->control->state = PERF_BUFFER_STATE_OFFLINE;
+
+	list_add_tail_rcu(&held->entry, &perf_buffers);
+}
+
+/* Buffers that are created from now on start in the right state. */
+void perf_buffer_set_cpu_online(int cpu, bool online)
+{
+	guard(spinlock_irqsave)(&perf_buffers_lock);
+
+	cpumask_assign_cpu(cpu, &perf_buffer_cpus, online);
+	perf_buffer_cpus_known = true;
+}
+
+/**
+ * perf_buffer_alloc - allocate a buffer that the kernel holds
+ * @nr_pages: Pages of data ring: a power of two, up to 1 GiB.
+ * @watermark: Bytes to write between two wakeups of its readers; 0 for a wakeup
+ *	at every record.
+ * @cpu: The CPU that will write it, online or not, or -1 for the events of one
+ *	task.
+ * @flags: PERF_BUFFER_KEEP_OLDEST to stop when it is full and not overwrite.
+ *	PERF_BUFFER_CHARGE_USER to charge the current user's RLIMIT_MEMLOCK and
+ *	memory cgroup, and not the kernel.
+ *
+ * Context: Process context, from mm_core_init() on. May sleep.
+ * Return: The buffer, with one reference, or an ERR_PTR(): -EINVAL for a bad
+ * argument, -E2BIG for a size above the maximum, -EPERM over RLIMIT_MEMLOCK,
+ * -EDQUOT over the user's number of buffers, or -ENOMEM.
+ */
+struct perf_buffer *perf_buffer_alloc(int nr_pages, long watermark, int cpu, int flags)
+{
+	struct perf_buffer *rb;
+	struct perf_held *held;
+	int err;
+
+	if (flags & ~(PERF_BUFFER_KEEP_OLDEST | PERF_BUFFER_CHARGE_USER) || watermark < 0)
+		return ERR_PTR(-EINVAL);
+
+	if (cpu != -1 && ((unsigned int)cpu >= nr_cpu_ids || !cpu_possible(cpu)))
+		return ERR_PTR(-EINVAL);
+
+	err = perf_buffer_check_pages(nr_pages);
+	if (err)
+		return ERR_PTR(err);
+
+	held = kzalloc(sizeof(*held), GFP_KERNEL);
+	if (!held)
+		return ERR_PTR(-ENOMEM);
+
+	held->cpu = cpu;
+	init_irq_work(&held->wakeup, perf_buffer_wakeup);
+	init_waitqueue_head(&held->waitq);
+	mutex_init(&held->state_mutex);
+	mutex_init(&held->lock);
+	INIT_RCU_WORK(&held->free_work, perf_buffer_free_work);
+
+	err = perf_account_open(&held->account, flags & PERF_BUFFER_CHARGE_USER);
+	if (!err)
+		err = perf_account_charge(&held->account, 1 + nr_pages);
+	if (err)
+		goto fail;
+
+	err = -ENOMEM;
+	rb = rb_alloc(nr_pages, watermark ?: 1, cpu,
+		      flags & PERF_BUFFER_KEEP_OLDEST ? RING_BUFFER_WRITABLE : 0,
+		      held->account.gfp);
+	if (!rb)
+		goto fail;
+
+	held->rb = rb;
+	rb->held = held;
+	perf_buffer_init_control(rb, flags);
+
+	err = perf_desc_init(held);
+	if (err)
+		goto fail;
+
+	perf_buffer_register(held);
+	return rb;
+
+fail:
+	perf_account_close(&held->account);
+	perf_held_free(held);
+	return ERR_PTR(err);
+}
+EXPORT_SYMBOL_GPL(perf_buffer_alloc);
+
+/**
+ * perf_buffer_get - take another reference on a buffer
+ * @rb: A buffer on which the caller has one.
+ *
+ * Context: Any context.
+ * Return: @rb.
+ */
+struct perf_buffer *perf_buffer_get(struct perf_buffer *rb)
+{
+	refcount_inc(&rb->refcount);
+	return rb;
+}
+EXPORT_SYMBOL_GPL(perf_buffer_get);
+
+/**
+ * perf_buffer_put - drop a reference on a buffer
+ * @rb: The buffer, NULL or an ERR_PTR().
+ *
+ * Attached events, the buffer's file and its readers have references of their
+ * own. The last one frees the buffer, AUX ring included.
+ *
+ * Context: Any context but NMI, with no raw spinlock held.
+ */
+void perf_buffer_put(struct perf_buffer *rb)
+{
+	if (!IS_ERR_OR_NULL(rb))
+		ring_buffer_put(rb);
+}
+EXPORT_SYMBOL_GPL(perf_buffer_put);
+
+/* As given to perf_buffer_alloc(). */
+int perf_buffer_cpu(struct perf_buffer *rb)
+{
+	return rb->held->cpu;
+}
+
+/* For boot parameters: 0, or a size that is rounded up to what a ring can have. */
+int perf_buffer_parse_size(const char *text, unsigned long *size)
+{
+	unsigned long long value;
+	char *end;
+
+	if (!text || !isdigit(*text) || strlen(text) > 10)
+		return -EINVAL;
+
+	/* Ten characters cannot overflow with K, M or G, but can with the rest. */
+	value = memparse(text, &end);
+	if (*end || strchr("TPE", toupper(end[-1])) || value > PERF_BUFFER_MAX_SIZE)
+		return -EINVAL;
+
+	*size = value ? roundup_pow_of_two(max_t(unsigned long, value, PAGE_SIZE)) : 0;
+	return 0;
+}
+
+/* For built-in owners, before the buffer is published. */
+void perf_buffer_set_ops(struct perf_buffer *rb, const struct perf_buffer_ops *ops)
+{
+	rb->held->ops = ops;
+}
+
+/* A page of the image, or NULL beyond its end. */
+struct page *perf_buffer_page(struct perf_buffer *rb, unsigned long pgoff)
+{
+	struct perf_held *held = rb->held;
+
+	lockdep_assert_held(&held->lock);
+
+	if (pgoff < perf_desc_pgoff(rb))
+		return perf_mmap_to_page(rb, pgoff);
+
+	pgoff -= perf_desc_pgoff(rb);
+	return pgoff < held->nr_desc_pages ? virt_to_page(held->desc_pages[pgoff]) : NULL;
+}
+
+/* By now the scheduler clock is stable, if it ever will be. */
+static int __init perf_buffer_late_init(void)
+{
+	struct perf_held *held;
+
+	init_boot_id();
+
+	guard(rcu)();
+	list_for_each_entry_rcu(held, &perf_buffers, entry)
+		perf_desc_refresh(held);
+	return 0;
+}
+late_initcall_sync(perf_buffer_late_init);

@@ -1,0 +1,204 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * Held buffers: perf buffers that exist without a mapping or an event.
+ *
+ * User space can never write a page of one, not even the control page, so the
+ * writer keeps its counters there and nowhere else.
+ *
+ * Lock order:
+ *
+ *   perf_held::state_mutex		perffs i_rwsem
+ *     perf_event_context::mutex	  perf_held::lock
+ *       mmap_lock
+ *         perf_event::mmap_mutex
+ *           perf_held::lock
+ *             perf_buffer::event_lock
+ *             perf_held::desc_lock
+ *
+ * A path lookup can happen under perf_event_context::mutex, so that is never
+ * taken with a perffs directory locked.
+ */
+#ifndef _KERNEL_EVENTS_BUFFER_H
+#define _KERNEL_EVENTS_BUFFER_H
+
+#include <linux/perf_event.h>
+#include <linux/sizes.h>
+#include <linux/uidgid.h>
+
+#include "internal.h"
+
+#define PERF_BUFFER_MAX_SIZE	SZ_1G
+
+/* The records that start every descriptor, and that change in place. */
+struct perf_desc_head {
+	struct perf_desc_buffer	buffer;
+	struct perf_desc_clock	clock;
+	struct perf_desc_gaps	gaps;
+};
+
+/* Who pays for a buffer. */
+struct perf_account {
+	struct user_struct	*user;		/* NULL: the kernel */
+	unsigned long		limit;		/* on user->locked_vm */
+	unsigned long		pages;
+	gfp_t			gfp;
+};
+
+/* What it takes, beyond the file's mode, to read a buffer. */
+struct perf_access {
+	unsigned int		needs;
+	kuid_t			uid;
+	kgid_t			gid;
+};
+
+#define PERF_NEEDS_OPEN		BIT(0)		/* perf_event_open() at all */
+#define PERF_NEEDS_KERNEL	BIT(1)
+#define PERF_NEEDS_CPU		BIT(2)
+#define PERF_NEEDS_TRACEPOINT	BIT(3)
+#define PERF_NEEDS_UNLOCKED	BIT(4)		/* no lockdown */
+#define PERF_NEEDS_PERFMON	BIT(5)
+#define PERF_NEEDS_OWNER	BIT(6)		/* uid and gid, or CAP_PERFMON */
+
+#define PERF_NEEDS_PRIVILEGE	(PERF_NEEDS_OPEN | PERF_NEEDS_KERNEL | PERF_NEEDS_CPU)
+
+struct perf_held {
+	struct perf_buffer		*rb;
+	struct perf_buffer_control	*control;
+	int				cpu;
+
+	bool				armed;		/* a reader may be asleep */
+	u64				woken;		/* head at the last wakeup */
+	struct irq_work			wakeup;
+	wait_queue_head_t		waitq;
+
+	struct mutex			state_mutex;	/* holding events back */
+
+	struct mutex			lock;		/* from here to desc_pages */
+	struct perf_account		account;
+	struct perf_access		access;
+	unsigned int			nr_sources;	/* events and direct writers */
+	unsigned int			nr_readers;	/* open files */
+	bool				has_direct;	/* a source is no event */
+	bool				anonymous;	/* one lacks an identifier */
+	bool				has_kernel;	/* PERF_DESC_KERNEL is there */
+	bool				published;	/* the layout is final */
+	bool				closed;		/* no more attaching */
+	struct task_struct		*task;		/* the writer, if cpu is -1 */
+	int				aux_type;	/* the PMU that writes AUX */
+	bool				aux_timed;
+	u64				(*clock)(void);
+	char				*filter;	/* the last that was described */
+	u64				filter_id;
+	unsigned int			nr_desc_pages;
+	void				**desc_pages;
+
+	raw_spinlock_t			desc_lock;	/* *desc, desc_seq, desc_size */
+	struct perf_desc_head		*desc;
+	unsigned int			aux_epoch;
+
+	const struct perf_buffer_ops	*ops;
+	struct dentry			*dentry;
+	struct list_head		entry;		/* in perf_buffers */
+	union {
+		struct callback_head	unlink_task_work;
+		struct work_struct	unlink_work;
+	};
+	struct rcu_work			free_work;
+};
+
+/* A consistent view of the writer's counters. */
+struct perf_position {
+	u64	head;		/* bytes that are complete */
+	u64	records;	/* in those bytes if @exact, else no fewer */
+	bool	exact;
+};
+
+static inline local64_t *perf_counter(__u64 *field)
+{
+	return (local64_t *)field;
+}
+
+static inline u64 perf_held_head(struct perf_buffer *rb)
+{
+	return -(u64)local64_read(perf_counter(&rb->user_page->data_head));
+}
+
+static inline atomic_t *perf_held_state(struct perf_held *held)
+{
+	return (atomic_t *)&held->control->state;
+}
+
+/* Pages in front of the descriptor */
+static inline unsigned long perf_desc_pgoff(struct perf_buffer *rb)
+{
+	return 1 + data_page_nr(rb) + rb->aux_nr_pages;
+}
+
+static inline size_t perf_image_size(struct perf_buffer *rb)
+{
+	return (perf_desc_pgoff(rb) + READ_ONCE(rb->held->nr_desc_pages)) << PAGE_SHIFT;
+}
+
+/* buffer_account.c */
+int perf_account_open(struct perf_account *account, bool user);
+int perf_account_charge(struct perf_account *account, unsigned long pages);
+void perf_account_uncharge(struct perf_account *account, unsigned long pages);
+void perf_account_close(struct perf_account *account);
+unsigned long perf_account_total_pages(void);
+unsigned long perf_account_max_pages(void);
+
+/* buffer_desc.c */
+extern unsigned int perf_clock_epoch;
+
+int perf_desc_init(struct perf_held *held);
+void perf_desc_free(struct perf_held *held);
+int perf_desc_add_source(struct perf_held *held, const struct perf_buffer_source *source,
+			 u64 id, bool kernel);
+int perf_desc_add_pmu_info(struct perf_held *held, struct perf_event *event);
+int perf_desc_add_filter(struct perf_held *held, u64 id, const char *filter);
+void perf_desc_set_writer(struct perf_held *held, int clockid, u64 (*clock)(void));
+void perf_desc_refresh(struct perf_held *held);
+void perf_desc_set_state(struct perf_held *held, u32 set, u32 clear, bool gap);
+void perf_desc_aux_reset(struct perf_held *held);
+void perf_desc_copy(struct perf_held *held, void *image);
+
+/* buffer.c */
+extern struct list_head perf_buffers;
+
+int perf_buffer_check_pages(long nr_pages);
+void perf_buffer_set_cpu_online(int cpu, bool online);
+struct page *perf_buffer_page(struct perf_buffer *rb, unsigned long pgoff);
+
+/* buffer_write.c */
+void perf_buffer_arm(struct perf_held *held);
+
+/* buffer_aux.c */
+int perf_buffer_aux_connect(struct perf_buffer *rb, struct perf_event *event);
+void perf_buffer_aux_disconnect(struct perf_buffer *rb);
+
+/* buffer_access.c */
+void perf_access_add_event(struct perf_access *access, struct perf_event *event);
+int perf_buffer_add_reader(struct perf_buffer *rb);
+void perf_buffer_del_reader(struct perf_buffer *rb);
+
+/* buffer_state.c */
+struct perf_event *perf_buffer_next_event(struct perf_buffer *rb, struct perf_event *prev);
+void perf_event_follow_buffer(struct perf_event *event);
+void perf_event_track(struct perf_event *event);
+void perf_event_untrack(struct perf_event *event);
+void __perf_buffer_set_state(struct perf_buffer *rb, u32 set, u32 clear);
+void perf_buffer_end(struct perf_buffer *rb);
+
+/* Each event is pinned while the body runs, which may sleep but not break. */
+#define for_each_buffer_event(event, rb) \
+	for (event = NULL; (event = perf_buffer_next_event(rb, event));)
+
+/* buffer_counter.c */
+struct perf_buffer *perf_buffer_alloc_for(struct perf_event *event,
+					  const struct perf_buffer_params *params);
+
+/* buffer_read.c */
+void *perf_buffer_snapshot(struct perf_buffer *rb, bool pause, size_t *size);
+u64 perf_buffer_reader_position(struct perf_buffer_reader *reader);
+
+#endif /* _KERNEL_EVENTS_BUFFER_H */

@@ -1,0 +1,115 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Who pays for a held buffer.
+ *
+ * A mapped buffer is charged to the mm that maps it. A held one outlives its
+ * creator, so it is charged to the user: a new process brings no new allowance.
+ */
+#include <linux/capability.h>
+#include <linux/cred.h>
+#include <linux/mm.h>
+#include <linux/sched/signal.h>
+#include <linux/sched/user.h>
+#include <linux/sysctl.h>
+
+#include "buffer.h"
+
+static atomic_long_t perf_total_pages;
+static int sysctl_perf_event_max_buffers = 4096;
+
+/* Pages in all held buffers, whoever pays. */
+unsigned long perf_account_total_pages(void)
+{
+	return atomic_long_read(&perf_total_pages);
+}
+
+/* None of them can be reclaimed, so leave the system something. */
+unsigned long perf_account_max_pages(void)
+{
+	return totalram_pages() / 2;
+}
+
+int perf_account_open(struct perf_account *account, bool user)
+{
+	/* A buffer is never worth the OOM killer. */
+	account->gfp = GFP_KERNEL | __GFP_RETRY_MAYFAIL | __GFP_NOWARN;
+	if (!user)
+		return 0;
+
+	account->gfp |= __GFP_ACCOUNT;
+
+	/*
+	 * What is exempt from the limit must not count towards it either, or
+	 * one large buffer would lock out the user's less capable processes.
+	 */
+	if (ns_capable_noaudit(&init_user_ns, CAP_IPC_LOCK))
+		return 0;
+
+	if (atomic_inc_return(&current_user()->perf_buffers) >
+	    READ_ONCE(sysctl_perf_event_max_buffers)) {
+		atomic_dec(&current_user()->perf_buffers);
+		return -EDQUOT;
+	}
+
+	account->user = get_current_user();
+	account->limit = rlimit(RLIMIT_MEMLOCK) >> PAGE_SHIFT;
+	return 0;
+}
+
+int perf_account_charge(struct perf_account *account, unsigned long pages)
+{
+	struct user_struct *user = account->user;
+
+	if (user) {
+		long locked = atomic_long_read(&user->locked_vm);
+
+		do {
+			if (locked + pages > account->limit)
+				return -EPERM;
+		} while (!atomic_long_try_cmpxchg(&user->locked_vm, &locked, locked + pages));
+	}
+
+	account->pages += pages;
+
+	if (atomic_long_add_return(pages, &perf_total_pages) > perf_account_max_pages()) {
+		perf_account_uncharge(account, pages);
+		return -ENOMEM;
+	}
+
+	return 0;
+}
+
+void perf_account_uncharge(struct perf_account *account, unsigned long pages)
+{
+	if (account->user)
+		atomic_long_sub(pages, &account->user->locked_vm);
+	atomic_long_sub(pages, &perf_total_pages);
+	account->pages -= pages;
+}
+
+void perf_account_close(struct perf_account *account)
+{
+	perf_account_uncharge(account, account->pages);
+	if (account->user) {
+		atomic_dec(&account->user->perf_buffers);
+		free_uid(account->user);
+	}
+}
+
+static struct ctl_table perf_account_sysctls[] = {
+	{
+		.procname	= "perf_event_max_buffers",
+		.data		= &sysctl_perf_event_max_buffers,
+		.maxlen		= sizeof(sysctl_perf_event_max_buffers),
+		.mode		= 0644,
+		.proc_handler	= proc_dointvec_minmax,
+		.extra1		= SYSCTL_ZERO,
+	},
+};
+
+static int __init perf_account_init(void)
+{
+	register_sysctl_init("kernel", perf_account_sysctls);
+	return 0;
+}
+core_initcall(perf_account_init);

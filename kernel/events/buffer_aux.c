@@ -1,0 +1,190 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The AUX ring of a held buffer.
+ *
+ * The pages last as long as the buffer. The driver's data for them, aux_priv,
+ * lasts only while one of its events is attached, because only an event keeps
+ * the driver's module loaded. aux_mmap_count is 1 for that time.
+ */
+#include <linux/rculist.h>
+
+#include "buffer.h"
+
+static bool has_aux_writer(struct perf_buffer *rb)
+{
+	struct perf_event *event;
+
+	guard(rcu)();
+	list_for_each_entry_rcu(event, &rb->event_list, rb_entry) {
+		if (has_aux(event))
+			return true;
+	}
+	return false;
+}
+
+/* Make the ring ready for @event, which is about to be attached. */
+int perf_buffer_aux_connect(struct perf_buffer *rb, struct perf_event *event)
+{
+	lockdep_assert_held(&rb->held->lock);
+
+	if (!rb_has_aux(rb) || !has_aux(event))
+		return 0;
+
+	if (!rb->aux_priv) {
+		rb->aux_priv = event->pmu->setup_aux(event, rb->aux_pages, rb->aux_nr_pages,
+						     rb->aux_overwrite);
+		if (!rb->aux_priv)
+			return -ENOMEM;
+		rb->free_aux = event->pmu->free_aux;
+	}
+
+	/* Pairs with the control dependency in perf_aux_output_begin(). */
+	atomic_set_release(&rb->aux_mmap_count, 1);
+	return 0;
+}
+
+/* An event leaves only when it is dead, so the last one leaves nothing running. */
+void perf_buffer_aux_disconnect(struct perf_buffer *rb)
+{
+	lockdep_assert_held(&rb->held->lock);
+
+	if (!rb->aux_priv || has_aux_writer(rb))
+		return;
+
+	atomic_set(&rb->aux_mmap_count, 0);
+	rb->free_aux(rb->aux_priv);
+	rb->free_aux = NULL;
+	rb->aux_priv = NULL;
+}
+
+/**
+ * rb_alloc_aux - give a buffer an AUX ring
+ * @rb: A buffer from perf_buffer_alloc() that is not yet published.
+ * @event: An event of the PMU that will write the ring. It can be attached to
+ *	@rb before or after, and should not be enabled until both are done.
+ * @pgoff: Where the ring starts in the image, which is right after the data
+ *	ring; or 0.
+ * @nr_pages: Pages of AUX ring: a power of two, up to 1 GiB.
+ * @watermark: As perf_event_attr::aux_watermark.
+ * @flags: PERF_BUFFER_KEEP_OLDEST if @rb has it, otherwise 0.
+ *
+ * The ring is charged like the rest of the buffer, and freed with it.
+ *
+ * Context: Process context. May sleep.
+ * Return: 0; -EOPNOTSUPP if the PMU has no AUX area; -EBUSY if @rb has a ring
+ * or is published; -EINVAL for a bad argument or another PMU's buffer; or as
+ * perf_buffer_alloc().
+ */
+int rb_alloc_aux(struct perf_buffer *rb, struct perf_event *event,
+		 pgoff_t pgoff, int nr_pages, long watermark, int flags)
+{
+	struct perf_held *held = rb->held;
+	int err;
+
+	if (!has_aux(event))
+		return -EOPNOTSUPP;
+
+	err = perf_buffer_check_pages(nr_pages);
+	if (err)
+		return err;
+
+	guard(mutex)(&held->lock);
+
+	if (rb_has_aux(rb) || held->published)
+		return -EBUSY;
+
+	if ((pgoff && pgoff != perf_desc_pgoff(rb)) || flags != held->control->flags ||
+	    watermark < 0 || event->cpu != held->cpu ||
+	    (held->aux_type && held->aux_type != event->pmu->type))
+		return -EINVAL;
+
+	err = perf_account_charge(&held->account, nr_pages);
+	if (err)
+		return err;
+
+	err = __rb_alloc_aux(rb, event, perf_desc_pgoff(rb), nr_pages, watermark,
+			     rb->overwrite ? 0 : RING_BUFFER_WRITABLE,
+			     held->account.gfp & __GFP_ACCOUNT);
+	if (!err) {
+		err = perf_desc_add_pmu_info(held, event);
+		if (err)
+			rb_free_aux(rb);
+	}
+	if (err) {
+		perf_account_uncharge(&held->account, nr_pages);
+		return err;
+	}
+
+	held->aux_type = event->pmu->type;
+	held->aux_epoch = READ_ONCE(perf_clock_epoch);
+	rb->user_page->aux_offset = rb->aux_pgoff << PAGE_SHIFT;
+	rb->user_page->aux_size = perf_aux_size(rb);
+	held->control->desc_offset = perf_desc_pgoff(rb) << PAGE_SHIFT;
+
+	if (has_aux_writer(rb))
+		return perf_buffer_aux_connect(rb, event);
+
+	perf_buffer_aux_disconnect(rb);
+	return 0;
+}
+EXPORT_SYMBOL_GPL(rb_alloc_aux);
+
+/*
+ * An image has one conversion from cycles to time, and suspend changes it. Data
+ * from before would decode to wrong times, and from those to wrong tasks. It is
+ * dropped only here, so a ring that is not written again keeps it.
+ */
+static void perf_buffer_aux_new_epoch(struct perf_buffer *rb)
+{
+	int i;
+
+	for (i = 0; i < rb->aux_nr_pages; i++)
+		clear_page(rb->aux_pages[i]);
+
+	rb->aux_head = 0;
+	WRITE_ONCE(rb->user_page->aux_head, 0);
+	perf_desc_aux_reset(rb->held);
+}
+
+/*
+ * Hardware publishes no position while it runs, so all that a reader can check
+ * is that it did not run:
+ *
+ *   kernel				reader
+ *
+ *   INC ->aux_seq			S = LOAD ->aux_seq, which is even
+ *   smp_wmb()		(A)		smp_rmb()	(C)
+ *   STORE $aux, ->aux_head		LOAD $aux, ->aux_head
+ *   smp_wmb()		(B)		smp_rmb()	(D)
+ *   INC ->aux_seq			LOAD ->aux_seq, which is S
+ */
+void perf_buffer_aux_begin(struct perf_buffer *rb)
+{
+	struct perf_held *held = rb->held;
+
+	local64_inc(perf_counter(&held->control->aux_seq));
+	smp_wmb(); /* A, matches D */
+
+	if (unlikely(perf_buffer_state(rb) & PERF_BUFFER_STATE_BLOCKED))
+		atomic_andnot(PERF_BUFFER_STATE_BLOCKED, perf_held_state(held));
+
+	if (unlikely(held->aux_epoch != READ_ONCE(perf_clock_epoch)) &&
+	    held->aux_timed && rb->aux_overwrite && !in_nmi())
+		perf_buffer_aux_new_epoch(rb);
+}
+
+void perf_buffer_aux_end(struct perf_buffer *rb, bool full)
+{
+	if (full && !rb->aux_overwrite)
+		atomic_or(PERF_BUFFER_STATE_FULL, perf_held_state(rb->held));
+
+	smp_wmb(); /* B, matches C */
+	local64_inc(perf_counter(&rb->held->control->aux_seq));
+}
+
+/* A record with this flag comes only at the stop, too late for a live reader. */
+void perf_buffer_aux_flag(struct perf_buffer *rb, u64 flags)
+{
+	if (flags & PERF_AUX_FLAG_PARTIAL)
+		atomic_or(PERF_BUFFER_STATE_BLOCKED, perf_held_state(rb->held));
+}

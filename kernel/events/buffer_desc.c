@@ -1,0 +1,391 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The descriptor: what it takes to decode a buffer away from the kernel that
+ * wrote it. It is framed as perf records, but no ring overwrites it.
+ *
+ * struct perf_desc_head comes first and changes in place. The rest is only
+ * appended to, a page at a time, which is why it is last in the image.
+ */
+#include <linux/buildid.h>
+#include <linux/random.h>
+#include <linux/sched/clock.h>
+#include <linux/slab.h>
+#include <linux/timekeeping.h>
+#include <linux/timex.h>
+#include <linux/utsname.h>
+
+#include <asm/sections.h>
+
+#include "buffer.h"
+
+#define PERF_DESC_MAX_SIZE	SZ_1M
+
+/* Counts the times that the cycle counter's conversion has jumped. */
+unsigned int perf_clock_epoch;
+
+static void desc_lock(struct perf_held *held, unsigned long *flags)
+	__acquires(&held->desc_lock)
+{
+	raw_spin_lock_irqsave(&held->desc_lock, *flags);
+	WRITE_ONCE(held->control->desc_seq, held->control->desc_seq + 1);
+	smp_wmb(); /* odd before any change; the reader checks after its copy */
+}
+
+static void desc_unlock(struct perf_held *held, unsigned long *flags)
+	__releases(&held->desc_lock)
+{
+	smp_wmb(); /* every change before even; the reader checks before its copy */
+	WRITE_ONCE(held->control->desc_seq, held->control->desc_seq + 1);
+	raw_spin_unlock_irqrestore(&held->desc_lock, *flags);
+}
+
+DEFINE_LOCK_GUARD_1(perf_desc, struct perf_held, desc_lock(_T->lock, &_T->flags),
+		    desc_unlock(_T->lock, &_T->flags), unsigned long flags)
+
+static int desc_add_page(struct perf_held *held)
+{
+	gfp_t gfp = held->account.gfp;
+	unsigned int nr = held->nr_desc_pages;
+	void **pages;
+	int err;
+
+	pages = krealloc_array(held->desc_pages, nr + 1, sizeof(*pages), gfp);
+	if (!pages)
+		return -ENOMEM;
+	held->desc_pages = pages;
+
+	err = perf_account_charge(&held->account, 1);
+	if (err)
+		return err;
+
+	pages[nr] = (void *)get_zeroed_page(gfp);
+	if (!pages[nr]) {
+		perf_account_uncharge(&held->account, 1);
+		return -ENOMEM;
+	}
+
+	WRITE_ONCE(held->nr_desc_pages, nr + 1);
+	return 0;
+}
+
+static int desc_append(struct perf_held *held, const void *records, size_t size)
+{
+	size_t pos = held->control->desc_size, end = pos + size;
+	int err;
+
+	lockdep_assert_held(&held->lock);
+
+	if (end > PERF_DESC_MAX_SIZE)
+		return -ENOSPC;
+
+	while (held->nr_desc_pages < PFN_UP(end)) {
+		err = desc_add_page(held);
+		if (err)
+			return err;
+	}
+
+	while (pos < end) {
+		size_t len = min(end - pos, PAGE_SIZE - offset_in_page(pos));
+
+		memcpy(held->desc_pages[pos >> PAGE_SHIFT] + offset_in_page(pos), records, len);
+		records += len;
+		pos += len;
+	}
+
+	guard(perf_desc)(held);
+	WRITE_ONCE(held->control->desc_size, end);
+	return 0;
+}
+
+static struct perf_event_header desc_header(u32 type, size_t size)
+{
+	return (struct perf_event_header){ .type = type, .size = size };
+}
+
+int perf_desc_init(struct perf_held *held)
+{
+	struct perf_desc_head *desc;
+	int err;
+
+	raw_spin_lock_init(&held->desc_lock);
+	held->clock = local_clock;
+	held->aux_epoch = READ_ONCE(perf_clock_epoch);
+
+	err = desc_add_page(held);
+	if (err)
+		return err;
+
+	desc = held->desc_pages[0];
+	desc->buffer = (struct perf_desc_buffer){
+		.header		= desc_header(PERF_DESC_BUFFER, sizeof(desc->buffer)),
+		.page_size	= PAGE_SIZE,
+		.word_size	= sizeof(long),
+		.cpu		= held->cpu,
+		.pid		= -1,
+		.tid		= -1,
+		.build_id_size	= sizeof(vmlinux_build_id),
+	};
+	memcpy(desc->buffer.build_id, vmlinux_build_id, sizeof(vmlinux_build_id));
+	strscpy(desc->buffer.release, init_utsname()->release);
+	strscpy(desc->buffer.machine, init_utsname()->machine);
+
+	desc->clock.header = desc_header(PERF_DESC_CLOCK, sizeof(desc->clock));
+	desc->clock.clockid = PERF_DESC_CLOCK_PERF;
+	desc->gaps.header = desc_header(PERF_DESC_GAPS, sizeof(desc->gaps));
+
+	held->desc = desc;
+	held->control->desc_size = sizeof(*desc);
+	perf_desc_refresh(held);
+	return 0;
+}
+
+void perf_desc_free(struct perf_held *held)
+{
+	while (held->nr_desc_pages)
+		free_page((unsigned long)held->desc_pages[--held->nr_desc_pages]);
+	kfree(held->desc_pages);
+	kfree(held->filter);
+}
+
+static size_t string_size(const char *string)
+{
+	return string ? strlen(string) + 1 : 0;
+}
+
+static u16 put_string(void *record, size_t *pos, const char *string)
+{
+	size_t start = *pos;
+
+	if (!string)
+		return 0;
+
+	*pos += string_size(string);
+	memcpy(record + start, string, *pos - start);
+	return start;
+}
+
+static int desc_add_kernel(struct perf_held *held)
+{
+	struct perf_desc_kernel record = {
+		.header		= desc_header(PERF_DESC_KERNEL, sizeof(record)),
+		.text_start	= (unsigned long)_text,
+		.text_end	= (unsigned long)_etext,
+	};
+	int err;
+
+	err = desc_append(held, &record, sizeof(record));
+	if (!err)
+		held->has_kernel = true;
+	return err;
+}
+
+/* With @kernel, the caller has made sure that readers may see kernel addresses. */
+int perf_desc_add_source(struct perf_held *held, const struct perf_buffer_source *source,
+			 u64 id, bool kernel)
+{
+	struct perf_desc_event *record __free(kfree) = NULL;
+	struct perf_event_attr *attr;
+	size_t pos = sizeof(*record) + sizeof(*attr), size;
+	int err;
+
+	size = ALIGN(pos + string_size(source->pmu) + string_size(source->name) +
+		     string_size(source->format), sizeof(u64));
+	if (size > U16_MAX)
+		return -E2BIG;
+
+	record = kzalloc(size, GFP_KERNEL);
+	if (!record)
+		return -ENOMEM;
+
+	attr = (void *)(record + 1);
+	*attr = source->attr;
+	attr->size = sizeof(*attr);
+
+	record->header = desc_header(PERF_DESC_EVENT, size);
+	record->id = id;
+	record->attr_offset = sizeof(*record);
+	record->pmu_offset = put_string(record, &pos, source->pmu);
+	record->name_offset = put_string(record, &pos, source->name);
+	record->format_offset = put_string(record, &pos, source->format);
+
+	if (kernel && !held->has_kernel) {
+		err = desc_add_kernel(held);
+		if (err)
+			return err;
+	}
+
+	return desc_append(held, record, size);
+}
+
+int perf_desc_add_pmu_info(struct perf_held *held, struct perf_event *event)
+{
+	struct perf_aux_info aux = {};
+
+	DEFINE_RAW_FLEX(struct perf_desc_pmu_info, record, info, ARRAY_SIZE(aux.info));
+
+	if (event->pmu->aux_info)
+		event->pmu->aux_info(event, &aux);
+
+	record->header = desc_header(PERF_DESC_PMU_INFO, struct_size(record, info, aux.nr));
+	record->pmu_type = event->pmu->type;
+	record->kind = aux.kind;
+	memcpy(record->info, aux.info, flex_array_size(record, info, aux.nr));
+	held->aux_timed = aux.timed;
+
+	return desc_append(held, record, record->header.size);
+}
+
+int perf_desc_add_filter(struct perf_held *held, u64 id, const char *filter)
+{
+	struct perf_desc_filter *record __free(kfree) = NULL;
+	size_t size = ALIGN(struct_size(record, filter, string_size(filter)), sizeof(u64));
+	char *copy __free(kfree) = NULL;
+	int err;
+
+	/* An event that continues another sets the same filter again. */
+	if (held->filter && held->filter_id == id && !strcmp(held->filter, filter))
+		return 0;
+
+	record = kzalloc(size, GFP_KERNEL);
+	copy = kstrdup(filter, GFP_KERNEL);
+	if (!record || !copy)
+		return -ENOMEM;
+
+	record->header = desc_header(PERF_DESC_FILTER, size);
+	record->id = id;
+	memcpy(record->filter, filter, string_size(filter));
+
+	err = desc_append(held, record, size);
+	if (err)
+		return err;
+
+	swap(held->filter, copy);
+	held->filter_id = id;
+	return 0;
+}
+
+/* The first source decides the clock, and the task if there is just one. */
+void perf_desc_set_writer(struct perf_held *held, int clockid, u64 (*clock)(void))
+{
+	guard(perf_desc)(held);
+
+	held->clock = clock;
+	held->desc->clock.clockid = clockid;
+	if (held->task) {
+		held->desc->buffer.pid = task_tgid_nr(held->task);
+		held->desc->buffer.tid = task_pid_nr(held->task);
+	}
+}
+
+static void desc_refresh_cycles(struct perf_held *held)
+{
+	/* Too large for the stack. */
+	static struct perf_event_mmap_page page;
+	static DEFINE_RAW_SPINLOCK(page_lock);
+	struct perf_desc_clock *clock = &held->desc->clock;
+	struct perf_event *event;
+
+	/* Keep the conversion that the AUX data was written under. */
+	if (held->aux_timed && held->aux_epoch != READ_ONCE(perf_clock_epoch))
+		return;
+
+	guard(rcu)();
+	event = list_first_or_null_rcu(&held->rb->event_list, struct perf_event, rb_entry);
+	if (!event)
+		return;
+
+	guard(raw_spinlock)(&page_lock);
+	page.capabilities = 0;
+	arch_perf_update_userpage(event, &page, 0);
+	if (!page.cap_user_time_zero)
+		return;
+
+	clock->flags |= PERF_DESC_CLOCK_HAS_CYCLES;
+	clock->ref_cycles = get_cycles();
+	clock->time_zero = page.time_zero;
+	clock->time_mult = page.time_mult;
+	clock->time_shift = page.time_shift;
+}
+
+/* Neither the boot id nor the clocks are settled when the first buffers appear. */
+void perf_desc_refresh(struct perf_held *held)
+{
+	struct perf_desc_head *desc = held->desc;
+
+	guard(perf_desc)(held);
+
+	get_boot_id(desc->buffer.boot_id);
+	desc_refresh_cycles(held);
+	desc->clock.ref_time = held->clock();
+	desc->clock.ref_realtime = ktime_get_real_fast_ns();
+}
+
+static struct perf_desc_gap *desc_last_gap(struct perf_held *held)
+{
+	struct perf_desc_gaps *gaps = &held->desc->gaps;
+
+	return gaps->count ? &gaps->gap[(gaps->count - 1) % PERF_DESC_NR_GAPS] : NULL;
+}
+
+/* The states that end. The others can be set in an NMI, and make no gap. */
+#define GAP_STATES	(PERF_BUFFER_STATE_STOPPED | PERF_BUFFER_STATE_OFFLINE | \
+			 PERF_BUFFER_STATE_LENT | PERF_BUFFER_STATE_SNAPSHOT)
+
+/* With @gap, records are missed because of @set. */
+void perf_desc_set_state(struct perf_held *held, u32 set, u32 clear, bool gap)
+{
+	struct perf_desc_gap *last;
+	u32 state;
+
+	guard(perf_desc)(held);
+
+	atomic_or(set, perf_held_state(held));
+	atomic_andnot(clear, perf_held_state(held));
+	state = atomic_read(perf_held_state(held)) & GAP_STATES;
+
+	last = desc_last_gap(held);
+	if (last && !last->end) {
+		last->state |= state;
+		if (!state)
+			last->end = held->clock();
+	} else if (gap && state) {
+		held->desc->gaps.count++;
+		*desc_last_gap(held) = (struct perf_desc_gap){
+			.begin = held->clock(),
+			.state = state,
+		};
+	}
+}
+
+/* The AUX ring is empty again, and follows the current conversion. */
+void perf_desc_aux_reset(struct perf_held *held)
+{
+	struct perf_desc_gap *last;
+
+	guard(perf_desc)(held);
+
+	held->aux_epoch = READ_ONCE(perf_clock_epoch);
+	desc_refresh_cycles(held);
+
+	last = desc_last_gap(held);
+	if (last)
+		last->flags |= PERF_DESC_GAP_AUX_RESET;
+}
+
+/* Fill in the descriptor of an image whose control page is already there. */
+void perf_desc_copy(struct perf_held *held, void *image)
+{
+	struct perf_buffer_control *control = image + PERF_BUFFER_CONTROL_OFFSET;
+	void *to = image + (perf_desc_pgoff(held->rb) << PAGE_SHIFT);
+	unsigned int i;
+
+	lockdep_assert_held(&held->lock);
+
+	for (i = 0; i < held->nr_desc_pages; i++)
+		memcpy(to + i * PAGE_SIZE, held->desc_pages[i], PAGE_SIZE);
+
+	guard(raw_spinlock_irqsave)(&held->desc_lock);
+	memcpy(to, held->desc, sizeof(*held->desc));
+	control->desc_seq = held->control->desc_seq;
+	control->desc_size = held->control->desc_size;
+}

@@ -1,0 +1,214 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Detached events: events that live for as long as a file in perffs.
+ *
+ * Closing an event's last descriptor ends it, whatever its reference count, so
+ * a detached event holds on to its own struct file. Unlinking ends the event
+ * even if descriptors remain, and then breaks that loop.
+ */
+#include <linux/file.h>
+#include <linux/task_work.h>
+
+#include "perffs.h"
+
+/* The event and its file. It would otherwise count towards RLIMIT_NOFILE. */
+#define PERF_DETACHED_EVENT_PAGES	1
+
+static struct file *detached_reattach(struct perf_buffer *rb, u64 id)
+{
+	struct perf_event *event, *found = NULL;
+	int err;
+
+	guard(mutex)(&rb->held->lock);
+
+	/* The list is newest first. */
+	list_for_each_entry(event, &rb->event_list, rb_entry) {
+		if (event->detached_file && (!id || event->id == id))
+			found = event;
+	}
+	if (!found)
+		return ERR_PTR(-ENOENT);
+
+	err = security_perf_event_write(found);
+	return err ? ERR_PTR(err) : get_file(found->detached_file);
+}
+
+static void detached_end(struct perf_buffer *rb)
+{
+	struct perf_held *held = rb->held;
+	struct perf_event *event;
+	struct file *file;
+
+	scoped_guard(mutex, &held->lock)
+		held->closed = true;
+
+	for_each_buffer_event(event, rb) {
+		scoped_guard(mutex, &held->lock) {
+			file = event->detached_file;
+			event->detached_file = NULL;
+		}
+
+		perf_event_kill(event);
+		if (file)
+			fput(file);
+	}
+
+	perf_buffer_end(rb);
+	perf_buffer_put(rb);
+}
+
+static void detached_end_task_work(struct callback_head *work)
+{
+	detached_end(container_of(work, struct perf_held, unlink_task_work)->rb);
+}
+
+static void detached_end_work(struct work_struct *work)
+{
+	detached_end(container_of(work, struct perf_held, unlink_work)->rb);
+}
+
+/* Not under the directory's lock; but before unlink() returns, if there is one. */
+static void detached_unlinked(struct perf_buffer *rb)
+{
+	struct perf_held *held = perf_buffer_get(rb)->held;
+
+	init_task_work(&held->unlink_task_work, detached_end_task_work);
+	if (!(current->flags & PF_KTHREAD) &&
+	    !task_work_add(current, &held->unlink_task_work, TWA_RESUME))
+		return;
+
+	INIT_WORK(&held->unlink_work, detached_end_work);
+	schedule_work(&held->unlink_work);
+}
+
+static const struct perf_buffer_ops detached_ops = {
+	.reattach	= detached_reattach,
+	.unlinked	= detached_unlinked,
+};
+
+static int copy_args(struct perf_event_detach *args, struct perf_event_detach __user *uargs)
+{
+	u32 size;
+	int err;
+
+	if (get_user(size, &uargs->size))
+		return -EFAULT;
+	if (size < PERF_EVENT_DETACH_SIZE_VER0)
+		return -EINVAL;
+	if (size > PAGE_SIZE)
+		return -E2BIG;
+
+	err = copy_struct_from_user(args, sizeof(*args), uargs, size);
+	if (err)
+		return err;
+
+	if (args->__reserved)
+		return -EINVAL;
+
+	if (args->flags == PERF_DETACH_JOIN)
+		return args->data_size || args->aux_size ? -EINVAL : 0;
+
+	if (args->flags & ~PERF_BUFFER_KEEP_OLDEST ||
+	    !PAGE_ALIGNED(args->data_size) || !PAGE_ALIGNED(args->aux_size))
+		return -EINVAL;
+
+	return max(args->data_size, args->aux_size) > PERF_BUFFER_MAX_SIZE ? -E2BIG : 0;
+}
+
+static int detach_into(struct file *file, struct perf_buffer *rb)
+{
+	struct perf_event *event = file->private_data;
+	struct perf_held *held = rb->held;
+	int err;
+
+	scoped_guard(mutex, &held->lock)
+		err = perf_account_charge(&held->account, PERF_DETACHED_EVENT_PAGES);
+	if (err)
+		return err;
+
+	err = perf_event_attach_buffer(event, rb);
+
+	/* Or the creator's PR_TASK_PERF_EVENTS_DISABLE would still reach it. */
+	if (!err)
+		perf_remove_from_owner(event);
+
+	guard(mutex)(&held->lock);
+
+	/* If the buffer is closed by now, the event is being ended. */
+	if (err)
+		perf_account_uncharge(&held->account, PERF_DETACHED_EVENT_PAGES);
+	else if (!held->closed)
+		event->detached_file = get_file(file);
+
+	return err;
+}
+
+static int create_buffer(struct file *file, const struct perf_event_detach *args)
+{
+	struct perf_event *event = file->private_data;
+	struct perf_buffer_params params = {
+		.nr_pages	= args->data_size >> PAGE_SHIFT,
+		.nr_aux_pages	= args->aux_size >> PAGE_SHIFT,
+		.watermark	= event->attr.watermark ? event->attr.wakeup_watermark : 0,
+		.flags		= args->flags | PERF_BUFFER_CHARGE_USER,
+	};
+	struct perf_buffer *rb;
+	struct dentry *dentry;
+	int err;
+
+	rb = perf_buffer_alloc_for(event, &params);
+	if (IS_ERR(rb))
+		return PTR_ERR(rb);
+	perf_buffer_set_ops(rb, &detached_ops);
+
+	/* The name comes first, because attaching cannot be undone. */
+	dentry = perffs_create(args->dirfd, u64_to_user_ptr(args->path), rb);
+	err = PTR_ERR_OR_ZERO(dentry);
+	if (!err) {
+		err = detach_into(file, rb);
+		if (err)
+			perffs_remove(dentry);
+		dput(dentry);
+	}
+
+	perf_buffer_put(rb);
+	return err;
+}
+
+static int join_buffer(struct file *file, const struct perf_event_detach *args)
+{
+	struct perf_buffer *rb = perffs_lookup(args->dirfd, u64_to_user_ptr(args->path));
+	int err;
+
+	if (IS_ERR(rb))
+		return PTR_ERR(rb);
+
+	err = rb->held->ops == &detached_ops ? detach_into(file, rb) : -EPERM;
+	perf_buffer_put(rb);
+	return err;
+}
+
+/* PERF_EVENT_IOC_DETACH. No perf lock is held, as it looks up a path. */
+int perf_event_detach(struct file *file, struct perf_event_detach __user *uargs)
+{
+	struct perf_event *event = file->private_data;
+	struct perf_event_detach args;
+	int err;
+
+	err = copy_args(&args, uargs);
+	if (err)
+		return err;
+
+	/* A task is not to get signals that nobody is there to stop. */
+	if (event->attr.sigtrap)
+		return -EINVAL;
+
+	/* Attaching checks again. This spares the allocation. */
+	if (rcu_access_pointer(event->rb))
+		return -EBUSY;
+
+	if (args.flags & PERF_DETACH_JOIN)
+		return join_buffer(file, &args);
+
+	return create_buffer(file, &args);
+}

@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef _KERNEL_EVENTS_PERFFS_H
+#define _KERNEL_EVENTS_PERFFS_H
+
+#include <linux/fs.h>
+
+#include "buffer.h"
+
+/* perffs_file.c */
+extern const struct file_operations perffs_file_fops;
+extern const struct inode_operations perffs_file_iops;
+
+/* perffs.c */
+struct dentry *perffs_create(int dirfd, const char __user *name, struct perf_buffer *rb);
+void perffs_remove(struct dentry *dentry);
+struct perf_buffer *perffs_lookup(int dirfd, const char __user *name);
+
+/* A buffer's inode holds a reference on it, and so its open files need none. */
+static inline struct perf_buffer *perffs_buffer(const struct inode *inode)
+{
+	return inode->i_private;
+}
+
+#endif /* _KERNEL_EVENTS_PERFFS_H */
