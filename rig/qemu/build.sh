@@ -16,7 +16,7 @@ readonly CONFIGURE=(
 	--without-default-features --without-default-devices
 	--enable-tcg --enable-fdt=system --enable-virtfs --enable-attr --enable-cap-ng
 	--disable-debug-info --disable-werror --disable-pie --disable-stack-protector
-	--disable-qom-cast-debug --enable-trace-backends=nop
+	--enable-trace-backends=nop
 	--disable-install-blobs --disable-docs --disable-tools --disable-containers
 	--with-git-submodules=ignore --firmwarepath=/usr/share/qemu:/usr/share/seabios
 	--meson=/usr/bin/meson -Doptimization=0

@@ -9,6 +9,7 @@ case $source in
 */accel/tcg/cputlb.c | */accel/tcg/cpu-exec.c | */accel/tcg/tcg-runtime.c) level=2 ;;
 */tcg/*.c | */softmmu/physmem.c | */softmmu/memory.c | */softmmu/cpu-timers.c) level=1 ;;
 */util/qht.c | */util/bitmap.c | */util/bitops.c | */target/i386/helper.c) level=1 ;;
+*/qom/object.c | */util/qemu-thread-posix.c | */cpus-common.c | */softmmu/cpus.c) level=1 ;;
 *) level=0 ;;
 esac
 # With --disable-pie QEMU forgets to tell the linker.
