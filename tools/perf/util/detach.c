@@ -1,0 +1,496 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * perf record --detach: hand the events over to the kernel, and exit.
+ *
+ * The log has up to three buffers for each CPU, or with --per-thread for each
+ * thread ("tidN"), so that frequent records do not evict those that explain them:
+ *
+ *   cpuN	samples, the AUX area and context switches
+ *   cpuN.tasks	names, mappings, forks and exits
+ *   cpuN.text	changes to the kernel's text, for a trace of the kernel
+ */
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+#include <internal/lib.h>
+#include <internal/xyarray.h>
+#include <linux/capability.h>
+#include <linux/sizes.h>
+#include <linux/string.h>
+#include <perf/cpumap.h>
+#include <perf/threadmap.h>
+#include <sys/ioctl.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include "../../../include/uapi/linux/perf_buffer.h"
+#include "callchain.h"
+#include "cap.h"
+#include "debug.h"
+#include "detach.h"
+#include "evlist.h"
+#include "evsel.h"
+#include "perffs.h"
+#include "record.h"
+
+#define MIN_SIDEBAND_SIZE	SZ_32K
+
+enum ring { RING_MAIN, RING_TASKS, RING_TEXT };
+
+static const char * const ring_suffix[] = { "", ".tasks", ".text" };
+
+struct recording {
+	struct evlist		*evlist;
+	struct record_opts	*opts;
+	struct perffs_log	log;
+	bool			keep_oldest;
+	u64			data_size;	/* of RING_MAIN */
+	u64			aux_size;
+	u64			total_size;	/* of the rings so far */
+	pid_t			child;
+	int			child_fd;	/* until it has been started */
+};
+
+static enum ring evsel__ring(const struct evsel *evsel)
+{
+	if (evsel->core.attr.text_poke)
+		return RING_TEXT;
+	return evsel->tracking ? RING_TASKS : RING_MAIN;
+}
+
+/* Context switches get an event of their own, which follows the target. */
+static int config_switches(struct evlist *evlist, struct record_opts *opts)
+{
+	struct evsel *evsel;
+
+	evlist__for_each_entry(evlist, evsel) {
+		if (!evsel->core.attr.context_switch)
+			continue;
+
+		/* Those of other tasks would evict the target's, long after it exited. */
+		evsel->core.system_wide = false;
+		perf_evlist__set_maps(&evlist->core, evlist->core.user_requested_cpus,
+				      evlist->core.threads);
+		opts->record_switch_events = false;
+		return 0;
+	}
+
+	if (!opts->record_switch_events)
+		return 0;
+
+	evsel = evlist__add_aux_dummy(evlist, /*system_wide=*/false);
+	if (!evsel)
+		return -ENOMEM;
+
+	evsel->core.attr.context_switch = 1;
+	evsel->immediate = opts->full_auxtrace;
+	if (opts->full_auxtrace)
+		evsel__set_sample_bit(evsel, CPU);
+	opts->record_switch_events = false;
+	return 0;
+}
+
+static int config_events(struct evlist *evlist, struct record_opts *opts)
+{
+	struct evsel *evsel;
+
+	if (!evlist__findnew_tracking_event(evlist, /*system_wide=*/false) ||
+	    config_switches(evlist, opts))
+		return -ENOMEM;
+
+	/* Both modes write backward. Readers merge the buffers by time. */
+	opts->overwrite = true;
+	opts->sample_identifier = true;
+	opts->sample_time_set = true;
+	/* These records are of use only to a perf that asks about the program at once. */
+	opts->no_bpf_event = true;
+	evlist__config(evlist, opts, &callchain_param);
+
+	evlist__for_each_entry(evlist, evsel) {
+		struct perf_event_attr *attr = &evsel->core.attr;
+		const char *what = NULL;
+
+		if (!attr->write_backward)
+			what = "the no-overwrite term; see --keep-oldest";
+		else if (attr->aux_sample_size)
+			what = "the aux-sample-size term";
+		else if (attr->inherit && opts->target.per_thread)
+			what = "the inherit term together with --per-thread";
+		else if (!list_empty(&evsel->bpf_filters))
+			what = "a BPF --filter";
+
+		if (what) {
+			pr_err("%s: --detach cannot be used with %s.\n", evsel__name(evsel), what);
+			return -EINVAL;
+		}
+	}
+	return 0;
+}
+
+/* RLIM_INFINITY if it does not apply. */
+static rlim_t memlock_limit(void)
+{
+	struct rlimit limit;
+	bool used_root;
+
+	if (perf_cap__capable(CAP_IPC_LOCK, &used_root) || getrlimit(RLIMIT_MEMLOCK, &limit))
+		return RLIM_INFINITY;
+	return limit.rlim_cur;
+}
+
+static void choose_sizes(struct recording *rec)
+{
+	struct perf_evlist *evlist = &rec->evlist->core;
+	u64 share;
+
+	rec->aux_size = (u64)rec->opts->auxtrace_mmap_pages * page_size;
+	if (rec->opts->mmap_pages != UINT_MAX) {
+		rec->data_size = (u64)rec->opts->mmap_pages * page_size;
+		return;
+	}
+
+	/* The switches have to reach as far back as the trace. */
+	rec->data_size = max_t(u64, SZ_512K, rec->aux_size / 2);
+
+	/* Leave room for the other rings, and for other logs. */
+	share = memlock_limit() / 2 / (rec->opts->target.per_thread ?
+				       perf_thread_map__nr(evlist->threads) :
+				       perf_cpu_map__nr(evlist->all_cpus));
+	while (rec->data_size > share && rec->data_size > page_size)
+		rec->data_size /= 2;
+}
+
+/* perf may not know that a PMU has an AUX area. Then -m asks for it for the first event. */
+static bool brings_aux(const struct recording *rec, const struct evsel *evsel)
+{
+	if (rec->opts->full_auxtrace)
+		return evsel->needs_auxtrace_mmap;
+	return rec->aux_size && evsel == evlist__first(rec->evlist);
+}
+
+static const char *detach_hint(int err, const struct perf_event_detach *args)
+{
+	switch (err) {
+	case ENOTTY:
+		return "This kernel lacks detached events: --detach needs CONFIG_PERF_FS.";
+	case EPERM:
+		if (memlock_limit() == RLIM_INFINITY)
+			return "A security module refused, or the buffer is being read already.";
+		return "All of a user's logs count towards RLIMIT_MEMLOCK.\n"
+		       "Use a smaller -m, remove a log, or raise 'ulimit -l'.";
+	case EACCES:
+		return "Check the umask, and the policy of any security module.";
+	case EDQUOT:
+		return "You have as many buffers as /proc/sys/kernel/perf_event_max_buffers allows.\n"
+		       "Remove a log, or record fewer CPUs or threads.";
+	case ENOMEM:
+		return "All logs together get half of the memory, and each counts towards its memory cgroup.\n"
+		       "Use a smaller -m, or remove a log.";
+	case E2BIG:
+		if (max(args->data_size, args->aux_size) > SZ_1G)
+			return "-m can be 1G at most.";
+		return "The event's format or filter is too long for a buffer to describe.";
+	case ENOSPC:
+		return "A buffer cannot describe that many events. Record fewer events or threads, or use -a.";
+	case EOPNOTSUPP:
+		if (args->aux_size)
+			return "The event has no AUX area, so -m takes one size only.";
+		return "The events of an uncore PMU cannot be detached.";
+	case EINVAL:
+		return "The events of a log need the same clock, and at most one PMU with an AUX area.";
+	case ESRCH:
+		return "The task has exited.";
+	case ENOENT:
+	case ESHUTDOWN:
+		return "The log was removed while it was being created.";
+	default:
+		return "See perf-record(1), under --detach.";
+	}
+}
+
+/* The first event of a buffer creates it. */
+static int detach_fd(struct recording *rec, struct evsel *evsel, int fd, const char *file)
+{
+	struct perf_event_detach args = {
+		.size	= sizeof(args),
+		.path	= (uintptr_t)file,
+		.dirfd	= rec->log.fd,
+	};
+	enum ring ring = evsel__ring(evsel);
+	char buf[STRERR_BUFSIZE];
+	int err;
+
+	if (!faccessat(rec->log.fd, file, F_OK, 0)) {
+		args.flags = PERF_DETACH_JOIN;
+	} else {
+		/* A reader undoes text pokes from the newest one back. */
+		if (rec->keep_oldest && ring != RING_TEXT)
+			args.flags = PERF_BUFFER_KEEP_OLDEST;
+
+		args.data_size = rec->data_size;
+		if (ring != RING_MAIN)
+			args.data_size = max_t(u64, rec->data_size / 4,
+					       roundup(MIN_SIDEBAND_SIZE, page_size));
+		if (brings_aux(rec, evsel))
+			args.aux_size = rec->aux_size;
+	}
+
+	if (!ioctl(fd, PERF_EVENT_IOC_DETACH, &args)) {
+		rec->total_size += args.data_size + args.aux_size;
+		return 0;
+	}
+
+	err = errno;
+	if (err == ESRCH && evsel->ignore_missing_thread)
+		return 0;
+
+	pr_err("Cannot detach %s into %s/%s: %s.\n%s\n", evsel__name(evsel), rec->log.path, file,
+	       str_error_r(err, buf, sizeof(buf)), detach_hint(err, &args));
+	return -err;
+}
+
+static int detach_evsel(struct recording *rec, struct evsel *evsel)
+{
+	const char *suffix = ring_suffix[evsel__ring(evsel)];
+	struct perf_thread_map *threads = evsel->core.threads;
+	struct perf_cpu cpu;
+	char file[32];
+	int idx, err;
+
+	perf_cpu_map__for_each_cpu(cpu, idx, evsel->core.cpus) {
+		for (int thread = 0; thread < perf_thread_map__nr(threads); thread++) {
+			int *fd = xyarray__entry(evsel->core.fd, idx, thread);
+
+			if (cpu.cpu >= 0)
+				snprintf(file, sizeof(file), "cpu%d%s", cpu.cpu, suffix);
+			else
+				snprintf(file, sizeof(file), "tid%d%s",
+					 perf_thread_map__pid(threads, thread), suffix);
+
+			err = detach_fd(rec, evsel, *fd, file);
+			if (err)
+				return err;
+		}
+	}
+	return 0;
+}
+
+static int detach_events(struct recording *rec, bool aux)
+{
+	struct evsel *evsel;
+	int err;
+
+	evlist__for_each_entry(rec->evlist, evsel) {
+		err = brings_aux(rec, evsel) == aux ? detach_evsel(rec, evsel) : 0;
+		if (err)
+			return err;
+	}
+	return 0;
+}
+
+static int enable_events(struct recording *rec, bool sideband)
+{
+	struct evsel *evsel;
+
+	/* The exec of the command does it. */
+	if (target__none(&rec->opts->target))
+		return 0;
+
+	evlist__for_each_entry(rec->evlist, evsel) {
+		if (evsel__is_group_leader(evsel) && evsel__is_dummy_event(evsel) == sideband &&
+		    evsel__enable(evsel)) {
+			pr_err("Cannot enable %s: %m.\n", evsel__name(evsel));
+			return -1;
+		}
+	}
+	return 0;
+}
+
+/* It outlives perf, and perhaps the terminal, so it gets a session of its own. */
+static void __noreturn run_command(const char **command, int fd, const sigset_t *mask)
+{
+	char go;
+	int err;
+
+	prctl(PR_SET_NAME, "perf-exec");
+	setsid();
+	sigprocmask(SIG_SETMASK, mask, NULL);
+
+	if (readn(fd, &go, 1) != 1)
+		_exit(EXIT_FAILURE);
+
+	/* The shell is about to read the terminal again. */
+	if (!isatty(STDIN_FILENO) || freopen("/dev/null", "r", stdin))
+		execvp(command[0], (char **)command);
+
+	err = errno;
+	writen(fd, &err, sizeof(err));
+	_exit(EXIT_FAILURE);
+}
+
+/* Unlike evlist__prepare_workload(), this lets perf wait for the exec and no longer. */
+static int prepare_command(struct recording *rec, const char **command, const sigset_t *mask)
+{
+	int fds[2];
+
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, fds))
+		goto fail;
+
+	rec->child = fork();
+	if (!rec->child) {
+		close(fds[0]);
+		run_command(command, fds[1], mask);
+	}
+	close(fds[1]);
+	rec->child_fd = fds[0];
+	if (rec->child < 0)
+		goto fail;
+
+	if (target__none(&rec->opts->target))
+		perf_thread_map__set_pid(rec->evlist->core.threads, 0, rec->child);
+	return 0;
+fail:
+	pr_err("Cannot run %s: %m.\n", command[0]);
+	return -1;
+}
+
+static int start_command(struct recording *rec, const char **command)
+{
+	char buf[STRERR_BUFSIZE];
+	int err = ESRCH;
+
+	/* The exec closes the other end. */
+	if (send(rec->child_fd, "", 1, MSG_NOSIGNAL) == 1 &&
+	    !readn(rec->child_fd, &err, sizeof(err)))
+		return 0;
+
+	pr_err("Cannot run %s: %s.\n", command[0], str_error_r(err, buf, sizeof(buf)));
+	return -err;
+}
+
+/* The signals that would end perf. They wait until the log is complete, or gone. */
+static void get_fatal_signals(sigset_t *set)
+{
+	static const int harmless[] = {
+		SIGCHLD, SIGCONT, SIGTSTP, SIGTTIN, SIGTTOU, SIGURG, SIGWINCH,
+	};
+	struct sigaction action;
+
+	sigfillset(set);
+	for (size_t i = 0; i < ARRAY_SIZE(harmless); i++)
+		sigdelset(set, harmless[i]);
+
+	for (int sig = 1; sig < NSIG; sig++) {
+		if (!sigaction(sig, NULL, &action) && action.sa_handler == SIG_IGN)
+			sigdelset(set, sig);
+	}
+}
+
+static int check_signals(const sigset_t *fatal)
+{
+	sigset_t pending;
+
+	sigpending(&pending);
+	for (int sig = 1; sig < NSIG; sig++) {
+		if (sigismember(fatal, sig) == 1 && sigismember(&pending, sig) == 1) {
+			pr_err("Interrupted by signal %d: no log was created.\n", sig);
+			return -EINTR;
+		}
+	}
+	return 0;
+}
+
+static int create_log(struct recording *rec, int (*open_events)(void *data), void *data)
+{
+	int err;
+
+	/* First, as a stale draft may be holding the PMU. */
+	err = perffs_log__create(&rec->log);
+	if (err)
+		return err;
+
+	err = open_events(data);
+	if (err == -EBUSY)
+		pr_err("A log may be using the PMU: see 'perfbuf list'.\n");
+	if (err)
+		return err;
+
+	choose_sizes(rec);
+	err = detach_events(rec, /*aux=*/true) ?: detach_events(rec, /*aux=*/false);
+	if (err)
+		return err;
+
+	if (!rec->total_size) {
+		pr_err("Nothing to record: the tasks have exited.\n");
+		return -ESRCH;
+	}
+
+	return enable_events(rec, /*sideband=*/true) ?: enable_events(rec, /*sideband=*/false);
+}
+
+static void report(struct recording *rec, const char **command)
+{
+	if (quiet)
+		return;
+
+	if (command[0]) {
+		fprintf(stderr, "[ perf record: Started %s as pid %d ]\n", command[0], rec->child);
+		if (!target__none(&rec->opts->target))
+			pr_warning("The recording does not end when %s does.\n", command[0]);
+	}
+	fprintf(stderr, "[ perf record: Recording into %s (%.3f MB) until it is removed ]\n",
+		rec->log.path, rec->total_size / 1024.0 / 1024.0);
+}
+
+int detach__record(const struct detach_opts *detach, struct evlist *evlist,
+		   struct record_opts *opts, const char **command,
+		   int (*open_events)(void *data), void *data)
+{
+	struct recording rec = {
+		.evlist		= evlist,
+		.opts		= opts,
+		.keep_oldest	= detach->keep_oldest,
+		.child_fd	= -1,
+	};
+	sigset_t fatal, mask;
+	int err;
+
+	err = config_events(evlist, opts) ?: perffs_log__init(&rec.log, detach->name);
+	if (err)
+		return err;
+
+	get_fatal_signals(&fatal);
+	sigprocmask(SIG_BLOCK, &fatal, &mask);
+
+	if (command[0])
+		err = prepare_command(&rec, command, &mask);
+	if (!err)
+		err = create_log(&rec, open_events, data);
+	if (!err)
+		err = check_signals(&fatal) ?: perffs_log__publish(&rec.log);
+	if (!err && command[0])
+		err = start_command(&rec, command);
+
+	if (rec.child_fd >= 0)
+		close(rec.child_fd);
+	evlist__close(evlist);
+
+	if (err) {
+		perffs_log__remove(&rec.log);
+		if (rec.child > 0)
+			waitpid(rec.child, NULL, 0);
+	} else {
+		report(&rec, command);
+	}
+	perffs_log__exit(&rec.log);
+
+	/* With a log, it is too late for a signal to make perf fail. */
+	if (err)
+		sigprocmask(SIG_SETMASK, &mask, NULL);
+	return err;
+}

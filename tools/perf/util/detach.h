@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef __PERF_DETACH_H
+#define __PERF_DETACH_H
+
+#include <stdbool.h>
+
+struct evlist;
+struct option;
+struct record_opts;
+
+struct detach_opts {
+	const char	*name;		/* NULL without --detach */
+	bool		keep_oldest;
+};
+
+int detach__parse_options(struct detach_opts *detach, int argc, const char **argv,
+			  const struct option *options, const char * const usage[], int flags);
+
+/* open_events(data) opens the events of @evlist and sets their filters, but maps nothing. */
+int detach__record(const struct detach_opts *detach, struct evlist *evlist,
+		   struct record_opts *opts, const char **command,
+		   int (*open_events)(void *data), void *data);
+
+#endif /* __PERF_DETACH_H */
