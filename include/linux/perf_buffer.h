@@ -16,7 +16,7 @@ struct perf_event;
 struct perf_output_handle;
 struct task_struct;
 
-/* For perf_buffer_alloc(), beside PERF_BUFFER_KEEP_OLDEST */
+/* For perf_buffer_alloc(), beside the flags of struct perf_buffer_control */
 #define PERF_BUFFER_CHARGE_USER		(1U << 8)
 
 /**
@@ -118,8 +118,10 @@ int perf_buffer_publish(struct perf_buffer *rb, const char *log, const char *nam
 void perf_buffer_unpublish(struct perf_buffer *rb);
 
 #ifdef CONFIG_PERF_BUFFER
+void perf_buffer_clock_changed(void);
 void perf_output_count_records(struct perf_output_handle *handle, unsigned int nr);
 #else
+static inline void perf_buffer_clock_changed(void) { }
 static inline void perf_output_count_records(struct perf_output_handle *handle, unsigned int nr) { }
 #endif
 

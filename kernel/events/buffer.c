@@ -11,6 +11,7 @@
 #include <linux/log2.h>
 #include <linux/rculist.h>
 #include <linux/slab.h>
+#include <linux/wait_bit.h>
 
 #include "buffer.h"
 
@@ -21,6 +22,12 @@ LIST_HEAD(perf_buffers);
 static DEFINE_SPINLOCK(perf_buffers_lock);
 static struct cpumask perf_buffer_cpus;
 static bool perf_buffer_cpus_known;
+
+/* Released, and waiting for a grace period. */
+static atomic_t perf_buffers_dying;
+
+/* For PERF_BUFFER_SURVIVE */
+const struct perf_page_source *perf_surviving_source __ro_after_init;
 
 static_assert(sizeof(struct perf_event_mmap_page) <= PERF_BUFFER_CONTROL_OFFSET);
 static_assert(sizeof(local64_t) == sizeof(u64));
@@ -38,26 +45,93 @@ static void perf_buffer_wakeup(struct irq_work *work)
 	wake_up_all(&container_of(work, struct perf_held, wakeup)->waitq);
 }
 
+static int rb_alloc_from_source(struct perf_held *held, int nr_pages, long watermark, int flags)
+{
+	struct perf_buffer *rb;
+	void *control;
+	int err;
+
+	rb = kvzalloc(struct_size(rb, data_pages, nr_pages), held->account.gfp);
+	if (!rb)
+		return -ENOMEM;
+	held->rb = rb;
+
+	err = held->source->alloc(held, PERF_PART_CONTROL, &control, 1);
+	if (err)
+		return err;
+	rb->user_page = control;
+
+	err = held->source->alloc(held, PERF_PART_DATA, rb->data_pages, nr_pages);
+	if (err)
+		return err;
+	rb->nr_pages = nr_pages;
+
+	ring_buffer_init(rb, watermark, flags);
+	return 0;
+}
+
+static void rb_free_to_source(struct perf_held *held)
+{
+	struct perf_buffer *rb = held->rb;
+	void *control = rb->user_page;
+
+	if (rb_has_aux(rb))
+		perf_buffer_free_aux_pages(rb);
+	if (rb->nr_pages)
+		held->source->free(held, PERF_PART_DATA, rb->data_pages, rb->nr_pages);
+	if (control)
+		held->source->free(held, PERF_PART_CONTROL, &control, 1);
+	kvfree(rb);
+}
+
+/* The driver has let go of them. */
+void perf_buffer_free_aux_pages(struct perf_buffer *rb)
+{
+	struct perf_held *held = rb->held;
+
+	if (!held->source)
+		return rb_free_aux(rb);
+
+	held->source->free(held, PERF_PART_AUX, rb->aux_pages, rb->aux_nr_pages);
+	kvfree(rb->aux_pages);
+	rb->aux_nr_pages = 0;
+}
+
 static void perf_held_free(struct perf_held *held)
 {
 	struct perf_buffer *rb = held->rb;
 
 	irq_work_sync(&held->wakeup);
+	perf_desc_free(held);
 
-	if (rb) {
+	if (rb && held->source) {
+		rb_free_to_source(held);
+	} else if (rb) {
 		if (rb_has_aux(rb))
-			rb_free_aux(rb);
+			perf_buffer_free_aux_pages(rb);
 		rb_free(rb);
 	}
 	if (held->task)
 		put_task_struct(held->task);
-	perf_desc_free(held);
 	kfree(held);
 }
 
 static void perf_buffer_free_work(struct work_struct *work)
 {
 	perf_held_free(container_of(to_rcu_work(work), struct perf_held, free_work));
+
+	if (atomic_dec_and_test(&perf_buffers_dying))
+		wake_up_var(&perf_buffers_dying);
+}
+
+/* For a source that has run out. Returns whether it is worth another try. */
+bool perf_buffer_wait_freed(void)
+{
+	if (!atomic_read(&perf_buffers_dying))
+		return false;
+
+	wait_var_event_timeout(&perf_buffers_dying, !atomic_read(&perf_buffers_dying), 5 * HZ);
+	return true;
 }
 
 /* The last reference is gone. The charge goes now, so that it can be used again. */
@@ -69,6 +143,7 @@ void perf_buffer_release(struct perf_buffer *rb)
 		list_del_rcu(&held->entry);
 
 	perf_account_close(&held->account);
+	atomic_inc(&perf_buffers_dying);
 	queue_rcu_work(system_unbound_wq, &held->free_work);
 }
 
@@ -84,7 +159,7 @@ static void perf_buffer_init_control(struct perf_buffer *rb, int flags)
 
 	control->magic = PERF_BUFFER_MAGIC;
 	control->version = PERF_BUFFER_VERSION;
-	control->flags = flags & PERF_BUFFER_KEEP_OLDEST;
+	control->flags = flags & PERF_BUFFER_PUBLIC_FLAGS;
 	control->desc_offset = perf_desc_pgoff(rb) << PAGE_SHIFT;
 	rb->held->control = control;
 }
@@ -111,29 +186,15 @@ void perf_buffer_set_cpu_online(int cpu, bool online)
 	perf_buffer_cpus_known = true;
 }
 
-/**
- * perf_buffer_alloc - allocate a buffer that the kernel holds
- * @nr_pages: Pages of data ring: a power of two, up to 1 GiB.
- * @watermark: Bytes to write between two wakeups of its readers; 0 for a wakeup
- *	at every record.
- * @cpu: The CPU that will write it, online or not, or -1 for the events of one
- *	task.
- * @flags: PERF_BUFFER_KEEP_OLDEST to stop when it is full and not overwrite.
- *	PERF_BUFFER_CHARGE_USER to charge the current user's RLIMIT_MEMLOCK and
- *	memory cgroup, and not the kernel.
- *
- * Context: Process context, from mm_core_init() on. May sleep.
- * Return: The buffer, with one reference, or an ERR_PTR(): -EINVAL for a bad
- * argument, -E2BIG for a size above the maximum, -EPERM over RLIMIT_MEMLOCK,
- * -EDQUOT over the user's number of buffers, or -ENOMEM.
- */
-struct perf_buffer *perf_buffer_alloc(int nr_pages, long watermark, int cpu, int flags)
+struct perf_buffer *__perf_buffer_alloc(int nr_pages, long watermark, int cpu, int flags,
+					const struct perf_page_source *source)
 {
+	int mode = flags & PERF_BUFFER_KEEP_OLDEST ? RING_BUFFER_WRITABLE : 0;
 	struct perf_buffer *rb;
 	struct perf_held *held;
 	int err;
 
-	if (flags & ~(PERF_BUFFER_KEEP_OLDEST | PERF_BUFFER_CHARGE_USER) || watermark < 0)
+	if (flags & ~(PERF_BUFFER_PUBLIC_FLAGS | PERF_BUFFER_CHARGE_USER) || watermark < 0)
 		return ERR_PTR(-EINVAL);
 
 	if (cpu != -1 && ((unsigned int)cpu >= nr_cpu_ids || !cpu_possible(cpu)))
@@ -148,26 +209,30 @@ struct perf_buffer *perf_buffer_alloc(int nr_pages, long watermark, int cpu, int
 		return ERR_PTR(-ENOMEM);
 
 	held->cpu = cpu;
+	held->source = source;
 	init_irq_work(&held->wakeup, perf_buffer_wakeup);
 	init_waitqueue_head(&held->waitq);
 	mutex_init(&held->state_mutex);
 	mutex_init(&held->lock);
 	INIT_RCU_WORK(&held->free_work, perf_buffer_free_work);
 
-	err = perf_account_open(&held->account, flags & PERF_BUFFER_CHARGE_USER);
+	err = perf_account_open(&held->account, flags & PERF_BUFFER_CHARGE_USER ?
+				PERF_PAYER_CREATOR : PERF_PAYER_KERNEL);
 	if (!err)
 		err = perf_account_charge(&held->account, 1 + nr_pages);
 	if (err)
 		goto fail;
 
-	err = -ENOMEM;
-	rb = rb_alloc(nr_pages, watermark ?: 1, cpu,
-		      flags & PERF_BUFFER_KEEP_OLDEST ? RING_BUFFER_WRITABLE : 0,
-		      held->account.gfp);
-	if (!rb)
+	if (source) {
+		err = rb_alloc_from_source(held, nr_pages, watermark ?: 1, mode);
+	} else {
+		held->rb = rb_alloc(nr_pages, watermark ?: 1, cpu, mode, held->account.gfp);
+		err = held->rb ? 0 : -ENOMEM;
+	}
+	if (err)
 		goto fail;
 
-	held->rb = rb;
+	rb = held->rb;
 	rb->held = held;
 	perf_buffer_init_control(rb, flags);
 
@@ -182,6 +247,35 @@ fail:
 	perf_account_close(&held->account);
 	perf_held_free(held);
 	return ERR_PTR(err);
+}
+
+/**
+ * perf_buffer_alloc - allocate a buffer that the kernel holds
+ * @nr_pages: Pages of data ring: a power of two, up to 1 GiB.
+ * @watermark: Bytes to write between two wakeups of its readers; 0 for a wakeup
+ *	at every record.
+ * @cpu: The CPU that will write it, online or not, or -1 for the events of one
+ *	task.
+ * @flags: PERF_BUFFER_KEEP_OLDEST to stop when it is full and not overwrite.
+ *	PERF_BUFFER_CHARGE_USER to charge the current user's RLIMIT_MEMLOCK and
+ *	memory cgroup, and not the kernel. PERF_BUFFER_SURVIVE to put it in the
+ *	RAM of perfbuf.mem=, where the next boot finds it if it is published.
+ *
+ * Context: Process context, from mm_core_init() on. May sleep.
+ * Return: The buffer, with one reference, or an ERR_PTR(): -EINVAL for a bad
+ * argument, -E2BIG for a size above the maximum, -EPERM over RLIMIT_MEMLOCK,
+ * -EDQUOT over the user's number of buffers, or -ENOMEM. With
+ * PERF_BUFFER_SURVIVE, -ENXIO if there is no such RAM and -ENOSPC if it is full.
+ */
+struct perf_buffer *perf_buffer_alloc(int nr_pages, long watermark, int cpu, int flags)
+{
+	if (!(flags & PERF_BUFFER_SURVIVE))
+		return __perf_buffer_alloc(nr_pages, watermark, cpu, flags, NULL);
+
+	if (!perf_surviving_source)
+		return ERR_PTR(-ENXIO);
+
+	return __perf_buffer_alloc(nr_pages, watermark, cpu, flags, perf_surviving_source);
 }
 EXPORT_SYMBOL_GPL(perf_buffer_alloc);
 
@@ -259,16 +353,21 @@ struct page *perf_buffer_page(struct perf_buffer *rb, unsigned long pgoff)
 	return pgoff < held->nr_desc_pages ? virt_to_page(held->desc_pages[pgoff]) : NULL;
 }
 
-/* By now the scheduler clock is stable, if it ever will be. */
-static int __init perf_buffer_late_init(void)
+/* An image has to have the conversion in force, in case the machine dies. */
+void perf_buffer_clock_changed(void)
 {
 	struct perf_held *held;
-
-	init_boot_id();
 
 	guard(rcu)();
 	list_for_each_entry_rcu(held, &perf_buffers, entry)
 		perf_desc_refresh(held);
+}
+
+/* By now the scheduler clock is stable, if it ever will be. */
+static int __init perf_buffer_late_init(void)
+{
+	init_boot_id();
+	perf_buffer_clock_changed();
 	return 0;
 }
 late_initcall_sync(perf_buffer_late_init);

@@ -36,8 +36,11 @@ struct perf_desc_head {
 	struct perf_desc_gaps	gaps;
 };
 
-/* Who pays for a buffer. */
+enum perf_payer { PERF_PAYER_KERNEL, PERF_PAYER_CREATOR, PERF_PAYER_READER };
+
+/* Who pays for a buffer, or for a copy of one. */
 struct perf_account {
+	enum perf_payer		payer;
 	struct user_struct	*user;		/* NULL: the kernel */
 	unsigned long		limit;		/* on user->locked_vm */
 	unsigned long		pages;
@@ -61,10 +64,34 @@ struct perf_access {
 
 #define PERF_NEEDS_PRIVILEGE	(PERF_NEEDS_OPEN | PERF_NEEDS_KERNEL | PERF_NEEDS_CPU)
 
+#define PERF_BUFFER_PUBLIC_FLAGS	(PERF_BUFFER_KEEP_OLDEST | PERF_BUFFER_SURVIVE)
+
+enum perf_part { PERF_PART_CONTROL, PERF_PART_DATA, PERF_PART_AUX, PERF_PART_DESC };
+
+struct perf_held;
+
+/*
+ * Zeroed pages from somewhere else than rb_alloc(). The control page is the
+ * first to come and the last to go.
+ */
+struct perf_page_source {
+	int	(*alloc)(struct perf_held *held, enum perf_part part, void **pages,
+			 unsigned int nr);
+	void	(*free)(struct perf_held *held, enum perf_part part, void **pages,
+			unsigned int nr);
+
+	/* Optional: the buffer's path in perffs, or NULL. Atomic context. */
+	void	(*set_name)(struct perf_held *held, const char *path);
+	/* Optional: write through the caches. Any context. */
+	void	(*flush)(void *start, size_t size);
+};
+
 struct perf_held {
 	struct perf_buffer		*rb;
 	struct perf_buffer_control	*control;
+	const struct perf_page_source	*source;
 	int				cpu;
+	bool				frozen;		/* written by another boot */
 
 	bool				armed;		/* a reader may be asleep */
 	u64				woken;		/* head at the last wakeup */
@@ -97,7 +124,7 @@ struct perf_held {
 	unsigned int			aux_epoch;
 
 	const struct perf_buffer_ops	*ops;
-	struct dentry			*dentry;
+	struct dentry			*dentry;	/* while it is linked */
 	struct list_head		entry;		/* in perf_buffers */
 	union {
 		struct callback_head	unlink_task_work;
@@ -128,6 +155,18 @@ static inline atomic_t *perf_held_state(struct perf_held *held)
 	return (atomic_t *)&held->control->state;
 }
 
+static inline void perf_held_flush(struct perf_held *held, void *start, size_t size)
+{
+	if (held->source && held->source->flush)
+		held->source->flush(start, size);
+}
+
+/* Records that nobody has described could be anything. */
+static inline unsigned int perf_held_needs(struct perf_held *held)
+{
+	return held->access.needs | (held->nr_sources ? 0 : PERF_NEEDS_PRIVILEGE);
+}
+
 /* Pages in front of the descriptor */
 static inline unsigned long perf_desc_pgoff(struct perf_buffer *rb)
 {
@@ -140,10 +179,11 @@ static inline size_t perf_image_size(struct perf_buffer *rb)
 }
 
 /* buffer_account.c */
-int perf_account_open(struct perf_account *account, bool user);
+int perf_account_open(struct perf_account *account, enum perf_payer payer);
 int perf_account_charge(struct perf_account *account, unsigned long pages);
 void perf_account_uncharge(struct perf_account *account, unsigned long pages);
 void perf_account_close(struct perf_account *account);
+int perf_account_realloc(struct perf_account *account, void **copy, size_t size);
 unsigned long perf_account_total_pages(void);
 unsigned long perf_account_max_pages(void);
 
@@ -152,6 +192,8 @@ extern unsigned int perf_clock_epoch;
 
 int perf_desc_init(struct perf_held *held);
 void perf_desc_free(struct perf_held *held);
+int perf_desc_add_page(struct perf_held *held);
+int perf_desc_append(struct perf_held *held, const void *records, size_t size);
 int perf_desc_add_source(struct perf_held *held, const struct perf_buffer_source *source,
 			 u64 id, bool kernel);
 int perf_desc_add_pmu_info(struct perf_held *held, struct perf_event *event);
@@ -164,7 +206,12 @@ void perf_desc_copy(struct perf_held *held, void *image);
 
 /* buffer.c */
 extern struct list_head perf_buffers;
+extern const struct perf_page_source *perf_surviving_source;
 
+struct perf_buffer *__perf_buffer_alloc(int nr_pages, long watermark, int cpu, int flags,
+					const struct perf_page_source *source);
+void perf_buffer_free_aux_pages(struct perf_buffer *rb);
+bool perf_buffer_wait_freed(void);
 int perf_buffer_check_pages(long nr_pages);
 void perf_buffer_set_cpu_online(int cpu, bool online);
 struct page *perf_buffer_page(struct perf_buffer *rb, unsigned long pgoff);
@@ -173,6 +220,8 @@ struct page *perf_buffer_page(struct perf_buffer *rb, unsigned long pgoff);
 void perf_buffer_arm(struct perf_held *held);
 
 /* buffer_aux.c */
+bool perf_buffer_has_aux_writer(struct perf_buffer *rb);
+int perf_buffer_alloc_aux_pages(struct perf_buffer *rb, int nr_pages);
 int perf_buffer_aux_connect(struct perf_buffer *rb, struct perf_event *event);
 void perf_buffer_aux_disconnect(struct perf_buffer *rb);
 
@@ -198,7 +247,8 @@ struct perf_buffer *perf_buffer_alloc_for(struct perf_event *event,
 					  const struct perf_buffer_params *params);
 
 /* buffer_read.c */
-void *perf_buffer_snapshot(struct perf_buffer *rb, bool pause, size_t *size);
+ssize_t perf_buffer_snapshot(struct perf_buffer *rb, bool pause, struct perf_account *account,
+			     void **image);
 u64 perf_buffer_reader_position(struct perf_buffer_reader *reader);
 
 #endif /* _KERNEL_EVENTS_BUFFER_H */

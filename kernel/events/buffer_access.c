@@ -28,8 +28,11 @@ static unsigned int tracing_needs(struct perf_event *event)
 	if (!strcmp(call->class->system, "ftrace"))
 		return PERF_NEEDS_TRACEPOINT;
 
-	if (event->attr.sample_type & PERF_SAMPLE_RAW &&
-	    !(event->attach_state & PERF_ATTACH_TASK && call->flags & TRACE_EVENT_FL_CAP_ANY))
+	if (event->attach_state & PERF_ATTACH_TASK && call->flags & TRACE_EVENT_FL_CAP_ANY)
+		return 0;
+
+	/* Anyone can count a tracepoint, but not everyone gets to see its format. */
+	if (event->attr.sample_type & PERF_SAMPLE_RAW || !perf_allow_tracepoint())
 		return PERF_NEEDS_TRACEPOINT;
 #endif
 	return 0;
@@ -122,9 +125,7 @@ int perf_buffer_add_reader(struct perf_buffer *rb)
 
 	guard(mutex)(&held->lock);
 
-	/* Records that nobody has described could be anything. */
-	err = perf_access_check(&held->access,
-				held->nr_sources ? held->access.needs : PERF_NEEDS_PRIVILEGE);
+	err = perf_access_check(&held->access, perf_held_needs(held));
 	if (err)
 		return err;
 

@@ -10,14 +10,16 @@
 #include <linux/mm.h>
 #include <linux/sched/signal.h>
 #include <linux/sched/user.h>
+#include <linux/slab.h>
 #include <linux/sysctl.h>
+#include <linux/vmalloc.h>
 
 #include "buffer.h"
 
 static atomic_long_t perf_total_pages;
 static int sysctl_perf_event_max_buffers = 4096;
 
-/* Pages in all held buffers, whoever pays. */
+/* Pages in all held buffers and their readers' copies, whoever pays. */
 unsigned long perf_account_total_pages(void)
 {
 	return atomic_long_read(&perf_total_pages);
@@ -29,11 +31,11 @@ unsigned long perf_account_max_pages(void)
 	return totalram_pages() / 2;
 }
 
-int perf_account_open(struct perf_account *account, bool user)
+int perf_account_open(struct perf_account *account, enum perf_payer payer)
 {
 	/* A buffer is never worth the OOM killer. */
 	account->gfp = GFP_KERNEL | __GFP_RETRY_MAYFAIL | __GFP_NOWARN;
-	if (!user)
+	if (payer == PERF_PAYER_KERNEL)
 		return 0;
 
 	account->gfp |= __GFP_ACCOUNT;
@@ -45,14 +47,19 @@ int perf_account_open(struct perf_account *account, bool user)
 	if (ns_capable_noaudit(&init_user_ns, CAP_IPC_LOCK))
 		return 0;
 
-	if (atomic_inc_return(&current_user()->perf_buffers) >
-	    READ_ONCE(sysctl_perf_event_max_buffers)) {
+	account->limit = rlimit(RLIMIT_MEMLOCK) >> PAGE_SHIFT;
+
+	if (payer == PERF_PAYER_READER) {
+		/* Room for a copy of whatever the user can create. */
+		account->limit *= 2;
+	} else if (atomic_inc_return(&current_user()->perf_buffers) >
+		   READ_ONCE(sysctl_perf_event_max_buffers)) {
 		atomic_dec(&current_user()->perf_buffers);
 		return -EDQUOT;
 	}
 
+	account->payer = payer;
 	account->user = get_current_user();
-	account->limit = rlimit(RLIMIT_MEMLOCK) >> PAGE_SHIFT;
 	return 0;
 }
 
@@ -90,10 +97,32 @@ void perf_account_uncharge(struct perf_account *account, unsigned long pages)
 void perf_account_close(struct perf_account *account)
 {
 	perf_account_uncharge(account, account->pages);
-	if (account->user) {
+	if (account->payer == PERF_PAYER_CREATOR)
 		atomic_dec(&account->user->perf_buffers);
-		free_uid(account->user);
-	}
+	free_uid(account->user);
+}
+
+/* A reader's copy, in place of any that the account has paid for before. */
+int perf_account_realloc(struct perf_account *account, void **copy, size_t size)
+{
+	int err;
+
+	kvfree(*copy);
+	*copy = NULL;
+	perf_account_uncharge(account, account->pages);
+	if (!size)
+		return 0;
+
+	err = perf_account_charge(account, PFN_UP(size));
+	if (err)
+		return err;
+
+	*copy = size > INT_MAX ? __vmalloc(size, account->gfp) : kvmalloc(size, account->gfp);
+	if (*copy)
+		return 0;
+
+	perf_account_uncharge(account, account->pages);
+	return -ENOMEM;
 }
 
 static struct ctl_table perf_account_sysctls[] = {

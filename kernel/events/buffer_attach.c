@@ -9,6 +9,7 @@
 #include <linux/sched/task.h>
 #include <linux/seq_buf.h>
 #include <linux/slab.h>
+#include <linux/timekeeping.h>
 #include <linux/trace_events.h>
 
 #include "buffer.h"
@@ -41,8 +42,7 @@ static int check_source(struct perf_held *held, const struct perf_event_attr *at
 	}
 
 	/* A mapping cannot be taken back from a reader who would not qualify. */
-	if (held->nr_readers &&
-	    access->needs & ~(held->nr_sources ? held->access.needs : PERF_NEEDS_PRIVILEGE))
+	if (held->nr_readers && access->needs & ~perf_held_needs(held))
 		return -EPERM;
 
 	return 0;
@@ -101,6 +101,21 @@ int perf_buffer_describe(struct perf_buffer *rb, const struct perf_buffer_source
 }
 EXPORT_SYMBOL_GPL(perf_buffer_describe);
 
+/* For times when timekeeping is suspended. */
+static u64 (*fast_clock(struct perf_event *event))(void)
+{
+	switch (attr_clockid(&event->attr)) {
+	case CLOCK_REALTIME:
+		return ktime_get_real_fast_ns;
+	case CLOCK_BOOTTIME:
+		return ktime_get_boot_fast_ns;
+	case CLOCK_TAI:
+		return ktime_get_tai_fast_ns;
+	default:
+		return event->clock;
+	}
+}
+
 static int add_filters(struct perf_held *held, struct perf_event *event, struct list_head *filters)
 {
 	static const char *const actions[] = {
@@ -153,7 +168,8 @@ static int add_event_source(struct perf_held *held, struct perf_event *event,
 	source.attr.type = event->orig_type;
 
 #ifdef CONFIG_EVENT_TRACING
-	if (event->tp_event) {
+	if (event->tp_event && (event->tp_event->flags & TRACE_EVENT_FL_CAP_ANY ||
+				access->needs & PERF_NEEDS_TRACEPOINT)) {
 		struct trace_event_call *call = event->tp_event;
 
 		name = kasprintf(GFP_KERNEL, "%s:%s", call->class->system, trace_event_name(call));
@@ -181,17 +197,19 @@ static int add_event_source(struct perf_held *held, struct perf_event *event,
 	return add_source(held, &source, event->id, access);
 }
 
-static int check_event(struct perf_held *held, struct perf_event *event)
+static int check_event(struct perf_held *held, struct perf_event *event,
+		       const struct perf_access *access)
 {
 	if (event->state <= PERF_EVENT_STATE_EXIT)
 		return -ESRCH;
 
-	if (event->rb)
+	/* A munmap() in progress would detach whatever buffer it finds. */
+	if (event->rb || atomic_read(&event->mmap_count))
 		return -EBUSY;
 
 	/* Such an event moves to another CPU when its own goes offline. */
-	if (event->pmu->scope != PERF_PMU_SCOPE_NONE ||
-	    event->pmu->task_ctx_nr == perf_invalid_context)
+	if (event->pmu_ctx->pmu->scope != PERF_PMU_SCOPE_NONE ||
+	    event->pmu_ctx->pmu->task_ctx_nr == perf_invalid_context)
 		return -EOPNOTSUPP;
 
 	if (event->parent || event->cpu != held->cpu || !is_write_backward(event))
@@ -204,6 +222,11 @@ static int check_event(struct perf_held *held, struct perf_event *event)
 
 	if (has_aux(event) && held->aux_type && held->aux_type != event->pmu->type)
 		return -EINVAL;
+
+	/* Through AUX sampling, each writer of the AUX ring can also read it. */
+	if (has_aux(event) && perf_buffer_has_aux_writer(held->rb) &&
+	    access->needs & ~held->access.needs)
+		return -EPERM;
 
 	return 0;
 }
@@ -222,7 +245,7 @@ static int attach_event(struct perf_event *event, struct perf_buffer *rb, bool c
 	perf_access_add_event(&access, event);
 	first = !held->nr_sources;
 
-	err = check_event(held, event) ?:
+	err = check_event(held, event, &access) ?:
 	      check_source(held, &event->attr, &access, continues) ?:
 	      perf_buffer_aux_connect(rb, event);
 	if (err)
@@ -240,7 +263,7 @@ static int attach_event(struct perf_event *event, struct perf_buffer *rb, bool c
 	if (first) {
 		if (held->cpu == -1)
 			held->task = get_task_struct(event->hw.target);
-		perf_desc_set_writer(held, attr_clockid(&event->attr), event->clock);
+		perf_desc_set_writer(held, attr_clockid(&event->attr), fast_clock(event));
 	}
 	if (has_aux(event))
 		held->aux_type = event->pmu->type;
@@ -316,6 +339,18 @@ int perf_event_set_held_output(struct perf_event *event, struct perf_event *outp
 	err = event->ctx ? __perf_event_attach_buffer(event, rb, false) : -EINVAL;
 	perf_buffer_put(rb);
 	return err;
+}
+
+/* Such a group cannot be moved to another PMU, which could be an uncore one. */
+bool perf_group_has_held_buffer(struct perf_event *leader)
+{
+	struct perf_event *sibling;
+
+	for_each_sibling_event(sibling, leader) {
+		if (sibling->has_held_buffer)
+			return true;
+	}
+	return leader->has_held_buffer;
 }
 
 /* The event and its children are dead. */

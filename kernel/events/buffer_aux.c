@@ -7,10 +7,11 @@
  * the driver's module loaded. aux_mmap_count is 1 for that time.
  */
 #include <linux/rculist.h>
+#include <linux/slab.h>
 
 #include "buffer.h"
 
-static bool has_aux_writer(struct perf_buffer *rb)
+bool perf_buffer_has_aux_writer(struct perf_buffer *rb)
 {
 	struct perf_event *event;
 
@@ -48,13 +49,56 @@ void perf_buffer_aux_disconnect(struct perf_buffer *rb)
 {
 	lockdep_assert_held(&rb->held->lock);
 
-	if (!rb->aux_priv || has_aux_writer(rb))
+	if (!rb->aux_priv || perf_buffer_has_aux_writer(rb))
 		return;
 
 	atomic_set(&rb->aux_mmap_count, 0);
 	rb->free_aux(rb->aux_priv);
 	rb->free_aux = NULL;
 	rb->aux_priv = NULL;
+}
+
+/* For a buffer with a page source. The driver comes later, if at all. */
+int perf_buffer_alloc_aux_pages(struct perf_buffer *rb, int nr_pages)
+{
+	struct perf_held *held = rb->held;
+	void **pages;
+	int err;
+
+	pages = kvcalloc(nr_pages, sizeof(*pages), held->account.gfp);
+	if (!pages)
+		return -ENOMEM;
+
+	err = held->source->alloc(held, PERF_PART_AUX, pages, nr_pages);
+	if (err) {
+		kvfree(pages);
+		return err;
+	}
+
+	refcount_set(&rb->aux_refcount, 1);
+	rb->aux_overwrite = rb->overwrite;
+	rb->aux_pages = pages;
+	rb->aux_pgoff = perf_desc_pgoff(rb);
+	rb->aux_nr_pages = nr_pages;
+	return 0;
+}
+
+static int alloc_pages_for(struct perf_buffer *rb, struct perf_event *event, int nr_pages,
+			   long watermark)
+{
+	if (!rb->held->source)
+		return __rb_alloc_aux(rb, event, perf_desc_pgoff(rb), nr_pages, watermark,
+				      rb->overwrite ? 0 : RING_BUFFER_WRITABLE,
+				      rb->held->account.gfp & __GFP_ACCOUNT);
+
+	/* To a driver, the pages of a source are single ones. */
+	if (event->pmu->capabilities & PERF_PMU_CAP_AUX_NO_SG)
+		return -ENXIO;
+
+	if (!rb->overwrite)
+		rb->aux_watermark = watermark ?: (long)nr_pages << (PAGE_SHIFT - 1);
+
+	return perf_buffer_alloc_aux_pages(rb, nr_pages);
 }
 
 /**
@@ -93,8 +137,8 @@ int rb_alloc_aux(struct perf_buffer *rb, struct perf_event *event,
 	if (rb_has_aux(rb) || held->published)
 		return -EBUSY;
 
-	if ((pgoff && pgoff != perf_desc_pgoff(rb)) || flags != held->control->flags ||
-	    watermark < 0 || event->cpu != held->cpu ||
+	if ((pgoff && pgoff != perf_desc_pgoff(rb)) || watermark < 0 ||
+	    flags != (held->control->flags & PERF_BUFFER_KEEP_OLDEST) || event->cpu != held->cpu ||
 	    (held->aux_type && held->aux_type != event->pmu->type))
 		return -EINVAL;
 
@@ -102,13 +146,11 @@ int rb_alloc_aux(struct perf_buffer *rb, struct perf_event *event,
 	if (err)
 		return err;
 
-	err = __rb_alloc_aux(rb, event, perf_desc_pgoff(rb), nr_pages, watermark,
-			     rb->overwrite ? 0 : RING_BUFFER_WRITABLE,
-			     held->account.gfp & __GFP_ACCOUNT);
+	err = alloc_pages_for(rb, event, nr_pages, watermark);
 	if (!err) {
 		err = perf_desc_add_pmu_info(held, event);
 		if (err)
-			rb_free_aux(rb);
+			perf_buffer_free_aux_pages(rb);
 	}
 	if (err) {
 		perf_account_uncharge(&held->account, nr_pages);
@@ -121,7 +163,7 @@ int rb_alloc_aux(struct perf_buffer *rb, struct perf_event *event,
 	rb->user_page->aux_size = perf_aux_size(rb);
 	held->control->desc_offset = perf_desc_pgoff(rb) << PAGE_SHIFT;
 
-	if (has_aux_writer(rb))
+	if (perf_buffer_has_aux_writer(rb))
 		return perf_buffer_aux_connect(rb, event);
 
 	perf_buffer_aux_disconnect(rb);

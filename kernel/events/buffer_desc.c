@@ -36,13 +36,15 @@ static void desc_unlock(struct perf_held *held, unsigned long *flags)
 {
 	smp_wmb(); /* every change before even; the reader checks before its copy */
 	WRITE_ONCE(held->control->desc_seq, held->control->desc_seq + 1);
+	perf_held_flush(held, held->desc, sizeof(*held->desc));
+	perf_held_flush(held, held->control, sizeof(*held->control));
 	raw_spin_unlock_irqrestore(&held->desc_lock, *flags);
 }
 
 DEFINE_LOCK_GUARD_1(perf_desc, struct perf_held, desc_lock(_T->lock, &_T->flags),
 		    desc_unlock(_T->lock, &_T->flags), unsigned long flags)
 
-static int desc_add_page(struct perf_held *held)
+int perf_desc_add_page(struct perf_held *held)
 {
 	gfp_t gfp = held->account.gfp;
 	unsigned int nr = held->nr_desc_pages;
@@ -58,17 +60,22 @@ static int desc_add_page(struct perf_held *held)
 	if (err)
 		return err;
 
-	pages[nr] = (void *)get_zeroed_page(gfp);
-	if (!pages[nr]) {
+	if (held->source) {
+		err = held->source->alloc(held, PERF_PART_DESC, &pages[nr], 1);
+	} else {
+		pages[nr] = (void *)get_zeroed_page(gfp);
+		err = pages[nr] ? 0 : -ENOMEM;
+	}
+	if (err) {
 		perf_account_uncharge(&held->account, 1);
-		return -ENOMEM;
+		return err;
 	}
 
 	WRITE_ONCE(held->nr_desc_pages, nr + 1);
 	return 0;
 }
 
-static int desc_append(struct perf_held *held, const void *records, size_t size)
+int perf_desc_append(struct perf_held *held, const void *records, size_t size)
 {
 	size_t pos = held->control->desc_size, end = pos + size;
 	int err;
@@ -79,15 +86,17 @@ static int desc_append(struct perf_held *held, const void *records, size_t size)
 		return -ENOSPC;
 
 	while (held->nr_desc_pages < PFN_UP(end)) {
-		err = desc_add_page(held);
+		err = perf_desc_add_page(held);
 		if (err)
 			return err;
 	}
 
 	while (pos < end) {
 		size_t len = min(end - pos, PAGE_SIZE - offset_in_page(pos));
+		void *to = held->desc_pages[pos >> PAGE_SHIFT] + offset_in_page(pos);
 
-		memcpy(held->desc_pages[pos >> PAGE_SHIFT] + offset_in_page(pos), records, len);
+		memcpy(to, records, len);
+		perf_held_flush(held, to, len);
 		records += len;
 		pos += len;
 	}
@@ -111,7 +120,7 @@ int perf_desc_init(struct perf_held *held)
 	held->clock = local_clock;
 	held->aux_epoch = READ_ONCE(perf_clock_epoch);
 
-	err = desc_add_page(held);
+	err = perf_desc_add_page(held);
 	if (err)
 		return err;
 
@@ -141,8 +150,14 @@ int perf_desc_init(struct perf_held *held)
 
 void perf_desc_free(struct perf_held *held)
 {
-	while (held->nr_desc_pages)
-		free_page((unsigned long)held->desc_pages[--held->nr_desc_pages]);
+	unsigned int i;
+
+	for (i = 0; i < held->nr_desc_pages; i++) {
+		if (held->source)
+			held->source->free(held, PERF_PART_DESC, &held->desc_pages[i], 1);
+		else
+			free_page((unsigned long)held->desc_pages[i]);
+	}
 	kfree(held->desc_pages);
 	kfree(held->filter);
 }
@@ -173,7 +188,7 @@ static int desc_add_kernel(struct perf_held *held)
 	};
 	int err;
 
-	err = desc_append(held, &record, sizeof(record));
+	err = perf_desc_append(held, &record, sizeof(record));
 	if (!err)
 		held->has_kernel = true;
 	return err;
@@ -214,7 +229,7 @@ int perf_desc_add_source(struct perf_held *held, const struct perf_buffer_source
 			return err;
 	}
 
-	return desc_append(held, record, size);
+	return perf_desc_append(held, record, size);
 }
 
 int perf_desc_add_pmu_info(struct perf_held *held, struct perf_event *event)
@@ -232,7 +247,7 @@ int perf_desc_add_pmu_info(struct perf_held *held, struct perf_event *event)
 	memcpy(record->info, aux.info, flex_array_size(record, info, aux.nr));
 	held->aux_timed = aux.timed;
 
-	return desc_append(held, record, record->header.size);
+	return perf_desc_append(held, record, record->header.size);
 }
 
 int perf_desc_add_filter(struct perf_held *held, u64 id, const char *filter)
@@ -255,7 +270,7 @@ int perf_desc_add_filter(struct perf_held *held, u64 id, const char *filter)
 	record->id = id;
 	memcpy(record->filter, filter, string_size(filter));
 
-	err = desc_append(held, record, size);
+	err = perf_desc_append(held, record, size);
 	if (err)
 		return err;
 
@@ -312,6 +327,9 @@ void perf_desc_refresh(struct perf_held *held)
 {
 	struct perf_desc_head *desc = held->desc;
 
+	if (held->frozen)
+		return;
+
 	guard(perf_desc)(held);
 
 	get_boot_id(desc->buffer.boot_id);
@@ -336,6 +354,9 @@ void perf_desc_set_state(struct perf_held *held, u32 set, u32 clear, bool gap)
 {
 	struct perf_desc_gap *last;
 	u32 state;
+
+	if (held->frozen)
+		return;
 
 	guard(perf_desc)(held);
 

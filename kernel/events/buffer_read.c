@@ -5,11 +5,8 @@
  */
 #include <linux/slab.h>
 #include <linux/string.h>
-#include <linux/vmalloc.h>
 
 #include "buffer.h"
-
-#define READ_GFP	(GFP_KERNEL_ACCOUNT | __GFP_RETRY_MAYFAIL | __GFP_NOWARN)
 
 struct perf_buffer_reader {
 	struct perf_buffer	*rb;
@@ -17,6 +14,7 @@ struct perf_buffer_reader {
 	u64			records;	/* copied, or reported as overwritten */
 	u64			dropped;	/* reported */
 
+	struct perf_account	account;
 	void			*copy;		/* newest first */
 	size_t			capacity;
 	size_t			left;		/* bytes not yet returned */
@@ -89,7 +87,7 @@ static void copy_aux(void *to, struct perf_buffer *rb, unsigned long offset, siz
  * @rb: The buffer. The reader takes a reference.
  *
  * Readers do not affect the buffer or each other. One takes memory for the
- * records that it is behind by.
+ * records that it is behind by, and charges it to the current user.
  *
  * Context: Process context. May sleep.
  * Return: The reader, or ERR_PTR(-ENOMEM).
@@ -101,6 +99,7 @@ struct perf_buffer_reader *perf_buffer_reader_open(struct perf_buffer *rb)
 	if (!reader)
 		return ERR_PTR(-ENOMEM);
 
+	perf_account_open(&reader->account, PERF_PAYER_READER);
 	reader->rb = perf_buffer_get(rb);
 	reader->lost.header.type = PERF_RECORD_LOST;
 	reader->lost.header.size = sizeof(reader->lost);
@@ -121,6 +120,7 @@ void perf_buffer_reader_close(struct perf_buffer_reader *reader)
 
 	perf_buffer_put(reader->rb);
 	kvfree(reader->copy);
+	perf_account_close(&reader->account);
 	kfree(reader);
 }
 EXPORT_SYMBOL_GPL(perf_buffer_reader_close);
@@ -153,24 +153,22 @@ static u64 reader_reverse(struct perf_buffer_reader *reader, size_t valid)
 	return nr;
 }
 
-/* Returns how many records were overwritten before those that it copied. */
-static s64 reader_fill(struct perf_buffer_reader *reader)
+/* Also counts the records that were overwritten before those that it copies. */
+static int reader_fill(struct perf_buffer_reader *reader)
 {
 	struct perf_buffer *rb = reader->rb;
 	struct perf_position pos = perf_buffer_position(rb);
-	u64 ring = perf_data_size(rb), ahead, missed;
+	u64 ring = perf_data_size(rb), ahead;
 	size_t size = min(pos.head - reader->head, ring);
+	int err;
 
 	if (size > reader->capacity) {
-		size_t capacity = roundup_pow_of_two(size);
-		void *copy = kvmalloc(capacity, READ_GFP);
-
-		if (!copy)
-			return -ENOMEM;
-
-		kvfree(reader->copy);
-		reader->copy = copy;
-		reader->capacity = capacity;
+		reader->capacity = 0;
+		err = perf_account_realloc(&reader->account, &reader->copy,
+					   roundup_pow_of_two(size));
+		if (err)
+			return err;
+		reader->capacity = roundup_pow_of_two(size);
 	}
 
 	copy_data(reader->copy, rb, -pos.head, size);
@@ -179,12 +177,12 @@ static s64 reader_fill(struct perf_buffer_reader *reader)
 	reader->records += reader_reverse(reader, min_t(u64, size, ring - ahead));
 	reader->head = pos.head;
 
-	if (!pos.exact)
-		return 0;
-
-	missed = pos.records - reader->records;
-	reader->records = pos.records;
-	return missed;
+	/* Only a damaged ring has more records than it has counted. */
+	if (pos.exact && pos.records > reader->records) {
+		reader->lost.count = pos.records - reader->records;
+		reader->records = pos.records;
+	}
+	return 0;
 }
 
 /**
@@ -196,30 +194,30 @@ static s64 reader_fill(struct perf_buffer_reader *reader)
  *
  * Context: Process context. May sleep. One caller at a time for a reader.
  * Return: A copy of the record, valid until the next call; NULL if there is none
- * for now; or ERR_PTR(-ENOMEM).
+ * for now; or an ERR_PTR(): -ENOMEM, or -EPERM over twice RLIMIT_MEMLOCK.
  */
 const struct perf_event_header *perf_buffer_reader_next(struct perf_buffer_reader *reader)
 {
 	struct perf_event_header *record;
 
 	if (!reader->left) {
-		s64 missed = reader_fill(reader);
+		int err;
 
-		if (missed < 0)
-			return ERR_PTR(missed);
+		reader->lost.count = 0;
+		err = reader_fill(reader);
+		if (err)
+			return ERR_PTR(err);
 
 		/* A buffer that is full refuses records after those that it has. */
 		if (!reader->left) {
 			u64 dropped = read_counter(&reader->rb->held->control->data_dropped);
 
-			missed += dropped - reader->dropped;
+			reader->lost.count += dropped - reader->dropped;
 			reader->dropped = dropped;
 		}
 
-		if (missed) {
-			reader->lost.count = missed;
+		if (reader->lost.count)
 			return &reader->lost.header;
-		}
 
 		if (!reader->left)
 			return NULL;
@@ -344,36 +342,36 @@ static void copy_rings(struct perf_buffer *rb, void *image)
 }
 
 /*
- * Copy the image of a published buffer; free it with vfree(). Without @pause,
- * AUX data that is being written is marked so. The copy goes to kernel memory,
- * so that no page fault can keep the events waiting.
+ * Copy the image of a published buffer, into memory from perf_account_realloc().
+ * Without @pause, AUX data that is being written is marked so. The copy goes to
+ * kernel memory, so that no page fault can keep the events waiting.
  */
-void *perf_buffer_snapshot(struct perf_buffer *rb, bool pause, size_t *size)
+ssize_t perf_buffer_snapshot(struct perf_buffer *rb, bool pause, struct perf_account *account,
+			     void **image)
 {
 	struct perf_held *held = rb->held;
 	struct perf_buffer_control *control;
-	void *image;
+	size_t size;
+	int err;
 
+	/* Again if the descriptor has grown, which it cannot do for long. */
 	for (;;) {
-		*size = perf_image_size(rb);
-		image = __vmalloc(*size, READ_GFP);
-		if (!image)
-			return ERR_PTR(-ENOMEM);
+		size = perf_image_size(rb);
+		err = perf_account_realloc(account, image, size);
+		if (err)
+			return err;
 
-		control = image + PERF_BUFFER_CONTROL_OFFSET;
-		if (!with_aux_at_rest(rb, pause, copy_rings, image))
+		control = *image + PERF_BUFFER_CONTROL_OFFSET;
+		if (!with_aux_at_rest(rb, pause, copy_rings, *image))
 			control->aux_seq |= 1;
 
 		perf_desc_refresh(held);
 
 		scoped_guard(mutex, &held->lock) {
-			if (*size == perf_image_size(rb)) {
-				perf_desc_copy(held, image);
-				return image;
+			if (size == perf_image_size(rb)) {
+				perf_desc_copy(held, *image);
+				return size;
 			}
 		}
-
-		/* The descriptor has grown, which it cannot do for long. */
-		vfree(image);
 	}
 }

@@ -116,13 +116,17 @@ void __perf_buffer_set_state(struct perf_buffer *rb, u32 set, u32 clear)
 	}
 
 	perf_desc_refresh(rb->held);
+
+	/* For records that are short of the watermark. */
+	if (set & ~PERF_BUFFER_STATE_SNAPSHOT)
+		wake_up_all(&rb->held->waitq);
 }
 
 /**
  * perf_buffer_set_state - stop or start a buffer
  * @rb: The buffer.
  * @set: PERF_BUFFER_STATE_STOPPED, PERF_BUFFER_STATE_LENT, both or 0.
- * @clear: Likewise.
+ * @clear: Likewise, and PERF_BUFFER_STATE_CRASHED.
  *
  * While either is set, the buffer's events are disabled, and readers see a gap.
  * Those that were enabled go on afterwards.
@@ -193,8 +197,16 @@ static int perf_buffer_cpu_change(unsigned int cpu, bool online)
 		}
 	}
 
-	hlist_for_each_entry(event, per_cpu_ptr(&perf_held_events, cpu), held_entry)
+	hlist_for_each_entry(event, per_cpu_ptr(&perf_held_events, cpu), held_entry) {
+		struct perf_event *leader = event->group_leader;
+
 		perf_event_follow_buffer(event);
+
+		/* It comes back with no group, so a leader can no longer keep it off. */
+		if (!online && leader->state < PERF_EVENT_STATE_INACTIVE &&
+		    !(leader->on_hold && leader->resume))
+			event->resume = false;
+	}
 
 	return 0;
 }

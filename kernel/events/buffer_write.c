@@ -61,7 +61,10 @@ static __always_inline void perf_buffer_wake(struct perf_buffer *rb, u64 head)
 	struct perf_held *held = rb->held;
 
 	smp_mb(); /* E, matches F: we see the reader, or it sees the head */
-	if (likely(!READ_ONCE(held->armed)) || head - held->woken < rb->watermark)
+	if (likely(!READ_ONCE(held->armed)))
+		return;
+
+	if (head - held->woken < rb->watermark && !(perf_buffer_state(rb) & PERF_BUFFER_STATE_FULL))
 		return;
 
 	/* An offline CPU runs no irq_work. Coming online wakes the readers. */
@@ -103,7 +106,8 @@ static __always_inline void __perf_buffer_commit(struct perf_buffer *rb)
 
 static int perf_buffer_drop(struct perf_buffer *rb, int err)
 {
-	local64_inc(perf_counter(&rb->held->control->data_dropped));
+	/* Not local: this can be the wrong CPU. */
+	atomic64_inc((atomic64_t *)&rb->held->control->data_dropped);
 	return err;
 }
 
@@ -159,7 +163,9 @@ int perf_buffer_output_begin(struct perf_output_handle *handle, struct perf_buff
 
 	preempt_disable();
 
-	if (unlikely(rb->paused || perf_buffer_state(rb) & PERF_BUFFER_STATE_FULL))
+	/* A child event that is removed at exec() reports from any CPU. */
+	if (unlikely(rb->paused || perf_buffer_state(rb) & PERF_BUFFER_STATE_FULL ||
+		     (rb->held->cpu != smp_processor_id() && rb->held->cpu != -1)))
 		err = perf_buffer_drop(rb, -ENOSPC);
 	else
 		err = perf_buffer_reserve(handle, rb, size);
@@ -190,6 +196,23 @@ void perf_output_count_records(struct perf_output_handle *handle, unsigned int n
 		local64_add(nr - 1, perf_counter(&held->control->data_records));
 }
 
+/* The reset that follows a fatal error may not write the caches back. */
+static noinline void perf_buffer_flush(struct perf_buffer *rb, int page, void *addr, size_t size)
+{
+	struct perf_held *held = rb->held;
+
+	while (size) {
+		size_t len = min(size, PAGE_SIZE - offset_in_page(addr));
+
+		perf_held_flush(held, addr, len);
+		size -= len;
+		addr = rb->data_pages[++page & (rb->nr_pages - 1)];
+	}
+
+	perf_held_flush(held, held->control, sizeof(*held->control));
+	perf_held_flush(held, &rb->user_page->data_head, sizeof(u64));
+}
+
 /**
  * perf_buffer_write - add a record to a buffer, with no event
  * @rb: A buffer of the current CPU.
@@ -208,7 +231,8 @@ int perf_buffer_write(struct perf_buffer *rb, const struct perf_event_header *re
 			     PERF_BUFFER_STATE_ENDED;
 	struct perf_output_handle handle;
 	unsigned int size = record->size;
-	int err;
+	int err, page;
+	void *addr;
 
 	if (unlikely(!size || !IS_ALIGNED(size, sizeof(u64))))
 		return -EINVAL;
@@ -225,8 +249,13 @@ int perf_buffer_write(struct perf_buffer *rb, const struct perf_event_header *re
 	if (unlikely(err))
 		return err;
 
+	page = handle.page;
+	addr = handle.addr;
 	__output_copy(&handle, record, size);
 	__perf_buffer_commit(rb);
+
+	if (unlikely(rb->held->source))
+		perf_buffer_flush(rb, page, addr, size);
 	return 0;
 }
 EXPORT_SYMBOL_GPL(perf_buffer_write);

@@ -108,7 +108,7 @@ static int copy_args(struct perf_event_detach *args, struct perf_event_detach __
 	if (args->flags == PERF_DETACH_JOIN)
 		return args->data_size || args->aux_size ? -EINVAL : 0;
 
-	if (args->flags & ~PERF_BUFFER_KEEP_OLDEST ||
+	if (args->flags & ~PERF_BUFFER_PUBLIC_FLAGS ||
 	    !PAGE_ALIGNED(args->data_size) || !PAGE_ALIGNED(args->aux_size))
 		return -EINVAL;
 
@@ -156,10 +156,17 @@ static int create_buffer(struct file *file, const struct perf_event_detach *args
 	struct dentry *dentry;
 	int err;
 
+	/* There is little such RAM, and the kernel's own logs need it. */
+	if (args->flags & PERF_BUFFER_SURVIVE && !perfmon_capable())
+		return -EPERM;
+
 	rb = perf_buffer_alloc_for(event, &params);
 	if (IS_ERR(rb))
 		return PTR_ERR(rb);
 	perf_buffer_set_ops(rb, &detached_ops);
+
+	/* Or someone who opens the file at once would keep the event out. */
+	perf_access_add_event(&rb->held->access, event);
 
 	/* The name comes first, because attaching cannot be undone. */
 	dentry = perffs_create(args->dirfd, u64_to_user_ptr(args->path), rb);
@@ -183,7 +190,13 @@ static int join_buffer(struct file *file, const struct perf_event_detach *args)
 	if (IS_ERR(rb))
 		return PTR_ERR(rb);
 
-	err = rb->held->ops == &detached_ops ? detach_into(file, rb) : -EPERM;
+	/* An event can sample the AUX ring that it shares, so this is reading too. */
+	err = rb->held->ops == &detached_ops ? perf_buffer_add_reader(rb) : -EPERM;
+	if (!err) {
+		perf_buffer_del_reader(rb);
+		err = detach_into(file, rb);
+	}
+
 	perf_buffer_put(rb);
 	return err;
 }

@@ -22,6 +22,9 @@ static struct vfsmount *perffs_mnt;
 /* Serialises the kernel's own changes. Taken before any inode lock. */
 static DEFINE_MUTEX(perffs_mutex);
 
+/* For perf_held::dentry, which holds no reference. */
+static DEFINE_SPINLOCK(perffs_name_lock);
+
 static const struct inode_operations perffs_user_dir_iops;
 
 static const struct inode_operations perffs_kernel_dir_iops = {
@@ -60,12 +63,38 @@ static void perffs_instantiate(struct dentry *dentry, struct inode *inode)
 	inode_set_mtime_to_ts(dir, inode_set_ctime_current(dir));
 }
 
-static void perffs_set_buffer(struct inode *inode, struct perf_buffer *rb)
+/* Pages that outlast the kernel have to carry the name themselves. */
+static void perffs_tell_name(struct perf_held *held)
+{
+	static char buf[SZ_1K];
+	char *path;
+
+	lockdep_assert_held(&perffs_name_lock);
+
+	if (!held->source || !held->source->set_name)
+		return;
+
+	path = held->dentry ? dentry_path_raw(held->dentry, buf, sizeof(buf)) : NULL;
+	held->source->set_name(held, IS_ERR(path) ? "/unnamed" : path);
+}
+
+static void perffs_set_name(struct perf_buffer *rb, struct dentry *dentry)
+{
+	guard(spinlock)(&perffs_name_lock);
+
+	rb->held->dentry = dentry;
+	perffs_tell_name(rb->held);
+}
+
+static void perffs_instantiate_file(struct dentry *dentry, struct inode *inode,
+				    struct perf_buffer *rb)
 {
 	scoped_guard(mutex, &rb->held->lock)
 		rb->held->published = true;
 
 	inode->i_private = perf_buffer_get(rb);
+	perffs_instantiate(dentry, inode);
+	perffs_set_name(rb, dentry);
 }
 
 static int perffs_mkdir(struct mnt_idmap *idmap, struct inode *dir, struct dentry *dentry,
@@ -95,6 +124,7 @@ static int perffs_unlink(struct inode *dir, struct dentry *dentry)
 {
 	struct perf_buffer *rb = perffs_buffer(d_inode(dentry));
 
+	perffs_set_name(rb, NULL);
 	rb->held->ops->unlinked(rb);
 	return simple_unlink(dir, dentry);
 }
@@ -103,6 +133,9 @@ static int perffs_unlink(struct inode *dir, struct dentry *dentry)
 static int perffs_rename(struct mnt_idmap *idmap, struct inode *old_dir, struct dentry *old,
 			 struct inode *new_dir, struct dentry *new, unsigned int flags)
 {
+	struct perf_held *held;
+	int err;
+
 	if (flags & ~RENAME_NOREPLACE)
 		return -EINVAL;
 
@@ -112,7 +145,21 @@ static int perffs_rename(struct mnt_idmap *idmap, struct inode *old_dir, struct 
 	if (d_is_positive(new))
 		return -EEXIST;
 
-	return simple_rename(idmap, old_dir, old, new_dir, new, flags);
+	err = simple_rename(idmap, old_dir, old, new_dir, new, flags);
+	if (err)
+		return err;
+
+	d_move(old, new);
+
+	guard(rcu)();
+	list_for_each_entry_rcu(held, &perf_buffers, entry) {
+		if (held->source) {
+			guard(spinlock)(&perffs_name_lock);
+			if (held->dentry)
+				perffs_tell_name(held);
+		}
+	}
+	return 0;
 }
 
 static const struct inode_operations perffs_user_dir_iops = {
@@ -131,8 +178,7 @@ static int perffs_mkobj(struct dentry *dentry, umode_t mode, void *rb)
 		return -ENOMEM;
 
 	inode_init_owner(&nop_mnt_idmap, inode, d_inode(dentry->d_parent), mode);
-	perffs_set_buffer(inode, rb);
-	perffs_instantiate(dentry, inode);
+	perffs_instantiate_file(dentry, inode, rb);
 	return 0;
 }
 
@@ -222,9 +268,9 @@ static void perffs_follow_sibling(struct dentry *parent, struct inode *inode)
 	}
 }
 
-/* A file for @rb; or, without, a directory, which may exist already. */
+/* A file for @rb; or a directory with @iops, which may exist already. */
 static struct dentry *perffs_add(struct dentry *parent, const char *name, umode_t mode,
-				 struct perf_buffer *rb)
+				 struct perf_buffer *rb, const struct inode_operations *iops)
 {
 	struct inode *dir = d_inode(parent), *inode;
 	struct dentry *dentry;
@@ -239,7 +285,7 @@ static struct dentry *perffs_add(struct dentry *parent, const char *name, umode_
 	}
 
 	if (d_is_positive(dentry)) {
-		if (rb || !is_kernel_dir(dentry))
+		if (d_inode(dentry)->i_op != iops)
 			err = -EEXIST;
 		goto out;
 	}
@@ -252,11 +298,10 @@ static struct dentry *perffs_add(struct dentry *parent, const char *name, umode_
 
 	if (rb) {
 		perffs_follow_sibling(parent, inode);
-		perffs_set_buffer(inode, rb);
-		perffs_instantiate(dentry, inode);
+		perffs_instantiate_file(dentry, inode, rb);
 		fsnotify_create(dir, dentry);
 	} else {
-		inode->i_op = &perffs_kernel_dir_iops;
+		inode->i_op = iops;
 		perffs_instantiate(dentry, inode);
 		fsnotify_mkdir(dir, dentry);
 	}
@@ -306,19 +351,48 @@ int perf_buffer_publish(struct perf_buffer *rb, const char *log, const char *nam
 	if (rb->held->published)
 		return -EBUSY;
 
-	dir = perffs_add(perffs_mnt->mnt_root, log, S_IFDIR | 0755, NULL);
+	dir = perffs_add(perffs_mnt->mnt_root, log, S_IFDIR | 0755, NULL, &perffs_kernel_dir_iops);
 	if (IS_ERR(dir))
 		return PTR_ERR(dir);
 
-	file = perffs_add(dir, name, S_IFREG | mode, rb);
+	file = perffs_add(dir, name, S_IFREG | mode, rb, NULL);
 	perffs_put_log(dir);
 	if (IS_ERR(file))
 		return PTR_ERR(file);
 
-	rb->held->dentry = file;
+	dput(file);
 	return 0;
 }
 EXPORT_SYMBOL_GPL(perf_buffer_publish);
+
+/* Publish at boot, for root to remove. @rb has ops->unlinked(). */
+int __init perffs_publish_removable(struct perf_buffer *rb, char *path)
+{
+	struct dentry *dentry, *parent;
+	char *name;
+
+	if (!perffs_mnt)
+		return -ENODEV;
+
+	for (dentry = dget(perffs_mnt->mnt_root); path; dput(parent)) {
+		parent = dentry;
+		name = strsep(&path, "/");
+		if (path)
+			dentry = perffs_add(parent, name, S_IFDIR | 0755, NULL,
+					    &perffs_user_dir_iops);
+		else
+			dentry = perffs_add(parent, name, S_IFREG | 0400, rb, NULL);
+
+		if (IS_ERR(dentry))
+			path = NULL;
+	}
+
+	if (IS_ERR(dentry))
+		return PTR_ERR(dentry);
+
+	dput(dentry);
+	return 0;
+}
 
 /**
  * perf_buffer_unpublish - remove a buffer's file, and with the last one its log
@@ -337,10 +411,12 @@ void perf_buffer_unpublish(struct perf_buffer *rb)
 
 	guard(mutex)(&perffs_mutex);
 
-	file = held->dentry;
-	if (!file)
+	/* Others are for user space to remove. */
+	if (!held->dentry || (held->ops && held->ops->unlinked))
 		return;
-	held->dentry = NULL;
+
+	file = dget(held->dentry);
+	perffs_set_name(rb, NULL);
 
 	scoped_guard(mutex, &held->lock)
 		held->closed = true;
@@ -408,6 +484,7 @@ static struct file_system_type perffs_type = {
 	.name			= "perffs",
 	.init_fs_context	= perffs_init_fs_context,
 	.kill_sb		= kill_litter_super,
+	.fs_flags		= FS_RENAME_DOES_D_MOVE,
 };
 
 static int __init perffs_init(void)

@@ -12,6 +12,7 @@ extern const struct inode_operations perffs_file_iops;
 
 /* perffs.c */
 struct dentry *perffs_create(int dirfd, const char __user *name, struct perf_buffer *rb);
+int perffs_publish_removable(struct perf_buffer *rb, char *path);
 void perffs_remove(struct dentry *dentry);
 struct perf_buffer *perffs_lookup(int dirfd, const char __user *name);
 

@@ -10,7 +10,6 @@
 #include <linux/poll.h>
 #include <linux/slab.h>
 #include <linux/uio.h>
-#include <linux/vmalloc.h>
 
 #include "perffs.h"
 
@@ -20,6 +19,7 @@ struct perffs_file {
 	bool				may_pause;
 
 	struct mutex			mutex;		/* the rest */
+	struct perf_account		account;
 	void				*image;
 	size_t				image_size;
 	struct perf_buffer_reader	*reader;
@@ -44,8 +44,9 @@ static int perffs_open(struct inode *inode, struct file *file)
 
 	pf->rb = rb;
 	/* Whoever could stop the buffer may as well interrupt it. */
-	pf->may_pause = rb_has_aux(rb) && !file_permission(file, MAY_WRITE);
+	pf->may_pause = rb_has_aux(rb) && !rb->held->frozen && !file_permission(file, MAY_WRITE);
 	mutex_init(&pf->mutex);
+	perf_account_open(&pf->account, PERF_PAYER_READER);
 	file->private_data = pf;
 
 	perf_desc_refresh(rb->held);
@@ -58,7 +59,8 @@ static int perffs_release(struct inode *inode, struct file *file)
 
 	perf_buffer_del_reader(pf->rb);
 	perf_buffer_reader_close(pf->reader);
-	vfree(pf->image);
+	kvfree(pf->image);
+	perf_account_close(&pf->account);
 	kfree(pf);
 	return 0;
 }
@@ -128,19 +130,16 @@ static ssize_t read_image(struct perffs_file *pf, struct kiocb *iocb, struct iov
 	size_t copied;
 
 	if (!iocb->ki_pos || (!pf->image && iocb->ki_pos < perf_image_size(pf->rb))) {
-		void *image;
+		ssize_t size = perf_buffer_snapshot(pf->rb, pf->may_pause, &pf->account,
+						    &pf->image);
 
-		vfree(pf->image);
-		pf->image = NULL;
-
-		image = perf_buffer_snapshot(pf->rb, pf->may_pause, &pf->image_size);
-		if (IS_ERR(image))
-			return PTR_ERR(image);
-		pf->image = image;
+		if (size < 0)
+			return size;
+		pf->image_size = size;
 	}
 
 	if (!pf->image || iocb->ki_pos >= pf->image_size)
-		return 0;
+		return perf_account_realloc(&pf->account, &pf->image, 0);
 
 	copied = copy_to_iter(pf->image + iocb->ki_pos, pf->image_size - iocb->ki_pos, to);
 	iocb->ki_pos += copied;
@@ -228,8 +227,7 @@ static int perffs_stream(struct perffs_file *pf)
 	if (IS_ERR(reader))
 		return PTR_ERR(reader);
 
-	vfree(pf->image);
-	pf->image = NULL;
+	perf_account_realloc(&pf->account, &pf->image, 0);
 	atomic64_set(&pf->cursor, 0);
 	WRITE_ONCE(pf->reader, reader);
 	return 0;

@@ -27,6 +27,7 @@
 
 /* perf_buffer_control::flags, fixed for the life of the buffer */
 #define PERF_BUFFER_KEEP_OLDEST		(1U << 0)	/* stops when full */
+#define PERF_BUFFER_SURVIVE		(1U << 1)	/* in RAM that outlasts a reset */
 
 /* perf_buffer_control::state: why nothing is recorded. 0 is recording. */
 #define PERF_BUFFER_STATE_STOPPED	(1U << 0)	/* on request */
@@ -43,7 +44,7 @@
  * @magic: PERF_BUFFER_MAGIC.
  * @version: PERF_BUFFER_VERSION. It changes only when an older reader would
  *	misread the image. New fields, flags and descriptor records leave it.
- * @flags: PERF_BUFFER_KEEP_OLDEST or 0.
+ * @flags: PERF_BUFFER_KEEP_OLDEST, PERF_BUFFER_SURVIVE, both or 0.
  * @state: PERF_BUFFER_STATE_* bits.
  * @desc_seq: Odd while the descriptor changes.
  * @desc_offset: Where the descriptor starts; a multiple of the page size.
@@ -88,6 +89,7 @@ enum perf_desc_type {
 	PERF_DESC_PMU_INFO	= 0x4004,
 	PERF_DESC_KERNEL	= 0x4005,
 	PERF_DESC_FILTER	= 0x4006,
+	PERF_DESC_MODULE	= 0x4007,
 };
 
 /* Who wrote the image. Always the first record. */
@@ -193,13 +195,22 @@ struct perf_desc_filter {
 	char	filter[];	/* as for PERF_EVENT_IOC_SET_FILTER */
 };
 
-/* perf_event_detach::flags, beside PERF_BUFFER_KEEP_OLDEST */
+/* Where a module's text is from @time on, for a reader with no /proc/modules. */
+struct perf_desc_module {
+	struct perf_event_header header;
+	__u64	time;
+	__u64	start;
+	__u64	size;
+	char	name[64];
+};
+
+/* perf_event_detach::flags, beside those of perf_buffer_control */
 #define PERF_DETACH_JOIN		(1U << 16)
 
 /**
  * struct perf_event_detach - argument of PERF_EVENT_IOC_DETACH
  * @size: sizeof(struct perf_event_detach).
- * @flags: PERF_BUFFER_KEEP_OLDEST, or PERF_DETACH_JOIN to write into the
+ * @flags: As perf_buffer_control::flags; or PERF_DETACH_JOIN, to write into the
  *	existing buffer at @path. The sizes are 0 then.
  * @data_size: Bytes of data ring: a power of two, from a page to 1 GiB.
  * @aux_size: Bytes of AUX ring: likewise, or 0.

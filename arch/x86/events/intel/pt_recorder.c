@@ -21,7 +21,9 @@
 
 #include <linux/capability.h>
 #include <linux/cpuhotplug.h>
+#include <linux/irq_work.h>
 #include <linux/moduleparam.h>
+#include <linux/perf_crash.h>
 #include <linux/sizes.h>
 #include <linux/slab.h>
 #include <linux/workqueue.h>
@@ -57,6 +59,10 @@ static struct pt_options options;
 static struct pmu *pt_pmu;
 static unsigned int nr_borrowers;	/* inside perf_event_open() */
 static bool waiting;			/* for the hardware; read without the lock */
+static bool follows_modules;
+
+/* There was an oops, and the other CPUs are yet to be stopped. Set with no lock. */
+static int oopsed;
 
 static void recorder_work_fn(struct work_struct *work);
 static DECLARE_DELAYED_WORK(recorder_work, recorder_work_fn);
@@ -113,6 +119,23 @@ static void release_trace(struct pt_cpu *pc)
 	pc->trace = NULL;
 }
 
+/* A new buffer goes to RAM that survives a reset, if there is room. */
+static struct perf_event *create_event(struct perf_event_attr *attr, int cpu,
+				       struct perf_buffer_params *params)
+{
+	struct perf_event *event;
+
+	params->flags = params->buffer ? 0 : PERF_BUFFER_SURVIVE;
+	event = perf_event_create_kernel_counter_with_buffer(attr, cpu, NULL, params);
+	if (event == ERR_PTR(-ENOSPC) && params->flags)
+		pr_warn_once("perfbuf.mem= is full: the pt log of CPU %d will not survive\n", cpu);
+	else if (event != ERR_PTR(-ENXIO))
+		return event;
+
+	params->flags = 0;
+	return perf_event_create_kernel_counter_with_buffer(attr, cpu, NULL, params);
+}
+
 /* The event starts disabled. The first one brings the buffer. */
 static int create_trace(struct pt_cpu *pc, int cpu)
 {
@@ -131,7 +154,7 @@ static int create_trace(struct pt_cpu *pc, int cpu)
 		params.nr_aux_pages = options.size >> PAGE_SHIFT;
 	}
 
-	event = perf_event_create_kernel_counter_with_buffer(&attr, cpu, NULL, &params);
+	event = create_event(&attr, cpu, &params);
 	if (IS_ERR(event))
 		return PTR_ERR(event);
 
@@ -155,7 +178,7 @@ static int create_sideband(struct pt_cpu *pc, int cpu, enum pt_ring ring)
 	if (!params.buffer)
 		params.nr_pages = data_pages(ring);
 
-	event = perf_event_create_kernel_counter_with_buffer(&attr, cpu, NULL, &params);
+	event = create_event(&attr, cpu, &params);
 	if (IS_ERR(event))
 		return PTR_ERR(event);
 
@@ -196,9 +219,15 @@ static int create_cpu(struct pt_cpu *pc, int cpu)
 		err = perf_buffer_publish(pc->rb[ring], "pt", name, 0600);
 	}
 
-	if (err)
+	if (err) {
 		destroy_cpu(pc);
-	return err;
+		return err;
+	}
+
+	if (!follows_modules)
+		perf_buffer_follow_modules(pc->rb[RING_TEXT]);
+	follows_modules = true;
+	return 0;
 }
 
 /* The sideband rests while the trace does, so that it goes on covering it. */
@@ -206,8 +235,69 @@ static void set_state(struct pt_cpu *pc, u32 state)
 {
 	u32 others = (PERF_BUFFER_STATE_STOPPED | PERF_BUFFER_STATE_LENT) & ~state;
 
+	if (!(state & PERF_BUFFER_STATE_STOPPED))
+		others |= PERF_BUFFER_STATE_CRASHED;
+
 	perf_buffer_set_state(pc->rb[RING_TRACE], state, others);
 	perf_buffer_set_state(pc->rb[RING_TASKS], state, others);
+}
+
+static void stop_cpu(struct pt_cpu *pc)
+{
+	pc->stopped = true;
+	pc->err = 0;
+	release_trace(pc);
+	set_state(pc, PERF_BUFFER_STATE_STOPPED);
+}
+
+/* The kernel has survived an oops. Keep what every CPU was doing. */
+static void stop_after_oops(void)
+{
+	int cpu;
+
+	lockdep_assert_held(&recorder_mutex);
+
+	if (!xchg(&oopsed, 0))
+		return;
+
+	for_each_possible_cpu(cpu) {
+		struct pt_cpu *pc = per_cpu_ptr(&pt_cpus, cpu);
+
+		if (pc->rb[RING_TRACE] && !pc->stopped) {
+			stop_cpu(pc);
+			perf_buffer_mark_crashed(pc->rb[RING_TRACE]);
+		}
+	}
+}
+
+static void oops_irq_work_fn(struct irq_work *work)
+{
+	recorder_kick(0);
+}
+
+static DEFINE_IRQ_WORK(oops_irq_work, oops_irq_work_fn);
+
+void arch_perf_crash_stop(bool fatal)
+{
+	struct perf_output_handle *handle;
+	struct perf_event *event;
+
+	guard(irqsave)();
+
+	handle = intel_pt_handle();
+	event = handle->event;
+
+	/* Only a dying kernel takes a trace away from anyone else. */
+	if (event && (event == this_cpu_read(pt_cpus.trace) ||
+		      (fatal && (event->parent ?: event)->has_held_buffer))) {
+		/* Even if perf starts the event again, it writes nothing. */
+		WRITE_ONCE(event->hw.aux_paused, 1);
+		perf_buffer_mark_crashed(handle->rb);
+		cpu_emergency_stop_pt();
+	}
+
+	if (!fatal && READ_ONCE(options.size) && !xchg(&oopsed, 1))
+		irq_work_queue(&oops_irq_work);
 }
 
 static bool wants_trace(struct pt_cpu *pc, int cpu)
@@ -237,6 +327,8 @@ static void recorder_work_fn(struct work_struct *work)
 	int cpu;
 
 	guard(mutex)(&recorder_mutex);
+
+	stop_after_oops();
 
 	/* First, so that we hear of an owner who leaves while we try. */
 	WRITE_ONCE(waiting, true);
@@ -294,13 +386,12 @@ static int recorder_set_stopped(struct perf_buffer *rb, bool stop)
 		if (rb != pc->rb[RING_TRACE])
 			return 0;
 
-		pc->stopped = stop;
+		stop_after_oops();
 		if (stop) {
-			release_trace(pc);
-			set_state(pc, PERF_BUFFER_STATE_STOPPED);
-			pc->err = 0;
+			stop_cpu(pc);
 			return 0;
 		}
+		pc->stopped = false;
 	}
 
 	return recorder_sync(cpu);
@@ -370,6 +461,10 @@ static void recorder_replace(const struct pt_options *new)
 	int cpu;
 
 	guard(mutex)(&recorder_mutex);
+
+	perf_buffer_follow_modules(NULL);
+	follows_modules = false;
+	WRITE_ONCE(oopsed, 0);
 
 	for_each_possible_cpu(cpu)
 		destroy_cpu(per_cpu_ptr(&pt_cpus, cpu));

@@ -19,6 +19,9 @@ struct pt_options {
 
 int pt_options_parse(struct pt_options *options, const char *text);
 
+/* This CPU's AUX transaction, whose event is NULL if there is none. */
+struct perf_output_handle *intel_pt_handle(void);
+
 #ifdef CONFIG_PERF_EVENTS_INTEL_PT_RECORDER
 void pt_recorder_register(struct pmu *pmu);
 #else

@@ -269,6 +269,16 @@ static int describe_ring(struct mce_perfbuf *log, enum mce_ring ring)
 	return perf_buffer_describe(log->rb[ring], &source, &log->id[ring]);
 }
 
+static struct perf_buffer *alloc_ring(unsigned long size, unsigned int cpu)
+{
+	struct perf_buffer *rb = perf_buffer_alloc(size >> PAGE_SHIFT, 0, cpu, PERF_BUFFER_SURVIVE);
+
+	if (rb == ERR_PTR(-ENOSPC))
+		pr_warn_once("perfbuf.mem= is full: the mce log of CPU %u will not survive\n", cpu);
+
+	return IS_ERR(rb) ? perf_buffer_alloc(size >> PAGE_SHIFT, 0, cpu, 0) : rb;
+}
+
 /* A failure does not keep the CPU from starting. */
 static int alloc_log(unsigned int cpu)
 {
@@ -280,14 +290,15 @@ static int alloc_log(unsigned int cpu)
 	if (log->ready)
 		return 0;
 
-	for (ring = 0; ring < NR_RINGS && !err; ring++) {
-		log->rb[ring] = perf_buffer_alloc(sizes[ring] >> PAGE_SHIFT, 0, cpu, 0);
+	/* The small ones first, in case surviving RAM is short. */
+	for (ring = NR_RINGS - 1; ring >= 0 && !err; ring--) {
+		log->rb[ring] = alloc_ring(sizes[ring], cpu);
 		err = PTR_ERR_OR_ZERO(log->rb[ring]) ?: describe_ring(log, ring);
 	}
 
 	if (err) {
 		pr_err("no machine-check log for CPU %u: error %d\n", cpu, err);
-		while (ring--)
+		while (++ring < NR_RINGS)
 			perf_buffer_put(log->rb[ring]);
 		return 0;
 	}

@@ -1,0 +1,46 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * What lets held perf buffers be read after a crash.
+ */
+#ifndef _LINUX_PERF_CRASH_H
+#define _LINUX_PERF_CRASH_H
+
+#include <linux/types.h>
+
+struct perf_buffer;
+
+#ifdef CONFIG_PERF_EVENTS_INTEL_PT_RECORDER
+/*
+ * End this CPU's trace here, before the report of the crash overwrites it.
+ * Unless @fatal, the kernel may go on. Any context; takes no lock.
+ */
+void arch_perf_crash_stop(bool fatal);
+#else
+static inline void arch_perf_crash_stop(bool fatal) { }
+#endif
+
+#ifdef CONFIG_PERF_BUFFER_TABLE
+void perf_buffer_save_vmcoreinfo(void);
+#else
+static inline void perf_buffer_save_vmcoreinfo(void) { }
+#endif
+
+#ifdef CONFIG_PERF_BUFFER_MEM
+void perf_mem_reserve(void);
+void perf_mem_init(void);
+bool perf_mem_overlaps(phys_addr_t start, phys_addr_t last);
+bool arch_perf_mem_claim(phys_addr_t start, phys_addr_t size);
+void arch_perf_mem_flush(void *start, size_t size);
+#else
+static inline void perf_mem_reserve(void) { }
+static inline void perf_mem_init(void) { }
+static inline bool perf_mem_overlaps(phys_addr_t start, phys_addr_t last) { return false; }
+#endif
+
+#if defined(CONFIG_PERF_BUFFER_MEM) && defined(CONFIG_MODULES)
+void perf_buffer_follow_modules(struct perf_buffer *rb);
+#else
+static inline void perf_buffer_follow_modules(struct perf_buffer *rb) { }
+#endif
+
+#endif /* _LINUX_PERF_CRASH_H */

@@ -1,0 +1,246 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The buffers of the previous boot, /sys/fs/perf/last-boot.
+ *
+ * They are copied out of the surviving RAM before it is used again. Nothing in
+ * it is trusted: firmware may have cleared or used it, or it may have moved.
+ * The kernel checks only where a buffer's pages are. Their contents are for the
+ * reader to doubt.
+ */
+#define pr_fmt(fmt) "perfbuf: " fmt
+
+#include <linux/slab.h>
+
+#include "buffer_mem.h"
+#include "perffs.h"
+
+struct last_boot_buffer {
+	struct list_head	entry;
+	struct perf_buffer	*rb;
+	char			path[];
+};
+
+struct region {
+	const void	*base;
+	unsigned long	nr_pages;
+	unsigned long	budget;		/* slots could overlap, to use up memory */
+};
+
+static __initdata LIST_HEAD(last_boot_buffers);
+
+static void copy_free(struct perf_held *held, enum perf_part part, void **pages, unsigned int nr)
+{
+	while (nr--)
+		free_page((unsigned long)pages[nr]);
+}
+
+static int copy_alloc(struct perf_held *held, enum perf_part part, void **pages, unsigned int nr)
+{
+	unsigned int i;
+
+	for (i = 0; i < nr; i++) {
+		pages[i] = (void *)get_zeroed_page(held->account.gfp);
+		if (!pages[i]) {
+			copy_free(held, part, pages, i);
+			return -ENOMEM;
+		}
+	}
+	return 0;
+}
+
+static const struct perf_page_source copy_source = {
+	.alloc	= copy_alloc,
+	.free	= copy_free,
+};
+
+static void last_boot_unlinked(struct perf_buffer *rb)
+{
+	/* It has no writer to end. The last reader frees it. */
+}
+
+static int last_boot_set_stopped(struct perf_buffer *rb, bool stop)
+{
+	return -ESHUTDOWN;
+}
+
+static const struct perf_buffer_ops last_boot_ops = {
+	.set_stopped	= last_boot_set_stopped,
+	.unlinked	= last_boot_unlinked,
+};
+
+static const void * __init page_at(struct region *region, unsigned long page)
+{
+	return region->base + (page << PAGE_SHIFT);
+}
+
+static void __init copy_pages(void **to, struct region *region, unsigned long first, u32 nr)
+{
+	while (nr--)
+		memcpy(*to++, page_at(region, first++), PAGE_SIZE);
+}
+
+static bool __init claim(struct region *region, u32 first, u32 nr)
+{
+	if (!first || first >= region->nr_pages || nr > region->nr_pages - first ||
+	    nr > region->budget)
+		return false;
+
+	region->budget -= nr;
+	return true;
+}
+
+static bool __init slot_is_sound(struct region *region, const struct perf_mem_slot *slot)
+{
+	unsigned int i;
+
+	if (slot->crc != perf_mem_slot_crc(slot) || slot->path[0] != '/' ||
+	    !memchr(slot->path, 0, sizeof(slot->path)))
+		return false;
+
+	if (!claim(region, slot->control, 1) || perf_buffer_check_pages(slot->nr_data) ||
+	    !claim(region, slot->data, slot->nr_data))
+		return false;
+
+	if (slot->nr_aux &&
+	    (perf_buffer_check_pages(slot->nr_aux) || !claim(region, slot->aux, slot->nr_aux)))
+		return false;
+
+	if (!slot->nr_desc || slot->nr_desc > PERF_MEM_DESC_PAGES)
+		return false;
+
+	for (i = 0; i < slot->nr_desc; i++) {
+		if (!claim(region, slot->desc[i], 1))
+			return false;
+	}
+	return true;
+}
+
+static int __init fill_buffer(struct perf_buffer *rb, struct region *region,
+			      const struct perf_mem_slot *slot)
+{
+	struct perf_held *held = rb->held;
+	unsigned int i;
+	int err = 0;
+
+	guard(mutex)(&held->lock);
+
+	if (slot->nr_aux) {
+		err = perf_account_charge(&held->account, slot->nr_aux) ?:
+		      perf_buffer_alloc_aux_pages(rb, slot->nr_aux);
+	}
+	while (!err && held->nr_desc_pages < slot->nr_desc)
+		err = perf_desc_add_page(held);
+	if (err)
+		return err;
+
+	/* From here on the kernel changes none of it. */
+	held->frozen = true;
+	held->closed = true;
+	held->nr_sources = 1;
+	held->access.needs = PERF_NEEDS_PRIVILEGE | PERF_NEEDS_TRACEPOINT |
+			     PERF_NEEDS_UNLOCKED | PERF_NEEDS_PERFMON;
+	held->ops = &last_boot_ops;
+
+	memcpy(rb->user_page, page_at(region, slot->control), PAGE_SIZE);
+	copy_pages(rb->data_pages, region, slot->data, slot->nr_data);
+	copy_pages(rb->aux_pages, region, slot->aux, slot->nr_aux);
+	for (i = 0; i < slot->nr_desc; i++)
+		copy_pages(&held->desc_pages[i], region, slot->desc[i], 1);
+
+	/* A reader would wait for ever for a change that the reset cut short. */
+	held->control->desc_seq &= ~1U;
+	held->control->state |= PERF_BUFFER_STATE_ENDED;
+	return 0;
+}
+
+static int __init rescue_buffer(struct region *region, const struct perf_mem_slot *slot)
+{
+	size_t size = sizeof("last-boot") + strlen(slot->path);
+	struct last_boot_buffer *buffer;
+	int err;
+
+	buffer = kmalloc(struct_size(buffer, path, size), GFP_KERNEL);
+	if (!buffer)
+		return -ENOMEM;
+
+	snprintf(buffer->path, size, "last-boot%s", slot->path);
+	buffer->rb = __perf_buffer_alloc(slot->nr_data, 0, -1, 0, &copy_source);
+	err = PTR_ERR_OR_ZERO(buffer->rb) ?: fill_buffer(buffer->rb, region, slot);
+	if (err) {
+		perf_buffer_put(buffer->rb);
+		kfree(buffer);
+		return err;
+	}
+
+	list_add_tail(&buffer->entry, &last_boot_buffers);
+	return 0;
+}
+
+static const char * __init check_header(const struct perf_mem_header *header, phys_addr_t start)
+{
+	if (header->magic != PERF_MEM_MAGIC)
+		return "the memory holds none; it is new, has moved or was cleared";
+	if (header->crc != perf_mem_header_crc(header))
+		return "the header is damaged";
+	if (header->version != PERF_MEM_VERSION || header->page_size != PAGE_SIZE)
+		return "the format is unknown";
+	if (header->start != start)
+		return "the memory has moved";
+	return NULL;
+}
+
+/* Prints exactly one line. */
+void __init perf_last_boot_rescue(const void *base, phys_addr_t start, size_t size)
+{
+	struct region region = { .base = base, .nr_pages = size >> PAGE_SHIFT };
+	const struct perf_mem_header *header = base;
+	const char *reason = check_header(header, start);
+	unsigned int found = 0, lost = 0;
+	const struct perf_mem_slot *slot;
+	unsigned long page;
+
+	if (reason) {
+		pr_info("no logs of the last boot at %pa: %s\n", &start, reason);
+		return;
+	}
+
+	region.nr_pages = min_t(u64, region.nr_pages, header->size >> PAGE_SHIFT);
+	region.budget = region.nr_pages;
+
+	for (page = 1; page < region.nr_pages; page++) {
+		slot = page_at(&region, page);
+		if (slot->magic != PERF_MEM_SLOT_MAGIC)
+			continue;
+
+		if (slot_is_sound(&region, slot) && !rescue_buffer(&region, slot))
+			found++;
+		else
+			lost++;
+	}
+
+	if (header->nr_slots > found + lost)
+		lost = header->nr_slots - found;
+
+	if (lost)
+		pr_warn("%u buffers of the last boot at %pa; %u more are damaged or lost\n",
+			found, &start, lost);
+	else
+		pr_info("%u buffers of the last boot at %pa\n", found, &start);
+}
+
+static int __init perf_last_boot_publish(void)
+{
+	struct last_boot_buffer *buffer, *next;
+	unsigned int failed = 0;
+
+	list_for_each_entry_safe(buffer, next, &last_boot_buffers, entry) {
+		failed += !!perffs_publish_removable(buffer->rb, buffer->path);
+		perf_buffer_put(buffer->rb);
+		kfree(buffer);
+	}
+
+	if (failed)
+		pr_warn("%u buffers of the last boot lost for their names\n", failed);
+	return 0;
+}
+postcore_initcall(perf_last_boot_publish);

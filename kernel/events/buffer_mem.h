@@ -1,0 +1,69 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * The layout of RAM that survives a reset. Another build of the kernel reads
+ * it, so it is ABI: add fields in the reserved space, or change the version.
+ *
+ *   +--------+------+---------+------+-----+------+------+---------+--
+ *   | header | slot | control | data | AUX | desc | slot | control |
+ *   +--------+------+---------+------+-----+------+------+---------+--
+ *
+ * A slot is a page that says where the parts of one buffer are. There is no
+ * index: slots are found by looking at every page, so damage to one does not
+ * hide another. What is not in use is zero.
+ */
+#ifndef _KERNEL_EVENTS_BUFFER_MEM_H
+#define _KERNEL_EVENTS_BUFFER_MEM_H
+
+#include <linux/crc32.h>
+
+#include "buffer.h"
+
+#define PERF_MEM_MAGIC		0x4d454d4652455089ULL	/* "\x89PERFMEM" */
+#define PERF_MEM_SLOT_MAGIC	0x544c534652455089ULL	/* "\x89PERFSLT" */
+#define PERF_MEM_VERSION	1
+
+struct perf_mem_header {
+	u64	magic;
+	u32	crc;		/* of the rest, up to nr_slots */
+	u32	version;
+	u64	start;		/* physical */
+	u64	size;
+	u32	page_size;
+	u32	reserved[7];
+	u32	nr_slots;	/* only to tell how many are missing */
+};
+
+#define PERF_MEM_DESC_PAGES	256
+
+/* Places count in pages from the start of the region. */
+struct perf_mem_slot {
+	u64	magic;		/* set once the buffer has a name */
+	u32	crc;		/* of the rest */
+	u32	control;
+	u32	data;
+	u32	nr_data;
+	u32	aux;
+	u32	nr_aux;
+	u32	nr_desc;
+	u32	reserved[7];
+	u32	desc[PERF_MEM_DESC_PAGES];
+	char	path[1024];	/* in perffs, with a leading slash */
+};
+
+static inline u32 perf_mem_header_crc(const struct perf_mem_header *header)
+{
+	return ~crc32_le(~0, (const void *)header + offsetof(struct perf_mem_header, version),
+			 offsetof(struct perf_mem_header, nr_slots) -
+			 offsetof(struct perf_mem_header, version));
+}
+
+static inline u32 perf_mem_slot_crc(const struct perf_mem_slot *slot)
+{
+	return ~crc32_le(~0, (const void *)slot + offsetof(struct perf_mem_slot, control),
+			 sizeof(*slot) - offsetof(struct perf_mem_slot, control));
+}
+
+/* buffer_last_boot.c */
+void perf_last_boot_rescue(const void *base, phys_addr_t start, size_t size);
+
+#endif /* _KERNEL_EVENTS_BUFFER_MEM_H */
