@@ -6,6 +6,9 @@ PYTHON ?= /usr/bin/python3
 export APPEND FLAVOR KERNEL TREE T
 export PYTHONDONTWRITEBYTECODE := 1
 
+# A file's tests share guests, so they stay together.
+PARALLEL = -n auto --maxprocesses 8 --dist loadfile
+
 .PHONY: all demo test lint stress shell series tree writeback help packages
 .NOTPARALLEL:
 
@@ -17,7 +20,7 @@ demo: packages ## boot a guest and show what it has recorded
 	@$(PYTHON) -m rig.demo
 
 test: all ## run the tests; T=EXPRESSION selects some
-	@$(PYTHON) -m pytest -m 'not stress' $${T:+-k "$$T"}
+	@$(PYTHON) -m pytest -m 'not stress' $(if $(T),-k "$$T",$(PARALLEL))
 
 lint: packages ## check the patches, the new kernel files and the scripts
 	@$(PYTHON) -m rig lint

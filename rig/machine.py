@@ -19,12 +19,14 @@ def command(bundle: Path, share: Path, cpu: str, smp: int, mem: int, append: str
             seconds: int) -> list[str]:
     """A guest with no network, which ends after its time even if the rig has been killed."""
     # With a panic timeout of 0, a fatal machine check would reboot after 30 seconds.
+    # A busy host must not make the guest distrust its TSC, or traces lose their times.
+    boot = "console=ttyS0 panic=86400 tsc=reliable no_timer_check pty.legacy_count=0"
     line = ["timeout", "--foreground", "--kill-after=5", str(seconds),
             str((bundle / "qemu-system-x86_64").resolve()),
             "-M", "q35", "-accel", "tcg", "-nodefaults", "-nic", "none", "-display", "none",
             "-cpu", cpu, "-smp", str(smp), "-m", str(mem),
             "-kernel", f"{bundle}/bzImage", "-initrd", f"{bundle}/initrd",
-            "-append", f"console=ttyS0 panic=86400 no_timer_check pty.legacy_count=0 {append}"]
+            "-append", f"{boot} {append}"]
     for tag, path, options in (("host", Path("/"), ",readonly=on,multidevs=remap"),
                                ("rig", bundle, ",readonly=on"), ("share", share, "")):
         line += ["-fsdev", f"local,id={tag},path={quote(path)},security_model=none{options}",

@@ -44,6 +44,9 @@ def pytest_make_collect_report(collector):
     report = (yield).get_result()
     if isinstance(collector, pytest.Module) and not report.failed and not report.result:
         fail(report, f"{collector.nodeid} has no test to run")
+
+
+def pytest_collectreport(report):
     totals["failed"] += report.failed
 
 
@@ -55,6 +58,10 @@ def pytest_runtest_makereport(item):
     if report.failed:
         for guest in Guest.running:
             report.sections.append(("guest", f"The guest's logs are in {guest.keep_logs()}"))
+
+
+# Unlike the hooks above, these also run in the process that gathers the workers' reports.
+def pytest_runtest_logreport(report):
     if report.when != "call" and report.passed:
         return
     cases = [value for name, value in report.user_properties
@@ -64,5 +71,7 @@ def pytest_runtest_makereport(item):
                   skipped=report.skipped)
 
 
-def pytest_unconfigure():
+def pytest_unconfigure(config):
+    if hasattr(config, "workerinput"):
+        return
     print(f"{totals['passed']} passed, {totals['failed']} failed, {totals['skipped']} skipped")
