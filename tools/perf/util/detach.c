@@ -184,25 +184,27 @@ static const char *detach_hint(int err, const struct perf_event_detach *args)
 		return "All of a user's logs count towards RLIMIT_MEMLOCK.\n"
 		       "Use a smaller -m, remove a log, or raise 'ulimit -l'.";
 	case EACCES:
-		return "Check the umask, and the policy of any security module.";
+		return "Events share a buffer only if you may read and write it.\n"
+		       "Check the umask and /proc/sys/kernel/perf_event_paranoid.";
 	case EDQUOT:
-		return "You have as many buffers as /proc/sys/kernel/perf_event_max_buffers allows.\n"
+		return "You have reached /proc/sys/kernel/perf_event_max_buffers.\n"
 		       "Remove a log, or record fewer CPUs or threads.";
 	case ENOMEM:
-		return "All logs together get half of the memory, and each counts towards its memory cgroup.\n"
+		return "Logs get half of the memory at most, and count towards their cgroups.\n"
 		       "Use a smaller -m, or remove a log.";
 	case E2BIG:
 		if (max(args->data_size, args->aux_size) > SZ_1G)
 			return "-m can be 1G at most.";
 		return "The event's format or filter is too long for a buffer to describe.";
 	case ENOSPC:
-		return "A buffer cannot describe that many events. Record fewer events or threads, or use -a.";
+		return "A buffer cannot describe that many events.\n"
+		       "Record fewer events or threads, or use -a.";
 	case EOPNOTSUPP:
 		if (args->aux_size)
 			return "The event has no AUX area, so -m takes one size only.";
 		return "The events of an uncore PMU cannot be detached.";
 	case EINVAL:
-		return "The events of a log need the same clock, and at most one PMU with an AUX area.";
+		return "The events of a log need one clock, and at most one PMU with an AUX area.";
 	case ESRCH:
 		return "The task has exited.";
 	case ENOENT:

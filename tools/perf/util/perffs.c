@@ -114,7 +114,7 @@ int perffs_log__init(struct perffs_log *log, const char *name)
 	if (set_path(log, name) || (strstarts(log->path, PERFFS_PATH "/") && mount_perffs()))
 		return -1;
 
-	strlcpy(parent, log->path, log->name - log->path + 1);
+	snprintf(parent, sizeof(parent), "%.*s", (int)(log->name - log->path), log->path);
 	if (stat(parent, &st))
 		return cannot_create(log, errno);
 

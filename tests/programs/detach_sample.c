@@ -1,0 +1,1 @@
+../../samples/perfbuf/detach.c
