@@ -51,7 +51,9 @@ class Checks:
 
         def check(path: Path) -> str:
             kind = "--patch" if path.suffix == ".patch" else "--file"
-            findings = _findings([*command, "--showfile", kind], [path], elsewhere)
+            # The module that tests crashes is there to call BUG().
+            extra = ["--ignore=AVOID_BUG"] if "test-module-that-crashes" in path.name else []
+            findings = _findings([*command, *extra, "--showfile", kind], [path], elsewhere)
             return findings and f"== {path.name}\n{findings}"
 
         programs = self._named(r"(rig/initramfs|tests)/.*\.[ch]")

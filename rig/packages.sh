@@ -29,6 +29,10 @@ fi
 
 echo "Installing with ${sudo:+sudo }apt-get: $missing"
 $sudo apt-get -q update || echo "Going on with the package lists as they are." >&2
+# Only guests run kexec. By default the package would take over this machine's reboots.
+case " $missing " in *" kexec-tools "*)
+	echo 'kexec-tools kexec-tools/load_kexec boolean false' | $sudo debconf-set-selections ;;
+esac
 # shellcheck disable=SC2086 # one word for each package
 $sudo env DEBIAN_FRONTEND=noninteractive apt-get -q -y -o DPkg::Lock::Timeout=600 \
 	--no-install-recommends install $missing
