@@ -53,6 +53,7 @@ def test_perf_prints_machine_checks_with_their_address_and_loss(log, out):
         (f"{image.CORRECTED + seq:x}", "ffffffff81000123" if seq == 24 else "0")
         for seq in range(5, 25)]
     assert re.findall(r"PERF_RECORD_LOST lost (\d+)", text) == ["5"]
+    assert "Total Lost Samples: 5\n" in perf("report", "-i", out, "--stdio")
     assert out.stat().st_mode & 0o777 == 0o600 and os.listdir(out.parent) == [out.name]
 
 
@@ -101,6 +102,22 @@ def test_a_running_task_gets_its_name_and_maps_from_proc(log, out, case):
         perfbuf("save", buffer.save(log), "-o", out)
     text = perf("script", "-i", out, "-F", "comm,ip,sym,dso")
     assert (text.split()[0] == "cat", "/libc" in text) == (case == "alive",) * 2
+
+
+def test_proc_names_a_task_from_its_last_exec_on(log, out):
+    event, dummy, pid = tick_event(), image.dummy_event(), os.getpid()
+    boot_id = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+    now = time.time_ns() - image.EPOCH
+    # The gap may hide a change of name, so /proc has the last word.
+    buffer = Image([event, dummy], boot_id=boot_id, gaps=[(now + 50, now + 60, image.STOPPED)])
+    for step, name in enumerate([None, b"first", b"last"]):
+        if name:
+            buffer.write(dummy.sideband(image.RECORD_COMM, struct.pack("<ii8s", pid, pid, name),
+                                        now + 10 * step, pid=pid, misc=1 << 13))
+        buffer.write(event.sample(now + 10 * step + 5, pid=pid, raw=bytes(24)))
+    perfbuf("save", buffer.save(log), "-o", out)
+    assert perf("script", "-i", out, "-F", "comm").split() == [
+        f":{pid}", "first", *Path("/proc/self/comm").read_text().split()]
 
 
 @pytest.mark.parametrize("written, head, keep_oldest", [

@@ -20,8 +20,6 @@ __u64 scan_buffer(const struct perfbuf_log *log, struct perfbuf_buffer *buffer,
 	while (ret >= 0 && (ret = perfbuf_reader_next(reader, &item)) > 0) {
 		if (item.type == PERFBUF_OVERWRITTEN || item.type == PERFBUF_DAMAGED)
 			oldest = item.time;
-		if (!visit)
-			break;
 		visit(&item, context);
 	}
 	if (ret < 0)
@@ -53,6 +51,7 @@ static void write_loss(const struct perfbuf_item *item, __u64 count, struct loss
 static void write_records(const struct perfbuf_log *log, struct perfbuf_stream *stream,
 			  struct losses *losses)
 {
+	const struct origin nobody = { .pid = -1, .tid = -1 };
 	const struct perfbuf_item *item;
 	bool rounds = true;
 	size_t nr = 0;
@@ -80,6 +79,11 @@ static void write_records(const struct perfbuf_log *log, struct perfbuf_stream *
 	}
 	if (ret)
 		die_reading(log);
+
+	/* This is the total that "perf report" prints. */
+	if (losses->records)
+		perf_data_make(PERF_RECORD_LOST_SAMPLES, 0, &nobody,
+			       &losses->records, sizeof(losses->records), NULL);
 }
 
 static void save_log(struct perfbuf_log *log, const char *output)

@@ -3,8 +3,10 @@
  * The names and maps that a log lacks, because they are older than it or were
  * overwritten. They come from /proc, for just the tasks that the log mentions,
  * and are dated before everything, so that the log's own records override them.
+ * /proc says nothing about a task before its last exec.
  */
 #include <limits.h>
+#include <search.h>
 #include <sys/mman.h>
 #include <time.h>
 #include <unistd.h>
@@ -19,6 +21,12 @@
 static __u8 *known;			/* a bit for each tid; NULL if /proc is of no use */
 static bool want_maps;
 static __u64 complete_from;		/* no record of a task is lost after this */
+static void *execs;			/* a tree of struct exec */
+
+struct exec {
+	__s32 pid;
+	__u64 time;			/* of its last one */
+};
 
 struct task_pair {
 	__s32 pid, tid;
@@ -49,6 +57,51 @@ bool is_this_boot(const struct perfbuf_buffer *buffer)
 	return !strncmp(line, id, strlen(id));
 }
 
+static int compare_execs(const void *a, const void *b)
+{
+	return compare(((const struct exec *)a)->pid, ((const struct exec *)b)->pid);
+}
+
+static struct exec *last_exec(__s32 pid)
+{
+	struct exec key = { .pid = pid }, **found = tfind(&key, &execs, compare_execs);
+
+	return found ? *found : NULL;
+}
+
+static const struct task_pair *exec_of(const struct perfbuf_item *item)
+{
+	if (!item->record || item->record->type != PERF_RECORD_COMM ||
+	    !(item->record->misc & PERF_RECORD_MISC_COMM_EXEC))
+		return NULL;
+	return record_body(item, sizeof(struct task_pair));
+}
+
+static void note_exec(const struct perfbuf_item *item, void *context)
+{
+	const struct task_pair *task = exec_of(item);
+	struct exec *exec;
+
+	if (!task)
+		return;
+	exec = last_exec(task->pid);
+	if (!exec) {
+		exec = must(calloc(1, sizeof(*exec)));
+		exec->pid = task->pid;
+		must(tsearch(exec, &execs, compare_execs));
+	}
+	exec->time = MAX(exec->time, item->time);
+}
+
+static void scan_tasks(const struct perfbuf_log *log, struct perfbuf_buffer *buffer)
+{
+	__u64 oldest = scan_buffer(log, buffer, note_exec, NULL);
+
+	complete_from = MAX(complete_from, oldest);
+	for (size_t i = 0; i < MIN(buffer->gaps.count, PERF_DESC_NR_GAPS); i++)
+		complete_from = MAX(complete_from, buffer->gaps.gap[i].end);
+}
+
 void tasks_begin(const struct perfbuf_log *log)
 {
 	if (!is_this_boot(log->buffers[0]))
@@ -67,11 +120,8 @@ void tasks_begin(const struct perfbuf_log *log)
 			has_tasks |= attr->comm || attr->mmap || attr->task;
 			want_maps |= attr->mmap || (has_code && !attr->exclude_user);
 		}
-		if (has_tasks) {
-			__u64 oldest = scan_buffer(log, buffer, NULL, NULL);
-
-			complete_from = MAX(complete_from, oldest);
-		}
+		if (has_tasks)
+			scan_tasks(log, buffer);
 	}
 }
 
@@ -179,7 +229,7 @@ static void introduce(__s32 pid, __s32 tid, __u64 realtime)
 {
 	if (pid <= 0)
 		return;
-	if (mark(pid))
+	if (mark(pid) && !last_exec(pid))
 		write_task(pid, pid, 0, realtime);
 	if (mark(tid))
 		write_task(pid, tid, 0, realtime);
@@ -207,14 +257,21 @@ void tasks_introduce(const struct perfbuf_item *item)
 		introduce(other->pid, other->tid, item->realtime);
 }
 
-/* After it: perf makes a child a copy of its parent, and the child's exec may be lost. */
+/* After it: what a task did since its fork or its last exec may be lost. */
 void tasks_complete(const struct perfbuf_item *item)
 {
+	const struct task_pair *task;
 	const struct fork_body *fork;
+	const struct exec *exec;
 
-	if (!known || item->record->type != PERF_RECORD_FORK || item->time >= complete_from)
+	if (item->time >= complete_from)
 		return;
-	fork = record_body(item, sizeof(*fork));
-	if (fork)
+	task = exec_of(item);
+	exec = task ? last_exec(task->pid) : NULL;
+	if (exec && exec->time == item->time)
+		write_task(task->pid, task->pid, item->time + 1, item->realtime);
+
+	fork = item->record->type == PERF_RECORD_FORK ? record_body(item, sizeof(*fork)) : NULL;
+	if (fork && (fork->pid != fork->tid || !last_exec(fork->pid)))
 		write_task(fork->pid, fork->tid, item->time + 1, item->realtime);
 }
