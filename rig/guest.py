@@ -222,5 +222,7 @@ class Guest:
         while "suspended" not in self.monitor("info status") and not self._agent.has_input():
             watch()
             time.sleep(0.05)
-        self.monitor("system_wakeup")
+        refused = self.monitor("system_wakeup")
         self._finish(command, True, timeout)
+        if "Error" in refused:
+            raise self._error(f"the guest did not enter S3: {refused}")

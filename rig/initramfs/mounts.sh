@@ -22,8 +22,12 @@ suspend)
 	umount /etc /usr /share /rig/ /host
 	devices=$(cd $driver && echo virtio*)
 	for device in $devices; do echo "$device" >$driver/unbind; done
+	# The firmware forgets the chipset's PMBASE, and a second suspend would do nothing.
+	lpc=/sys/bus/pci/devices/0000:00:1f.0/config
+	dd if=$lpc of=/tmp/.pmbase bs=8 skip=8 count=1 2>/dev/null
 	status=0
 	echo mem >/sys/power/state || status=1
+	dd if=/tmp/.pmbase of=$lpc bs=8 seek=8 conv=notrunc 2>/dev/null
 	for device in $devices; do echo "$device" >$driver/bind; done
 	up
 	exit $status
