@@ -158,10 +158,6 @@ def test_a_copy_reads_as_the_original(logs):
     assert [each["fields"] for each in logs.objects("show ./copy", "sample")] == shown
 
 
-def rounds_in(workload, path):
-    return workload.branches_in_rounds(ptperf.in_user_code(ptperf.branches(path)))
-
-
 @pytest.mark.parametrize("option", ["", "--per-thread"])
 def test_a_trace_outlives_its_creator_and_its_target(logs, workload, option):
     logs.record(f"trace {option} -e intel_pt//u -m 16,16 pt_branches 1")
@@ -180,7 +176,14 @@ def test_a_full_trace_and_its_copy(logs, workload, option):
     copy = logs.save("./copy")
     assert ptperf.raw_trace(copy) == ptperf.raw_trace(original)
 
-    branches, everything = rounds_in(workload, copy), workload.round_branches * 300
+    # A trace that stopped says so, at its end.
+    text = ptperf.script(copy, "--itrace=be", "-F", "ip,addr")
+    errors = re.findall(r"trace error.*: (.*)", text)
+    assert errors == (["Lost trace data"] if option else [])
+    pairs = re.findall(r"(\w+) => +(\w+)", text.split("trace error")[0])
+    branches = workload.branches_in_rounds(
+        (int(source, 16), int(target, 16)) for source, target in pairs if target != "0")
+    everything = workload.round_branches * 300
     assert len(workload.round_branches) < len(branches) < len(everything)
     assert_same(branches, everything[:len(branches)] if option else everything[-len(branches):])
 
@@ -190,25 +193,27 @@ def test_an_address_filter(logs, workload):
                 "pt_branches 2")
     logs.wait_ended("trace")
     inside = workload.functions["collatz"]
-    expected = [pair for pair in workload.round_branches * 2
-                if pair[0] in inside and pair[1] in inside]
-    decoded = ptperf.in_user_code(ptperf.branches(logs.save("trace")))
-    assert expected and [pair for pair in decoded if pair[1] in inside] == expected
-    assert all(source in inside for source, _ in decoded)
+    expected = [pair for pair in workload.round_branches * 2 if pair[0] in inside]
+    assert any(target not in inside for _, target in expected)
+    assert_same(ptperf.in_user_code(ptperf.branches(logs.save("trace"))), expected)
 
 
 def test_a_trace_of_the_whole_system(logs):
-    logs.record("system -a -e intel_pt// -m 64,64")
+    size = 1024 if logs.guest.flavor == "debug" else 64
+    logs.record(f"system -a -e intel_pt// -m {size}K,{size}K")
     assert set(logs.buffers("system")) == {
         f"cpu{cpu}{suffix}" for cpu in (0, 1) for suffix in ("", ".tasks", ".text")}
     assert "perfbuf list" in logs.refused("second -a -e intel_pt//")
 
-    logs.run(f"{ON_CPU_1} detach_calls {ROOT}/system/cpu1 && perfbuf stop system")
+    pid = int(logs.run(f"{ON_CPU_1} detach_calls {ROOT}/system/cpu1 & echo $!; wait $!").stdout)
+    logs.run("perfbuf stop system")
     text = ptperf.script(logs.save("system"), "--itrace=be", "-C", "1",
                          "-F", "comm,flags,ip,addr,sym")
-    assert "trace error" not in text
+    # The programs that ran before it need not be on the host.
+    assert not re.search(rf"trace error.* pid {pid} ", text[text.index("detach_calls"):])
     calls = re.findall(r"^ *detach_calls +(?:call|jmp) +\w+ (\S+) => +\w+ (\S+)$", text, re.M)
-    entered = [target.split("_sys_")[-1] for source, target in calls if source != target]
+    entered = [target.split("_sys_")[-1] for source, target in calls
+               if source != target and "_sys_" in target]
     assert [name for name in entered if name in ("getppid", "getsid", "getpgid")] == [
         "getppid", "getsid", "getsid", "getpgid", "getppid"]
     assert ("main", "make_calls") in calls
