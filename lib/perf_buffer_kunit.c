@@ -15,6 +15,7 @@
 #include <linux/perf_event.h>
 #include <linux/sched/signal.h>
 #include <linux/sched/user.h>
+#include <linux/security.h>
 #include <linux/sizes.h>
 #include <linux/statfs.h>
 
@@ -1108,6 +1109,29 @@ static void reader_keeps_privileged_events_out(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, perf_event_attach_buffer(event, rb), 0);
 }
 
+/* Boot with lockdown=confidentiality to see the refusal. */
+static void lockdown_closes_kernel_registers(struct kunit *test)
+{
+	struct perf_buffer *plain = new_buffer(test, 1, 0), *registers = new_buffer(test, 1, 0);
+	struct perf_event_attr attr = dummy_attr();
+	int expected = security_locked_down(LOCKDOWN_PERF);
+	struct file *file;
+
+	KUNIT_ASSERT_EQ(test, attach_new(test, plain, attr, test_cpu, NULL), 0);
+	attr.sample_type |= PERF_SAMPLE_REGS_INTR;
+	attr.sample_regs_intr = 1;
+	KUNIT_ASSERT_EQ(test, attach_new(test, registers, attr, test_cpu, NULL), 0);
+	publish(test, plain, "plain", 0400);
+	publish(test, registers, "registers", 0400);
+
+	kunit_info(test, "the kernel is%s locked down\n", expected ? "" : " not");
+	keep(test, close_file, open_file(LOG "/plain"));
+	file = open_file(LOG "/registers");
+	EXPECT_ERR(test, expected, file);
+	if (!IS_ERR(file))
+		__fput_sync(file);
+}
+
 /* Out of memory */
 
 #if defined(CONFIG_FAILSLAB) && defined(CONFIG_FAIL_PAGE_ALLOC) && \
@@ -1346,6 +1370,7 @@ static struct kunit_case perf_buffer_cases[] = {
 	KUNIT_CASE(log_lasts_as_long_as_its_files),
 	KUNIT_CASE(publish_errors),
 	KUNIT_CASE(reader_keeps_privileged_events_out),
+	KUNIT_CASE(lockdown_closes_kernel_registers),
 	KUNIT_CASE(no_memory_for_a_direct_log),
 	KUNIT_CASE(no_memory_for_counters),
 	{}

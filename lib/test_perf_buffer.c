@@ -19,7 +19,7 @@
 #include <linux/slab.h>
 #include <linux/uaccess.h>
 
-#define LOG_PAGES	4
+#define LOG_PAGES	16
 #define NR_LENGTHS	13
 
 struct replay_ring {

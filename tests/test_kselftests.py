@@ -12,7 +12,7 @@ from rig.userspace import SELFTESTS
 
 EXCLUDED = {"remove_on_exec": "needs a PMU that counts instructions, which QEMU does not emulate"}
 # Arguments of Guest() for the programs that need any, such as append= or allow=.
-GUESTS = {"buffer_access": {"append": "KSFT_RAISE_LOCKDOWN=1"}}
+GUESTS = {}
 
 
 def installed():

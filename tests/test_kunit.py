@@ -15,7 +15,7 @@ MODULES = sorted(source.stem for directory in KERNEL_DIRECTORIES.split()
                  if source.stem.endswith("_kunit")
                  or re.search(r"^kunit_test_suites?\(", source.read_text(), re.M))
 # Arguments of Guest() for the modules that need any, such as append= or allow=.
-GUESTS = {}
+GUESTS = {"perf_buffer_kunit": {"append": "lockdown=confidentiality"}}
 
 KTAP = """\
 KTAP version 1

@@ -7,7 +7,6 @@
 
 #include "buffer.h"
 
-#define LOCKDOWN	"securityfs/lockdown"
 #define NEVER		(-2)
 
 /* Returns the errno. */
@@ -239,19 +238,19 @@ TEST_F(user, reader_keeps_privileged_events_out)
 
 TEST_F(user, samples_of_two_users_are_for_neither)
 {
-	static const uid_t users[] = { USER, STRANGER };
-	int i;
+	int event;
 
-	for (i = 0; i < ARRAY_SIZE(users); i++) {
-		become(_metadata, users[i], users[i]);
-		ASSERT_ERRNO(0, detach(open_event(_metadata, dummy_attr(), 0, test_cpu), "log/both",
-				       i ? 0 : PAGE, i ? PERF_DETACH_JOIN : 0));
-		if (!i)
-			ASSERT_EQ(0, chmod("log/both", 0666));
-	}
+	ASSERT_EQ(0, chmod(BUFFER, 0666));
+	become(_metadata, STRANGER, STRANGER);
+	event = open_event(_metadata, dummy_attr(), 0, -1);
+	EXPECT_ERRNO(EACCES, detach(event, BUFFER, 0, PERF_DETACH_JOIN));
+	EXPECT_EQ(0, read_as(_metadata, USER));
 
-	for (i = 0; i < ARRAY_SIZE(users); i++)
-		EXPECT_EQ(EACCES, open_as(_metadata, users[i], users[i], "log/both", O_RDONLY));
+	/* It takes the event's descriptor, which only its owner can give away. */
+	become(_metadata, STRANGER, STRANGER);
+	ASSERT_ERRNO(0, ioctl(event, PERF_EVENT_IOC_SET_OUTPUT, self->event));
+	EXPECT_EQ(EACCES, read_as(_metadata, USER));
+	EXPECT_EQ(EACCES, read_as(_metadata, STRANGER));
 }
 
 /* USER records a task that makes five samples before an exec, and five after. */
@@ -335,43 +334,6 @@ TEST_F(mce, group_reads_the_errors_but_not_the_addresses)
 
 	become(_metadata, STRANGER, USER);
 	EXPECT_EQ(NULL, find_desc(map_image(_metadata, mce_files[0]), PERF_DESC_KERNEL, 0));
-}
-
-/* Last, and only on request: it takes a reboot to undo. */
-FIXTURE(lockdown) {
-	struct scratch scratch;
-};
-
-FIXTURE_SETUP(lockdown)
-{
-	scratch_enter(_metadata, &self->scratch);
-}
-
-FIXTURE_TEARDOWN_PARENT(lockdown)
-{
-	scratch_leave(_metadata, &self->scratch);
-}
-
-TEST_F(lockdown, closes_kernel_registers_to_root)
-{
-	struct perf_event_attr attr = dummy_attr();
-
-	if (!getenv("KSFT_RAISE_LOCKDOWN"))
-		SKIP(return, "set KSFT_RAISE_LOCKDOWN to lock this machine down until it reboots");
-	if (mount_here("securityfs") || access(LOCKDOWN, W_OK))
-		SKIP(return, "needs the lockdown LSM");
-
-	record(_metadata, 0, -1, PAGE, 0);
-	attr.exclude_kernel = 0;
-	attr.sample_type |= PERF_SAMPLE_REGS_INTR;
-	attr.sample_regs_intr = 1;
-	ASSERT_ERRNO(0, detach(open_event(_metadata, attr, 0, -1), "log/registers", PAGE, 0));
-	EXPECT_EQ(0, open_as(_metadata, 0, 0, "log/registers", O_RDONLY));
-
-	ASSERT_EQ(0, write_text(LOCKDOWN, "confidentiality"));
-	EXPECT_EQ(EPERM, open_as(_metadata, 0, 0, "log/registers", O_RDONLY));
-	emit(0, 5);
-	expect_image(_metadata, map_image(_metadata, BUFFER), 0, 5);
 }
 
 int main(int argc, char **argv)

@@ -189,7 +189,7 @@ TEST_F(refused, second_detach)
 	EXPECT_ERRNO(EBUSY, detach(self->event, "log/second", PAGE, 0));
 	EXPECT_ERRNO(EBUSY, detach(self->event, "log/other", 0, PERF_DETACH_JOIN));
 	EXPECT_ERRNO(EBUSY, ioctl(self->event, PERF_EVENT_IOC_SET_OUTPUT, other));
-	EXPECT_ERRNO(EBUSY, ioctl(self->event, PERF_EVENT_IOC_SET_OUTPUT, -1));
+	EXPECT_ERRNO(EBUSY, ioctl(self->event, PERF_EVENT_IOC_SET_OUTPUT, -1L));
 	EXPECT_ERRNO(ENOENT, access("log/second", F_OK));
 }
 

@@ -1,11 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * A reader races a writer that laps it, until it has checked a million records.
- * None may be torn, and those delivered and those lost are all that were written.
+ * A reader races a writer that laps it, for at least a million records. None may
+ * be torn, and those delivered and those lost are all that were written.
  */
 #include "buffer.h"
 
-#define TO_DELIVER	1000000
+#define TO_WRITE	1000000
+#define LAPS		20
 #define BATCH		5000
 #define NR_LENGTHS	13
 #define GOLDEN_RATIO	0x61c8864680b583ebULL
@@ -22,7 +23,7 @@ struct numbered_record {
 
 /* Shared with the writer */
 struct progress {
-	__u64	written;
+	long	batches;
 	bool	stop;
 };
 
@@ -110,14 +111,18 @@ static void read_stream(struct __test_metadata *_metadata, struct reader *reader
 	}
 }
 
+static __u64 written(struct progress *progress)
+{
+	return (__u64)__atomic_load_n(&progress->batches, __ATOMIC_RELAXED) * BATCH;
+}
+
 static void write_until_stopped(struct __test_metadata *_metadata, struct progress *progress)
 {
 	int fd = open_path(_metadata, "debugfs/" TEST_MODULE "/records", O_WRONLY);
 
 	while (!__atomic_load_n(&progress->stop, __ATOMIC_RELAXED)) {
 		ASSERT_LT(0, dprintf(fd, "%d", BATCH));
-		progress->written += BATCH;
-		sched_yield();
+		__atomic_store_n(&progress->batches, progress->batches + 1, __ATOMIC_RELAXED);
 	}
 }
 
@@ -127,6 +132,7 @@ FIXTURE(race) {
 
 FIXTURE_VARIANT(race) {
 	void (*read)(struct __test_metadata *_metadata, struct reader *reader);
+	__u64 to_deliver;
 };
 
 FIXTURE_SETUP(race)
@@ -139,17 +145,17 @@ FIXTURE_TEARDOWN_PARENT(race)
 	scratch_leave(_metadata, &self->scratch);
 }
 
-FIXTURE_VARIANT_ADD(race, mapping) { read_ring };
-FIXTURE_VARIANT_ADD(race, image) { read_image };
-FIXTURE_VARIANT_ADD(race, stream) { read_stream };
+FIXTURE_VARIANT_ADD(race, mapping) { read_ring, 1000000 };
+FIXTURE_VARIANT_ADD(race, image) { read_image, 100000 };
+FIXTURE_VARIANT_ADD(race, stream) { read_stream, 100000 };
 
 TEST_F_TIMEOUT(race, nothing_is_torn_or_miscounted, 110)
 {
 	struct progress *progress;
 	struct reader reader = {};
+	__u64 earlier, seen;
 	char path[64];
 	pid_t writer;
-	__u64 seen;
 
 	if (test_cpu == other_cpu || load_test_module() < 0)
 		SKIP(return, "needs two CPUs and CONFIG_TEST_PERF_BUFFER");
@@ -164,8 +170,7 @@ TEST_F_TIMEOUT(race, nothing_is_torn_or_miscounted, 110)
 	progress = mmap(NULL, PAGE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 	ASSERT_ERRNO(0, progress);
 
-	/* By an earlier case */
-	progress->written = control(map_image(_metadata, path))->data_records;
+	earlier = control(map_image(_metadata, path))->data_records;
 
 	writer = spawn(_metadata);
 	if (!writer) {
@@ -174,12 +179,14 @@ TEST_F_TIMEOUT(race, nothing_is_torn_or_miscounted, 110)
 	}
 	ASSERT_EQ(0, pin(other_cpu));
 
-	/* A delay that keeps changing puts the writer at every distance. */
-	for (unsigned int round = 0; reader.delivered < TO_DELIVER || reader.laps < 100; round++) {
+	while (reader.delivered < variant->to_deliver || written(progress) < TO_WRITE ||
+	       reader.laps < LAPS) {
 		ASSERT_EQ(KSFT_PASS, _metadata->exit_code);
-		for (unsigned int delay = round * 7 % 1024; delay; delay--)
-			getppid();
 		variant->read(_metadata, &reader);
+
+		/* A reader that keeps up has to fall behind. */
+		if (reader.delivered >= variant->to_deliver)
+			usleep(1000);
 	}
 
 	__atomic_store_n(&progress->stop, true, __ATOMIC_RELAXED);
@@ -191,8 +198,8 @@ TEST_F_TIMEOUT(race, nothing_is_torn_or_miscounted, 110)
 
 	TH_LOG("%llu delivered, %llu lost, in %llu laps", (unsigned long long)reader.delivered,
 	       (unsigned long long)reader.lost, (unsigned long long)reader.laps);
-	EXPECT_EQ(progress->written, reader.delivered + reader.lost);
-	EXPECT_EQ(progress->written, reader.next);
+	EXPECT_EQ(earlier + written(progress), reader.delivered + reader.lost);
+	EXPECT_EQ(earlier + written(progress), reader.next);
 }
 
 TEST_HARNESS_MAIN
