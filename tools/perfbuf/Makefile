@@ -25,14 +25,17 @@ endif
 
 TEP_CFLAGS := $(shell $(PKG_CONFIG) --cflags libtraceevent 2>/dev/null)
 TEP_LIBS := $(shell $(PKG_CONFIG) --libs libtraceevent 2>/dev/null || echo -ltraceevent)
+# Without libipt, a trace that was cut off ends at its last timing packet.
+HAVE_LIBIPT := $(shell $(CC) $(CPPFLAGS) -E -include intel-pt.h -xc /dev/null >/dev/null 2>&1 && echo y)
+LIBS := $(TEP_LIBS) -lkdumpfile -lelf -lz $(if $(HAVE_LIBIPT),-lipt)
 
 ALL_CFLAGS := -std=gnu11 -Wall -Wextra -Wshadow -Wmissing-prototypes -Wno-unused-parameter \
 	      -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -D__SANE_USERSPACE_TYPES__ \
 	      -Iinclude -I$(O)/uapi $(patsubst -I%,-isystem %,$(TEP_CFLAGS)) \
-	      $(CPPFLAGS) $(CFLAGS) $(EXTRA_CFLAGS)
+	      $(if $(HAVE_LIBIPT),-DHAVE_LIBIPT) $(CPPFLAGS) $(CFLAGS) $(EXTRA_CFLAGS)
 
 # Only these come from the tree, since the system's headers may not have them.
-UAPI := $(addprefix $(O)/uapi/linux/,perf_buffer.h perf_buffer_mce.h)
+UAPI := $(addprefix $(O)/uapi/linux/,perf_buffer.h perf_buffer_mce.h perf_buffer_table.h)
 LIB_OBJS := $(patsubst %.c,$(O)/%.o,$(sort $(wildcard lib/*.c)))
 CMD_OBJS := $(patsubst %.c,$(O)/%.o,$(sort $(wildcard *.c)))
 UNITS := $(wildcard *.service.in)
@@ -53,7 +56,7 @@ $(O)/libperfbuf.a: $(LIB_OBJS)
 
 $(O)/perfbuf: $(CMD_OBJS) $(O)/libperfbuf.a
 	$(call say,LINK)
-	$(Q)$(CC) $(CFLAGS) $(EXTRA_CFLAGS) $(LDFLAGS) -o $@ $^ $(TEP_LIBS) -lz
+	$(Q)$(CC) $(CFLAGS) $(EXTRA_CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
 
 $(O)/perfbuf.1: Documentation/perfbuf.rst
 	$(call say,GEN)
@@ -64,7 +67,7 @@ doc: $(O)/perfbuf.1
 install: all
 	install -D -t $(DESTDIR)$(bindir) $(O)/perfbuf
 	install -D -m 644 -t $(DESTDIR)$(libdir) $(O)/libperfbuf.a
-	install -D -m 644 -t $(DESTDIR)$(includedir) include/perfbuf.h
+	install -D -m 644 -t $(DESTDIR)$(includedir) include/*.h
 	install -d $(DESTDIR)$(unitdir)
 	for unit in $(UNITS:.in=); do \
 		sed 's|@bindir@|$(bindir)|' $$unit.in >$(DESTDIR)$(unitdir)/$$unit || exit; \

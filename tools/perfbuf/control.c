@@ -21,6 +21,15 @@ static bool control_buffer(const char *path, unsigned long request)
 	return done;
 }
 
+/* To undo the changes to the kernel's text, "save" needs those made after the stop too. */
+static bool goes_on(const struct perfbuf_log *log, const struct perfbuf_buffer *buffer)
+{
+	for (size_t i = 0; i < buffer->nr_events; i++)
+		if (!perfbuf_event_is_dummy(buffer->events[i]) || !buffer->events[i]->attr.text_poke)
+			return false;
+	return log->nr_buffers > 1;
+}
+
 int control_log(const char *name, unsigned long request)
 {
 	struct perfbuf_log *log = open_source(name);
@@ -29,7 +38,8 @@ int control_log(const char *name, unsigned long request)
 	if (!log->live)
 		die("%s: a copy does not record; name a log in %s", log->path, PERFBUF_MOUNT_POINT);
 	for (size_t i = 0; i < log->nr_buffers; i++)
-		done &= control_buffer(buffer_path(log, log->buffers[i]->name), request);
+		if (request != PERF_BUFFER_IOC_STOP || !goes_on(log, log->buffers[i]))
+			done &= control_buffer(buffer_path(log, log->buffers[i]->name), request);
 	perfbuf_log_close(log);
 	return done ? EXIT_SUCCESS : EXIT_FAILURE;
 }

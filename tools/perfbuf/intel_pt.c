@@ -4,8 +4,7 @@
 
 #include "intel_pt.h"
 
-#define PSB		"\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82"
-#define PSB_SIZE	(sizeof(PSB) - 1)
+#define PSB_SIZE	(sizeof(PERFBUF_PT_PSB) - 1)
 #define PACKET_TSC	0x19
 #define TSC_BITS	56
 
@@ -24,28 +23,20 @@ static bool has_cycles(const struct perf_desc_clock *clock)
 	       clock->time_shift < 64;
 }
 
-/* The size of a packet that may stand between PSB and PSBEND, or 0. */
-static size_t packet_size(const __u8 *byte)
+/* Otherwise perf decodes it with no regard to time. */
+bool pt_is_timed(const struct perfbuf_log *log, const struct perfbuf_buffer *buffer)
 {
-	static const __u8 ip_size[8] = { 0, 2, 4, 6, 6, 0, 8, 0 };
-	size_t size = 1;
+	bool timed = has_cycles(&buffer->clock);
 
-	if (!byte[0])					/* PAD */
-		return 1;
-	if (byte[0] == 0x59 || byte[0] == 0x99)		/* MTC, MODE */
-		return 2;
-	if ((byte[0] & 0x1f) == 0x1d)			/* FUP */
-		return 1 + ip_size[byte[0] >> 5];
-	if ((byte[0] & 3) == 3) {			/* CYC */
-		for (bool more = byte[0] & 4; more && size < 8; size++)
-			more = byte[size] & 1;
-		return size;
+	for (size_t i = 0; i < log->nr_buffers; i++) {
+		for (size_t j = 0; j < log->buffers[i]->nr_events; j++) {
+			const struct perfbuf_event *event = log->buffers[i]->events[j];
+
+			timed &= (event->attr.sample_type & PERF_SAMPLE_TIME) &&
+				 (!event->aux || (event->attr.config & CONFIG_TSC));
+		}
 	}
-	if (byte[0] != 2)
-		return 0;
-	return byte[1] == 0x03 ? 4 :			/* CBR */
-	       byte[1] == 0x43 ? 8 :			/* PIP */
-	       byte[1] == 0x73 || byte[1] == 0xc8 ? 7 : 0;	/* TMA, VMCS */
+	return timed;
 }
 
 static __u64 time_of(const struct perf_desc_clock *clock, const __u8 *packet)
@@ -70,16 +61,17 @@ static void read_trace(struct perfbuf_aux *aux, void *to, __u64 offset, size_t s
 
 static __u64 psb_time(struct perfbuf_aux *aux, __u64 offset)
 {
+	enum perfbuf_pt_kind kind = PERFBUF_PT_OTHER;
 	__u8 bytes[256];
 	size_t step = 1, size = MIN(sizeof(bytes), aux->size - offset);
 
 	if (!has_cycles(&aux->buffer->clock))
 		return 0;
 	read_trace(aux, bytes, offset, size);
-	for (size_t at = PSB_SIZE; step && at + 8 <= size; at += step) {
+	for (size_t at = PSB_SIZE; step && kind == PERFBUF_PT_OTHER && at + 8 <= size; at += step) {
 		if (bytes[at] == PACKET_TSC)
 			return time_of(&aux->buffer->clock, bytes + at);
-		step = packet_size(bytes + at);
+		step = perfbuf_pt_packet(bytes + at, size - at, &kind);
 	}
 	return 0;
 }
@@ -93,7 +85,7 @@ bool pt_find_psb(struct perfbuf_aux *aux, __u64 *offset, __u64 *time)
 		const char *psb;
 
 		read_trace(aux, block, at, size);
-		psb = memmem(block, size, PSB, PSB_SIZE);
+		psb = memmem(block, size, PERFBUF_PT_PSB, PSB_SIZE);
 		if (psb) {
 			*offset = at + (psb - block);
 			*time = psb_time(aux, *offset);

@@ -1,24 +1,25 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The running kernel, as perf needs it: where it lies and, to decode a trace,
- * its symbols and text. vmlinux will not do, as the kernel patches itself.
+ * The kernel that was traced, as perf needs it: where it lay and, to decode a
+ * trace, its symbols and text.
  *
- * /proc/kcore has the text as it is now, and perf applies the log's pokes as it
- * goes forward in time. So they are undone here, newest first.
+ * That text is first had as it was in the end, and perf applies the log's pokes
+ * as it goes forward in time. So they are undone here, newest first.
  */
-#include <fcntl.h>
-#include <unistd.h>
-
-#include <linux/elf.h>
+#include <elf.h>
 
 #include "save.h"
+#include "text.h"
 
-#define PAGE		4096ULL
-#define SYMBOL_MAX	(64 << 10)	/* for generated code, whose size is not told */
+#define PAGE		TEXT_PAGE
+#define KSYMBOL_BPF	1
+#define KSYMBOL_GONE	1
 
-struct segment {
-	__u64 start, end;
-	char *bytes;
+struct ksymbol_body {
+	__u64 address;
+	__u32 length;
+	__u16 type, flags;
+	char name[];
 };
 
 struct poke_body {
@@ -34,150 +35,13 @@ struct poke {
 	bool undone;
 };
 
-static struct segment *segments;
+struct text_options text_options;
+
+static struct text text;
 static struct poke *pokes;
-static size_t nr_segments, nr_pokes;
-static char *symbols, *modules;
-static size_t symbols_size, modules_size;
-static struct perf_desc_kernel text;
+static size_t nr_pokes;
 static __u64 known_from;
 static bool copied;
-
-static void add_segment(__u64 start, __u64 end)
-{
-	if (start && start < end)
-		*append(segments, nr_segments) =
-			(struct segment){ start & -PAGE, roundup(end, PAGE), NULL };
-}
-
-static bool parse_module(const char *line, char name[64], __u64 *start, __u64 *size)
-{
-	return sscanf(line, "%63s %llu %*s %*s %*s %llx", name, size, start) == 3 && *start;
-}
-
-/* Calls @visit for each line, and returns the text of those that it accepts. */
-static char *filter_file(const char *path, size_t *size, bool (*visit)(const char *line))
-{
-	static char buffer[64 << 10];
-	FILE *output, *input = fopen(path, "re");
-	char *kept = NULL, *line = NULL;
-	size_t room = 0;
-
-	if (!input)
-		return NULL;
-	setvbuf(input, buffer, _IOFBF, sizeof(buffer));
-	output = must(open_memstream(&kept, size));
-	while (getline(&line, &room, input) > 0)
-		if (visit(line))
-			fputs(line, output);
-	free(line);
-	fclose(input);
-	return must(fclose(output) ? NULL : kept);
-}
-
-static bool visit_module(const char *line)
-{
-	__u64 start, size;
-	char name[64];
-
-	if (parse_module(line, name, &start, &size))
-		add_segment(start, start + size);
-	return true;
-}
-
-/* Only code is kept, which halves the time that perf takes to start. */
-static bool visit_symbol(const char *line)
-{
-	const char *type = strchr(line, ' '), *name;
-	__u64 address;
-
-	if (!type || !type[1] || !strchr("tTwW", type[1]) || type[2] != ' ')
-		return false;
-	name = type + 3;
-	address = strtoull(line, NULL, 16);
-	if (!strcmp(name, "_text\n"))
-		text.text_start = address;
-	else if (!strcmp(name, "_etext\n"))
-		text.text_end = address;
-	else if (strstr(name, "\t[bpf]"))
-		add_segment(address, address + SYMBOL_MAX);
-	else if (strstr(name, "\t[__builtin__"))
-		add_segment(address, address + PAGE);
-	return true;
-}
-
-static int compare_segments(const void *a, const void *b)
-{
-	return compare(((const struct segment *)a)->start, ((const struct segment *)b)->start);
-}
-
-static void merge_segments(void)
-{
-	size_t last = 0;
-
-	qsort(segments, nr_segments, sizeof(*segments), compare_segments);
-	for (size_t i = 1; i < nr_segments; i++) {
-		if (segments[i].start <= segments[last].end)
-			segments[last].end = MAX(segments[last].end, segments[i].end);
-		else
-			segments[++last] = segments[i];
-	}
-	nr_segments = last + 1;
-}
-
-static bool read_fully(int fd, void *to, size_t size, __u64 offset)
-{
-	while (size) {
-		ssize_t done = pread(fd, to, size, offset);
-
-		if (done <= 0) {
-			errno = done ? errno : EIO;
-			return false;
-		}
-		to += done;
-		offset += done;
-		size -= done;
-	}
-	return true;
-}
-
-static bool read_segment(int fd, const struct elf64_phdr *maps, size_t nr,
-			 struct segment *segment)
-{
-	for (const struct elf64_phdr *map = maps; map < maps + nr; map++) {
-		__u64 offset = segment->start - map->p_vaddr;
-
-		if (map->p_type != PT_LOAD || offset >= map->p_filesz)
-			continue;
-		segment->end = segment->start + MIN(segment->end - segment->start,
-						    map->p_filesz - offset);
-		segment->bytes = must(malloc(segment->end - segment->start));
-		return read_fully(fd, segment->bytes, segment->end - segment->start,
-				  map->p_offset + offset);
-	}
-	errno = ENXIO;
-	return false;
-}
-
-static bool read_segments(int fd)
-{
-	struct elf64_phdr *maps;
-	struct elf64_hdr elf;
-	bool good;
-
-	if (!read_fully(fd, &elf, sizeof(elf), 0))
-		return false;
-	if (elf.e_ident[EI_CLASS] != ELFCLASS64) {
-		errno = ENOEXEC;
-		return false;
-	}
-	maps = must(calloc(elf.e_phnum + 1, sizeof(*maps)));
-	good = read_fully(fd, maps, elf.e_phnum * sizeof(*maps), elf.e_phoff);
-	for (size_t i = 0; i < nr_segments && good; i++)
-		good = read_segment(fd, maps, elf.e_phnum, &segments[i]);
-	free(maps);
-	return good;
-}
 
 static const struct poke_body *poke_of(const struct perfbuf_item *item)
 {
@@ -219,28 +83,24 @@ static int compare_pokes_stably(const void *a, const void *b)
 /* Returns false if the text is not what the poke left, as when its module has gone. */
 static bool undo(const struct poke_body *poke)
 {
-	size_t length = MAX(poke->old_length, poke->new_length);
+	char *at = text_at(&text, poke->address, MAX(poke->old_length, poke->new_length));
 
-	for (const struct segment *in = segments; in < segments + nr_segments; in++) {
-		char *at;
-
-		if (poke->address < in->start || poke->address >= in->end)
-			continue;
-		at = in->bytes + (poke->address - in->start);
-		if (length > in->end - poke->address)
-			return false;
-		/* Code that was generated or freed has nothing to compare. */
-		if (poke->old_length &&
-		    memcmp(at, poke->bytes + poke->old_length, poke->new_length))
-			return false;
-		memcpy(at, poke->bytes, poke->old_length);
-		break;
-	}
+	if (!at)
+		return !text_at(&text, poke->address, 1);
+	/* Code that was generated or freed has nothing to compare. */
+	if (poke->old_length && memcmp(at, poke->bytes + poke->old_length, poke->new_length))
+		return false;
+	memcpy(at, poke->bytes, poke->old_length);
 	return true;
 }
 
-static void undo_pokes(struct perfbuf_log *log)
+/* Returns the time before which they are lost. */
+static __u64 read_pokes(const struct perfbuf_log *log)
 {
+	__u64 from = 0;
+
+	while (nr_pokes)
+		free(pokes[--nr_pokes].body);
 	for (size_t i = 0; i < log->nr_buffers; i++) {
 		struct perfbuf_buffer *buffer = log->buffers[i];
 		bool has_pokes = false;
@@ -249,53 +109,131 @@ static void undo_pokes(struct perfbuf_log *log)
 		for (size_t j = 0; j < buffer->nr_events; j++)
 			has_pokes |= buffer->events[j]->attr.text_poke;
 		oldest = has_pokes ? scan_buffer(log, buffer, keep_poke, NULL) : 0;
-		known_from = MAX(known_from, oldest);
+		from = MAX(from, oldest);
 	}
 	if (nr_pokes)
 		qsort(pokes, nr_pokes, sizeof(*pokes), compare_pokes_stably);
+	return from;
+}
+
+static void redo_pokes(void)
+{
+	for (size_t i = 0; i < nr_pokes; i++) {
+		const struct poke_body *poke = pokes[i].body;
+		char *at = text_at(&text, poke->address, poke->new_length);
+
+		if (at)
+			memcpy(at, poke->bytes + poke->old_length, poke->new_length);
+	}
+}
+
+void kernel_undo_pokes(void)
+{
 	for (size_t i = nr_pokes; i--;)
 		pokes[i].undone = undo(pokes[i].body);
 }
 
-/* Returns what went wrong, or NULL. */
-static char *read_kernel(void)
+/* Two boots of a kernel differ least before either has been patched at run time. */
+static char *from_this_boot(void)
 {
-	int fd = open("/proc/kcore", O_RDONLY | O_CLOEXEC);
-	char *problem = NULL;
+	char *problem = text_from_kcore(&text, false);
+	struct perfbuf_log *running = problem ? NULL : perfbuf_log_open(PERFBUF_MOUNT_POINT "/pt");
 
-	if (fd < 0)
-		return format("/proc/kcore: %s", strerror(errno));
-	modules = filter_file("/proc/modules", &modules_size, visit_module);
-	symbols = filter_file("/proc/kallsyms", &symbols_size, visit_symbol);
-	if (!symbols) {
-		problem = format("/proc/kallsyms: %s", strerror(errno));
-	} else if (!text.text_start || text.text_end <= text.text_start) {
-		problem = format("/proc/kallsyms hides its addresses (kptr_restrict)");
-	} else {
-		add_segment(text.text_start, text.text_end);
-		merge_segments();
-		if (!read_segments(fd))
-			problem = format("/proc/kcore: %s", strerror(errno));
+	if (running) {
+		read_pokes(running);
+		kernel_undo_pokes();
 	}
-	close(fd);
+	perfbuf_log_close(running);
 	return problem;
 }
 
-/* After the trace has been taken, so that the pokes cover all the time between. */
-bool kernel_copy_text(struct perfbuf_log *log)
+static const struct perfbuf_buffer *knows_kernel(const struct perfbuf_log *log)
 {
-	char *problem = is_this_boot(log->buffers[0]) ? read_kernel() :
-			format("the log is from another boot");
+	for (size_t i = 0; i < log->nr_buffers; i++)
+		if (log->buffers[i]->kernel.text_start && log->buffers[i]->kind != PERFBUF_MCE_IP)
+			return log->buffers[i];
+	return NULL;
+}
 
+/* The traced text is gone. Make it again from the same build, the modules' files and the pokes. */
+static char *reconstruct(const struct perfbuf_log *log)
+{
+	const struct perfbuf_buffer *buffer = knows_kernel(log);
+	char *problem;
+
+	if (!buffer)
+		return format("the log does not say where it was");
+	if (text_options.vmlinux) {
+		problem = text_from_vmlinux(&text, text_options.vmlinux, buffer);
+		if (problem)
+			die("%s", problem);
+		pr_warn("%s: vmlinux lacks what the kernel patched as it booted; expect decoder errors there",
+			log->path);
+	} else {
+		problem = is_this_build(buffer) ? from_this_boot() :
+			  format("the log is from another boot, of another kernel");
+		if (problem)
+			return problem;
+	}
+	if ((buffer->kernel.text_start - text.start) % PAGE)
+		return format("the log's word on where it was is damaged");
+	text_move(&text, buffer->kernel.text_start);
+	text_load_modules(&text, log, text_options.modules);
+	return NULL;
+}
+
+/* A dump has the code of BPF programs, but only the log knows where. */
+static void add_program(const struct perfbuf_item *item, void *context)
+{
+	const struct ksymbol_body *body = NULL;
+	char *name;
+
+	if (item->record && item->record->type == PERF_RECORD_KSYMBOL)
+		body = record_body(item, sizeof(*body));
+	if (!body || body->type != KSYMBOL_BPF || (body->flags & KSYMBOL_GONE) ||
+	    !text_add_range(&text, body->address, body->length))
+		return;
+	name = must(strndup(body->name, item->body_size - sizeof(*item->record) - sizeof(*body)));
+	text_add_symbol(&text, body->address, 't', name, "bpf");
+	free(name);
+}
+
+static char *from_dump(const struct perfbuf_log *log)
+{
+	for (size_t i = 0; i < log->nr_buffers; i++)
+		scan_buffer(log, log->buffers[i], add_program, NULL);
+	return text_from_dump(&text, log->dump);
+}
+
+/*
+ * After the trace has been taken, so that the pokes cover all the time between.
+ * Returns the text as it was in the end, or NULL.
+ */
+struct text *kernel_copy_text(struct perfbuf_log *log)
+{
+	bool exact = is_of_dumped_boot(log) || is_this_boot(log->buffers[0]);
+	char *problem;
+
+	text_init(&text);
+	problem = !exact ? NULL : is_of_dumped_boot(log) ? from_dump(log) :
+				  text_from_kcore(&text, true);
+	if (!exact || (problem && text_options.vmlinux)) {
+		exact = false;
+		text_discard(&text);
+		problem = reconstruct(log);
+	}
 	if (problem) {
-		pr_warn("%s: the kernel's text is not saved: %s; give perf --vmlinux, and expect errors where the kernel patched itself",
+		pr_warn("%s: the kernel's text is not saved: %s; give --vmlinux, and expect errors where the kernel patched itself",
 			log->path, problem);
 		free(problem);
-		return false;
+		return NULL;
 	}
-	undo_pokes(log);
+	text_flush(&text);
+	known_from = read_pokes(log);
+	if (!exact)
+		redo_pokes();
 	copied = true;
-	return true;
+	return &text;
 }
 
 /* Pokes before this time are lost. */
@@ -329,7 +267,7 @@ static void write_file(enum outfile_part part, const char *bytes, size_t size)
 static void write_kcore(void)
 {
 	struct outfile *file = outfile_open(OUT_KCORE);
-	const struct elf64_hdr elf = {
+	const Elf64_Ehdr elf = {
 		.e_ident = { ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3,
 			     ELFCLASS64, ELFDATA2LSB, EV_CURRENT },
 		.e_type = ET_CORE,
@@ -337,20 +275,20 @@ static void write_kcore(void)
 		.e_version = EV_CURRENT,
 		.e_phoff = sizeof(elf),
 		.e_ehsize = sizeof(elf),
-		.e_phentsize = sizeof(struct elf64_phdr),
-		.e_phnum = nr_segments,
+		.e_phentsize = sizeof(Elf64_Phdr),
+		.e_phnum = text.nr_segments,
 	};
-	__u64 start = roundup(sizeof(elf) + nr_segments * sizeof(struct elf64_phdr), PAGE);
+	__u64 start = roundup(sizeof(elf) + text.nr_segments * sizeof(Elf64_Phdr), PAGE);
 	__u64 offset = start;
 
 	outfile_write(file, &elf, sizeof(elf));
-	for (size_t i = 0; i < nr_segments; i++) {
-		__u64 size = segments[i].end - segments[i].start;
-		struct elf64_phdr map = {
+	for (size_t i = 0; i < text.nr_segments; i++) {
+		__u64 size = text.segments[i].end - text.segments[i].start;
+		Elf64_Phdr map = {
 			.p_type = PT_LOAD,
 			.p_flags = PF_R | PF_W | PF_X,
 			.p_offset = offset,
-			.p_vaddr = segments[i].start,
+			.p_vaddr = text.segments[i].start,
 			.p_filesz = size,
 			.p_memsz = size,
 			.p_align = PAGE,
@@ -360,8 +298,8 @@ static void write_kcore(void)
 		offset += size;
 	}
 	outfile_pad(file, start - outfile_tell(file));
-	for (size_t i = 0; i < nr_segments; i++)
-		outfile_write(file, segments[i].bytes, segments[i].end - segments[i].start);
+	for (size_t i = 0; i < text.nr_segments; i++)
+		outfile_write(file, text.segments[i].bytes, text.segments[i].end - text.segments[i].start);
 	outfile_close(file);
 }
 
@@ -376,36 +314,32 @@ static void write_map(const char *name, __u64 start, __u64 size, __u64 offset)
 	perf_data_make(PERF_RECORD_MMAP, PERF_RECORD_MISC_KERNEL, &origin, &map, sizeof(map), name);
 }
 
-static bool write_module_map(const char *line)
+static void write_module_map(const char *name, __u64 start, __u64 size)
 {
-	char name[64], bracketed[66];
-	__u64 start, size;
+	char *bracketed = format("[%s]", name);
 
-	if (parse_module(line, name, &start, &size)) {
-		snprintf(bracketed, sizeof(bracketed), "[%s]", name);
-		write_map(bracketed, start, size, 0);
-	}
-	return false;
+	write_map(bracketed, start, size, 0);
+	free(bracketed);
 }
 
 void kernel_write(const struct perfbuf_log *log)
 {
-	size_t size;
+	const struct perfbuf_buffer *buffer = knows_kernel(log);
 
-	for (size_t i = 0; i < log->nr_buffers && !copied; i++)
-		if (log->buffers[i]->kernel.text_start && log->buffers[i]->kind != PERFBUF_MCE_IP)
-			text = log->buffers[i]->kernel;
-	if (!text.text_start)
+	if (!copied && !buffer)
 		return;
-	write_map("[kernel.kallsyms]_text", text.text_start, text.text_end - text.text_start,
-		  text.text_start);
+	if (!copied) {
+		text.start = buffer->kernel.text_start;
+		text.end = buffer->kernel.text_end;
+	}
+	write_map("[kernel.kallsyms]_text", text.start, text.end - text.start, text.start);
 
 	/* perf finds the modules in a kcore by itself. */
 	if (copied) {
 		write_kcore();
-		write_file(OUT_KALLSYMS, symbols, symbols_size);
-		write_file(OUT_MODULES, modules, modules_size);
+		write_file(OUT_KALLSYMS, text.symbols, text.symbols_size);
+		write_file(OUT_MODULES, text.modules, text.modules_size);
 	} else if (is_this_boot(log->buffers[0])) {
-		free(filter_file("/proc/modules", &size, write_module_map));
+		for_running_modules(write_module_map);
 	}
 }

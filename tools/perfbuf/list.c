@@ -110,7 +110,7 @@ static const char *owner(const char *path)
 	struct stat st;
 
 	if (stat(path, &st))
-		return "?";
+		return "-";
 	user = getpwuid(st.st_uid);
 	snprintf(number, sizeof(number), "%u", st.st_uid);
 	return user ? user->pw_name : st.st_uid ? number : "root";
@@ -309,12 +309,33 @@ static size_t list_below(const char *path, const char *prefix, int depth, bool f
 	return found;
 }
 
-static void list_source(const char *source)
+static void list_logs(const struct logs *logs, bool buffers)
+{
+	failed |= logs->failed;
+	for (size_t i = 0; i < logs->nr; i++) {
+		struct perfbuf_log *log = logs->list[i].log;
+
+		failed |= report_problems(log);
+		if (log->nr_buffers)
+			list_log(log, logs->list[i].name, buffers);
+	}
+}
+
+static void list_source(const char *source, const char *name)
 {
 	char *path = source_path(source);
-	struct perfbuf_log *log = perfbuf_log_open(path);
+	static struct logs logs;
+	struct perfbuf_log *log;
 	size_t found;
 
+	if (name)
+		open_logs(&logs, source, name);
+	if (name || open_dump(&logs, path, NULL)) {
+		list_logs(&logs, name);
+		free(path);
+		return;
+	}
+	log = perfbuf_log_open(path);
 	if (!log)
 		die("%s: %s", path, perfbuf_error());
 	failed |= report_problems(log);
@@ -333,17 +354,22 @@ static int list(int argc, char **argv)
 {
 	static const struct option options[] = {
 		{ "json",	no_argument,	NULL, 'j' },
+		{ "log",	required_argument, NULL, 'l' },
 		{ "help",	no_argument,	NULL, 'h' },
 		{}
 	};
-	const char *source;
+	const char *source, *name = NULL;
+	int option;
 
-	while (next_option(argc, argv, "", options) == 'j')
-		json_output = true;
-	source = operand(argc, argv, NULL);
+	while ((option = next_option(argc, argv, "", options)) != -1) {
+		json_output |= option == 'j';
+		if (option == 'l')
+			name = optarg;
+	}
+	source = operand(argc, argv, name ? "SOURCE" : NULL);
 
 	if (source)
-		list_source(source);
+		list_source(source, name);
 	else if (perfbuf_mount())
 		die("%s", perfbuf_error());
 	else
@@ -353,9 +379,10 @@ static int list(int argc, char **argv)
 
 static const struct command command = {
 	.name = "list",
-	.synopsis = "[SOURCE] [--json]",
+	.synopsis = "[SOURCE] [--json] [--log NAME]",
 	.help = "List the logs, or one log with its buffers and their gaps.\n"
-		"  --json    one object a line\n",
+		"  --json        one object a line\n"
+		"  --log NAME    this log of a dump or of last-boot\n",
 	.run = list,
 };
 

@@ -44,9 +44,26 @@ void *append_zeroed(void *array, size_t *nr, size_t size);
 #define append(array, nr) \
 	((typeof(array))append_zeroed(&(array), &(nr), sizeof((array)[0])))
 
+#define LAST_BOOT	"last-boot"
+
+/* What a SOURCE stands for: one log, or those of a dump or of the last boot. */
+struct logs {
+	struct {
+		const char *name;
+		struct perfbuf_log *log;
+	} *list;
+	size_t nr;
+	bool failed;			/* there may have been more; that has been reported */
+};
+
 /* open.c */
 char *source_path(const char *source);
 struct perfbuf_log *open_source(const char *source);
+bool open_dump(struct logs *logs, const char *path, const char *name);
+void open_logs(struct logs *logs, const char *source, const char *name);
+const char *log_names(const struct logs *logs);
+bool check_log(const struct perfbuf_log *log);
+bool is_whole(const struct perfbuf_log *log);
 bool report_problems(const struct perfbuf_log *log);
 void __noreturn die_reading(const struct perfbuf_log *log);
 const char *buffer_path(const struct perfbuf_log *log, const char *name);

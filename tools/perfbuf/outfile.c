@@ -235,12 +235,8 @@ static void replace_in_steps(void)
 	free(aside);
 }
 
-void outfile_commit(void)
+static void put_in_place(void)
 {
-	sigset_t all;
-
-	sigfillset(&all);
-	sigprocmask(SIG_BLOCK, &all, NULL);
 	check_replaceable();
 	if (!rename(hidden, final))
 		return;
@@ -251,4 +247,14 @@ void outfile_commit(void)
 	if (renameat2(AT_FDCWD, hidden, AT_FDCWD, final, RENAME_EXCHANGE))
 		replace_in_steps();
 	/* What was replaced now has the hidden name, and goes at exit. */
+}
+
+void outfile_commit(void)
+{
+	sigset_t all, old;
+
+	sigfillset(&all);
+	sigprocmask(SIG_BLOCK, &all, &old);
+	put_in_place();
+	sigprocmask(SIG_SETMASK, &old, NULL);
 }

@@ -86,21 +86,25 @@ static void write_records(const struct perfbuf_log *log, struct perfbuf_stream *
 			       &losses->records, sizeof(losses->records), NULL);
 }
 
-static void save_log(struct perfbuf_log *log, const char *output)
+bool save_log(struct perfbuf_log *log, const char *output, const struct tail *tail)
 {
 	struct perfbuf_stream *stream = must(perfbuf_stream_new(log, NULL));
 	struct losses losses = {};
+	struct text *text;
 	bool kernel;
 
 	/* Each step reads what must be no older than the one before. */
-	kernel = traces_take(log);
+	kernel = traces_take(log, tail ? tail->cpus : NULL);
 	if (perfbuf_stream_refresh(stream))
 		die_reading(log);
-	kernel = kernel && kernel_copy_text(log);
-	traces_check(log);
+	text = kernel ? kernel_copy_text(log) : NULL;
+	if (!traces_check(log, text, tail))
+		return false;
+	if (text)
+		kernel_undo_pokes();
 	tasks_begin(log);
 
-	outfile_begin(output, kernel);
+	outfile_begin(output, text);
 	perf_data_begin(log);
 	kernel_write(log);
 	traces_write(log);
@@ -108,6 +112,8 @@ static void save_log(struct perfbuf_log *log, const char *output)
 	perf_data_end();
 	outfile_commit();
 	perfbuf_stream_free(stream);
+	if (tail)
+		return true;
 
 	if (losses.damaged)
 		pr_warn("%s: %llu damaged records are counted as lost", log->path, losses.damaged);
@@ -115,6 +121,7 @@ static void save_log(struct perfbuf_log *log, const char *output)
 		pr_warn("%s: %llu records were lost", log->path, losses.records);
 	if (losses.sideband)
 		pr_warn("%s: %llu sideband records were lost", log->path, losses.sideband);
+	return true;
 }
 
 static void save_aux(const struct perfbuf_log *log, const char *output)
@@ -145,16 +152,39 @@ static void save_aux(const struct perfbuf_log *log, const char *output)
 	perfbuf_aux_close(aux);
 }
 
+/* A file holds one log. A trace is what cannot be had in full from "show". */
+static struct perfbuf_log *choose_log(const struct logs *logs, const char *source)
+{
+	static const char * const preferred[] = { "pt", "mce" };
+
+	if (logs->nr == 1)
+		return logs->list[0].log;
+	for (size_t i = 0; i < ARRAY_SIZE(preferred); i++) {
+		for (size_t j = 0; j < logs->nr; j++) {
+			if (strcmp(logs->list[j].name, preferred[i]))
+				continue;
+			pr_warn("%s: saving only %s; --log chooses from: %s", source, preferred[i],
+				log_names(logs));
+			return logs->list[j].log;
+		}
+	}
+	die("%s: several logs; --log chooses from: %s", source, log_names(logs));
+}
+
 static int save(int argc, char **argv)
 {
 	static const struct option options[] = {
 		{ "output",	required_argument,	NULL, 'o' },
 		{ "aux",	no_argument,		NULL, 'a' },
+		{ "log",	required_argument,	NULL, 'l' },
+		{ "vmlinux",	required_argument,	NULL, 'k' },
+		{ "modules",	required_argument,	NULL, 'm' },
 		{ "help",	no_argument,		NULL, 'h' },
 		{}
 	};
-	const char *source, *output = NULL;
-	static struct perfbuf_log *log;
+	const char *source, *output = NULL, *name = NULL;
+	static struct logs logs;
+	struct perfbuf_log *log;
 	bool aux = false;
 	int option;
 
@@ -162,6 +192,12 @@ static int save(int argc, char **argv)
 		aux |= option == 'a';
 		if (option == 'o')
 			output = optarg;
+		if (option == 'l')
+			name = optarg;
+		if (option == 'k')
+			text_options.vmlinux = optarg;
+		if (option == 'm')
+			text_options.modules = optarg;
 	}
 	source = operand(argc, argv, "SOURCE");
 	if (!output || !*output)
@@ -169,21 +205,26 @@ static int save(int argc, char **argv)
 	if (!strcmp(output, "-"))
 		usage_error("-o takes a file, not standard output");
 
-	log = open_source(source);
+	open_logs(&logs, source, name);
+	log = choose_log(&logs, source);
+	if (!check_log(log))
+		return EXIT_FAILURE;
 	if (aux)
 		save_aux(log, output);
-	else
-		save_log(log, output);
-	return log->nr_problems ? EXIT_FAILURE : EXIT_SUCCESS;
+	else if (!save_log(log, output, NULL))
+		die("%s: no trace that could be decoded; nothing saved", log->path);
+	return logs.failed || !is_whole(log) ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
 static const struct command command = {
 	.name = "save",
-	.synopsis = "SOURCE -o FILE [--aux]",
+	.synopsis = "SOURCE -o FILE [--log NAME] [--aux] [OPTION...]",
 	.help = "Write a log as a perf.data file. For a trace of the kernel, FILE is a directory\n"
 		"that also holds the kernel's text; 'perf script -i FILE' reads either.\n"
 		"  -o, --output FILE   mode 0600; it appears when it is complete\n"
-		"  --aux               only the bytes of one buffer's AUX ring, oldest first\n",
+		"  --aux               only the bytes of one buffer's AUX ring, oldest first\n"
+		"  --log NAME          this log of a dump or of last-boot\n"
+		TEXT_OPTIONS_HELP,
 	.run = save,
 };
 

@@ -38,20 +38,42 @@ void perf_data_aux(struct perfbuf_aux *aux, __u64 from, __u64 to);
 void perf_data_end(void);
 
 /* tasks.c */
+bool is_of_dumped_boot(const struct perfbuf_log *log);
 bool is_this_boot(const struct perfbuf_buffer *buffer);
 void tasks_begin(const struct perfbuf_log *log);
 void tasks_introduce(const struct perfbuf_item *item);
 void tasks_complete(const struct perfbuf_item *item);
 
 /* kernel.c */
-bool kernel_copy_text(struct perfbuf_log *log);
+struct text_options {
+	const char *vmlinux, *modules;
+};
+
+#define TEXT_OPTIONS_HELP \
+	"  --vmlinux FILE      the kernel of another boot, unless it is the running one\n" \
+	"  --modules DIR       its modules, unless they are in /lib/modules\n"
+
+extern struct text_options text_options;
+
+struct text *kernel_copy_text(struct perfbuf_log *log);
+void kernel_undo_pokes(void);
 void kernel_write(const struct perfbuf_log *log);
 bool kernel_poke_applies(const struct perfbuf_item *item);
 __u64 kernel_text_known_from(void);
 
+/* Save only the ends of the traces, and tell how they end. */
+struct tail {
+	__u64 packets;
+	const char *cpus;			/* or NULL */
+	void (*tell)(const struct perfbuf_aux *aux, __u64 end);
+};
+
+/* save.c: @tail may be NULL. False if the log is of traces, and none of them decodes. */
+bool save_log(struct perfbuf_log *log, const char *output, const struct tail *tail);
+
 /* trace.c */
-bool traces_take(struct perfbuf_log *log);
-void traces_check(const struct perfbuf_log *log);
+bool traces_take(struct perfbuf_log *log, const char *cpus);
+bool traces_check(const struct perfbuf_log *log, struct text *text, const struct tail *tail);
 void traces_write(const struct perfbuf_log *log);
 void warn_of_aux(const struct perfbuf_log *log, const struct perfbuf_aux *aux);
 

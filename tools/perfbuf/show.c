@@ -1,17 +1,22 @@
 // SPDX-License-Identifier: GPL-2.0
 /* perfbuf show: a log's records, oldest first. */
+#include "decode.h"
+#include "save.h"
 #include "show.h"
 
 /* At most this many items are shown again after a kill. */
 #define CURSOR_INTERVAL	4096
+#define LAST_DEFAULT	20
+#define LAST_MAX	100000
 
 struct show {
 	struct perfbuf_log *log;
 	struct perfbuf_stream *stream;
 	struct cursor_file *cursor;
-	const char *cpus;
+	const char *cpus, *cursor_path;
+	unsigned long long last;
 	__u64 since;
-	bool summary;
+	bool summary, follow;
 };
 
 static void print_loss(const struct perfbuf_item *item)
@@ -158,7 +163,70 @@ static bool has_kind(const struct perfbuf_log *log, enum perfbuf_kind kind)
 	return false;
 }
 
-static int show_log(int argc, char **argv)
+static bool show_log(struct show *show, struct perfbuf_log *log)
+{
+	struct follower *follower = NULL;
+
+	if (!check_log(log))
+		return false;
+	if (!has_kind(log, PERFBUF_MCE) && has_kind(log, PERFBUF_MCE_IP)) {
+		pr_warn("%s: only addresses; they are shown with their log", log->path);
+		return false;
+	}
+	show->log = log;
+	show->stream = must(perfbuf_stream_new(log, NULL));
+	if (show->cursor_path)
+		show->cursor = cursor_load(show->cursor_path, log, show->stream);
+	if (show->follow && log->live)
+		follower = follow_start(log);
+
+	do {
+		show_news(show);
+	} while (follower && follow_wait(follower));
+	point_at_aux(show);
+	if (show->last && !show->follow && has_pt(log) &&
+	    !show_branches(log, show->cpus, show->last))
+		return false;
+	return is_whole(log);
+}
+
+static void print_heading(const char *name, bool first)
+{
+	if (json_output) {
+		json_begin("begin");
+		json_string("log", name);
+		json_end();
+		return;
+	}
+	out_str(first ? "log " : "\nlog ");
+	out_name(name);
+	out_str("\n");
+}
+
+static int show_logs(struct show *show, const char *source, const char *name)
+{
+	static struct logs logs;
+	size_t shown = 0;
+
+	open_logs(&logs, source, name);
+	if (logs.nr > 1 && show->cursor_path)
+		die("%s: --cursor is for one log; --log chooses from: %s", source, log_names(&logs));
+	for (size_t i = 0; i < logs.nr; i++) {
+		struct perfbuf_log *log = logs.list[i].log;
+
+		if (show->summary && log->nr_buffers && !has_kind(log, PERFBUF_MCE))
+			continue;
+		if (logs.nr > 1)
+			print_heading(logs.list[i].name, !shown);
+		logs.failed |= !show_log(show, log);
+		shown++;
+	}
+	if (!shown)
+		die("%s: --summary is for machine checks", source);
+	return logs.failed ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+static int show_source(int argc, char **argv)
 {
 	static const struct option options[] = {
 		{ "json",	no_argument,		NULL, 'j' },
@@ -167,21 +235,31 @@ static int show_log(int argc, char **argv)
 		{ "cursor",	required_argument,	NULL, 'c' },
 		{ "since",	required_argument,	NULL, 's' },
 		{ "cpu",	required_argument,	NULL, 'C' },
+		{ "log",	required_argument,	NULL, 'l' },
+		{ "last",	required_argument,	NULL, 'n' },
+		{ "vmlinux",	required_argument,	NULL, 'k' },
+		{ "modules",	required_argument,	NULL, 'm' },
 		{ "help",	no_argument,		NULL, 'h' },
 		{}
 	};
-	struct follower *follower = NULL;
-	const char *source, *cursor = NULL;
-	static struct show show;
-	bool follow = false;
+	static struct show show = { .last = LAST_DEFAULT };
+	const char *source, *name = NULL;
 	int option;
 
-	while ((option = next_option(argc, argv, "f", options)) != -1) {
+	while ((option = next_option(argc, argv, "fn:", options)) != -1) {
 		json_output |= option == 'j';
-		follow |= option == 'f';
+		show.follow |= option == 'f';
 		show.summary |= option == 'S';
 		if (option == 'c')
-			cursor = optarg;
+			show.cursor_path = optarg;
+		if (option == 'l')
+			name = optarg;
+		if (option == 'k')
+			text_options.vmlinux = optarg;
+		if (option == 'm')
+			text_options.modules = optarg;
+		if (option == 'n' && !parse_number(optarg, LAST_MAX, &show.last))
+			usage_error("--last: '%s' is not a number up to %d", optarg, LAST_MAX);
 		if (option == 'C')
 			show.cpus = optarg;
 		if (option == 's' && !parse_time(optarg, &show.since))
@@ -191,40 +269,26 @@ static int show_log(int argc, char **argv)
 	source = operand(argc, argv, "SOURCE");
 	if (show.cpus && !cpu_list_valid(show.cpus))
 		usage_error("--cpu: '%s' is not a list such as 0,2-3", show.cpus);
-	if (show.summary && follow)
+	if (show.summary && show.follow)
 		usage_error("--summary and --follow exclude each other");
-
-	show.log = open_source(source);
-	if (!has_kind(show.log, PERFBUF_MCE)) {
-		if (has_kind(show.log, PERFBUF_MCE_IP))
-			die("%s: only addresses; they are shown with their log", show.log->path);
-		if (show.summary)
-			die("%s: --summary is for machine checks", show.log->path);
-	}
-	show.stream = must(perfbuf_stream_new(show.log, NULL));
-	if (cursor)
-		show.cursor = cursor_load(cursor, show.log, show.stream);
-	if (follow && show.log->live)
-		follower = follow_start(show.log);
-
-	do {
-		show_news(&show);
-	} while (follower && follow_wait(follower));
-	point_at_aux(&show);
-	return show.log->nr_problems ? EXIT_FAILURE : EXIT_SUCCESS;
+	return show_logs(&show, source, name);
 }
 
 static const struct command command = {
 	.name = "show",
 	.synopsis = "SOURCE [--follow] [--json] [--summary] [OPTION...]",
-	.help = "Print the records of a log, oldest first, with its losses and gaps.\n"
-		"  -f, --follow     wait for more\n"
-		"  --json           one object a line\n"
-		"  --summary        count machine checks by CPU, bank, severity and page\n"
-		"  --cursor FILE    start where FILE says, and keep it up to date\n"
-		"  --since TIME     from '2024-05-01 13:00', '@1714568400' or '2h' (ago) on\n"
-		"  --cpu LIST       of these CPUs only, such as 0,2-3\n",
-	.run = show_log,
+	.help = "Print the records of a log, oldest first, with its losses and gaps, and how\n"
+		"each Intel PT trace in it ends.\n"
+		"  -f, --follow        wait for more\n"
+		"  --json              one object a line\n"
+		"  --summary           count machine checks by CPU, bank, severity and page\n"
+		"  --cursor FILE       start where FILE says, and keep it up to date\n"
+		"  --since TIME        from '2024-05-01 13:00', '@1714568400' or '2h' (ago) on\n"
+		"  --cpu LIST          of these CPUs only, such as 0,2-3\n"
+		"  --log NAME          only this log of a dump or of last-boot\n"
+		"  -n, --last N        branches of each trace; 20 by default, 0 to decode none\n"
+		TEXT_OPTIONS_HELP,
+	.run = show_source,
 };
 
 COMMAND(command);

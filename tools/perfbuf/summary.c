@@ -135,4 +135,12 @@ void summary_print(void)
 		else
 			text_tally(tallies[i], !i || tallies[i]->by != tallies[i - 1]->by);
 	}
+
+	/* For the next log */
+	tdestroy(tree, free);
+	tree = NULL;
+	nr_tallies = 0;
+	total = (struct tally){ .by = BY_TOTAL };
+	lost = 0;
+	damaged = 0;
 }

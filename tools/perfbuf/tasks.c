@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * The names and maps that a log lacks, because they are older than it or were
- * overwritten. They come from /proc, for just the tasks that the log mentions,
+ * overwritten. They come from /proc or a dump, for just the tasks that the log mentions,
  * and are dated before everything, so that the log's own records override them.
  * /proc says nothing about a task before its last exec.
  */
@@ -10,6 +10,8 @@
 #include <sys/mman.h>
 #include <time.h>
 #include <unistd.h>
+
+#include <perfbuf_dump.h>
 
 #include "out.h"
 #include "save.h"
@@ -27,6 +29,14 @@ struct exec {
 	__s32 pid;
 	__u64 time;			/* of its last one */
 };
+
+struct dumped_task {
+	__s32 pid, tid;
+	char name[COMM_LENGTH];
+};
+
+static struct dumped_task *dumped;	/* by tid; if not NULL, in the place of /proc */
+static size_t nr_dumped;
 
 struct task_pair {
 	__s32 pid, tid;
@@ -102,9 +112,50 @@ static void scan_tasks(const struct perfbuf_log *log, struct perfbuf_buffer *buf
 		complete_from = MAX(complete_from, buffer->gaps.gap[i].end);
 }
 
+/* A dump also has the logs that its kernel had rescued from the boot before. */
+bool is_of_dumped_boot(const struct perfbuf_log *log)
+{
+	return log->dump && strncmp(log->name, LAST_BOOT "/", strlen(LAST_BOOT "/"));
+}
+
+static int compare_tasks(const void *a, const void *b)
+{
+	return compare(((const struct dumped_task *)a)->tid, ((const struct dumped_task *)b)->tid);
+}
+
+static void keep_task(void *context, __s32 pid, __s32 tid, const char *name)
+{
+	struct dumped_task *task = append(dumped, nr_dumped);
+
+	task->pid = pid;
+	task->tid = tid;
+	snprintf(task->name, sizeof(task->name), "%s", name);
+}
+
+static void read_dumped_tasks(struct perfbuf_dump *dump)
+{
+	/* The idle task, so that the array is never NULL */
+	keep_task(NULL, 0, 0, "");
+	if (perfbuf_dump_tasks(dump, &(struct perfbuf_dump_visitor){ .task = keep_task }))
+		pr_warn("%s: %s", dump->path, perfbuf_error());
+	qsort(dumped, nr_dumped, sizeof(*dumped), compare_tasks);
+}
+
+static void write_dumped_name(const struct origin *origin)
+{
+	struct dumped_task *task, key = { .tid = origin->tid };
+	struct task_pair body = { origin->pid, origin->tid };
+
+	task = bsearch(&key, dumped, nr_dumped, sizeof(*dumped), compare_tasks);
+	if (task && task->pid == origin->pid)
+		perf_data_make(PERF_RECORD_COMM, 0, origin, &body, sizeof(body), task->name);
+}
+
 void tasks_begin(const struct perfbuf_log *log)
 {
-	if (!is_this_boot(log->buffers[0]))
+	if (is_of_dumped_boot(log))
+		read_dumped_tasks(log->dump);
+	else if (!is_this_boot(log->buffers[0]))
 		return;
 	known = must(calloc(PID_LIMIT / 8, 1));
 
@@ -212,7 +263,9 @@ static void write_task(__s32 pid, __s32 tid, __u64 time, __u64 realtime)
 {
 	struct origin origin = { .time = time, .pid = pid, .tid = tid };
 
-	if (write_name(&origin, realtime) && pid == tid && want_maps)
+	if (dumped)
+		write_dumped_name(&origin);
+	else if (write_name(&origin, realtime) && pid == tid && want_maps)
 		write_maps(&origin);
 }
 

@@ -29,7 +29,7 @@ static size_t nr_traces;
 static enum pt_switches switches;
 
 /* Take all at once, before our own work fills them. Returns whether they trace the kernel. */
-bool traces_take(struct perfbuf_log *log)
+bool traces_take(struct perfbuf_log *log, const char *cpus)
 {
 	bool kernel = false;
 
@@ -37,7 +37,8 @@ bool traces_take(struct perfbuf_log *log)
 		struct perfbuf_buffer *buffer = log->buffers[i];
 		struct trace *trace;
 
-		if (!buffer->aux_size)
+		if (!buffer->aux_size ||
+		    (cpus && buffer->desc.cpu >= 0 && !cpu_list_has(cpus, buffer->desc.cpu)))
 			continue;
 		trace = append(traces, nr_traces);
 		trace->aux = perfbuf_aux_open(buffer);
@@ -166,7 +167,15 @@ void warn_of_aux(const struct perfbuf_log *log, const struct perfbuf_aux *aux)
 {
 	const char *path = buffer_path(log, aux->buffer->name);
 
-	if (aux->unstable)
+	if (aux->missing_end)
+		pr_warn("%s: the end of the trace is missing from the dump, or may be", path);
+	if (aux->missing)
+		pr_warn("%s: left out %llu bytes of trace, since pages are missing from the dump",
+			path, aux->missing);
+	if (aux->unstable && aux->cut_off)
+		pr_warn("%s: the trace was never stopped, so its order and its end are not known",
+			path);
+	else if (aux->unstable)
 		pr_warn("%s: the trace was copied while it was written, and is not to be trusted; pausing it takes write permission",
 			path);
 	if (aux->buffer->state & PERF_BUFFER_STATE_BLOCKED)
@@ -174,7 +183,7 @@ void warn_of_aux(const struct perfbuf_log *log, const struct perfbuf_aux *aux)
 }
 
 /* Returns whether anything is left to decode. */
-static bool check_pt(const struct perfbuf_log *log, struct trace *trace)
+static bool check_pt(const struct perfbuf_log *log, struct trace *trace, const struct tail *tail)
 {
 	const struct perfbuf_buffer *buffer = trace->aux->buffer;
 	const char *path = buffer_path(log, buffer->name);
@@ -189,6 +198,8 @@ static bool check_pt(const struct perfbuf_log *log, struct trace *trace)
 		trace->to = 0;
 		return false;
 	}
+	if (tail)
+		trace->from = pt_tail_start(trace->aux, trace->from, trace->to, tail->packets);
 	if (buffer->desc.cpu >= 0)
 		read_switches(log, trace);
 	if (!time)
@@ -200,17 +211,35 @@ static bool check_pt(const struct perfbuf_log *log, struct trace *trace)
 	return true;
 }
 
-void traces_check(const struct perfbuf_log *log)
+static void settle_end(const struct perfbuf_log *log, struct trace *trace, struct text *text,
+		       const struct tail *tail)
+{
+	struct perfbuf_aux *aux = trace->aux;
+
+	if (aux->doubtful && text)
+		trace->to = pt_confirm_end(aux, text);
+	if (tail)
+		tail->tell(aux, trace->to);
+	else if (aux->cut_off)
+		pr_warn("%s: no clean stop, so the end is inferred: %llu bytes by fitting the code, and up to %llu more left out",
+			buffer_path(log, aux->buffer->name), trace->to - aux->size,
+			aux->size + aux->doubtful - trace->to);
+}
+
+/* @text, if not NULL, is the kernel's as the traces ended. */
+bool traces_check(const struct perfbuf_log *log, struct text *text, const struct tail *tail)
 {
 	bool pt = false, decodable = false;
 
 	for (struct trace *trace = traces; trace < traces + nr_traces; trace++) {
 		warn_of_aux(log, trace->aux);
-		pt |= trace->pt;
-		decodable |= trace->pt && check_pt(log, trace);
+		if (!trace->pt)
+			continue;
+		pt = true;
+		settle_end(log, trace, text, tail);
+		decodable |= check_pt(log, trace, tail);
 	}
-	if (pt && !decodable)
-		die("%s: no trace that could be decoded; nothing saved", log->path);
+	return decodable || (!pt && !tail);
 }
 
 static void write_tasks(const struct trace *trace)

@@ -44,18 +44,22 @@ int perfbuf_mount(void);
  * struct perfbuf_source - where the bytes of one image are
  * @read: Copy exactly @size bytes, or fail.
  * @snapshot: Optional. A copy of the image for which AUX writers were paused.
+ * @lacks: Optional. Whether any of these bytes of a ring is lost, and reads as 0.
  * @close: Free the source.
  * @size: Of the image, when it was opened.
  * @control: If a writer may be at work, the control page in memory; else NULL.
  * @fd: The file in perffs, to poll() and ioctl(); else -1.
+ * @dumped: The kernel was stopped wherever it was, to dump its memory.
  */
 struct perfbuf_source {
 	int (*read)(struct perfbuf_source *source, void *to, __u64 offset, size_t size);
 	struct perfbuf_source *(*snapshot)(struct perfbuf_source *source);
+	bool (*lacks)(struct perfbuf_source *source, __u64 offset, __u64 size);
 	void (*close)(struct perfbuf_source *source);
 	__u64 size;
 	const void *control;
 	int fd;
+	bool dumped;
 };
 
 struct perfbuf_source *perfbuf_source_file(const char *path);
@@ -92,7 +96,7 @@ struct perfbuf_buffer {
 	char *name;
 	struct perfbuf_source *source;
 	enum perfbuf_kind kind;
-	__u32 flags;			/* PERF_BUFFER_KEEP_OLDEST */
+	__u32 flags;			/* PERF_BUFFER_KEEP_OLDEST, PERF_BUFFER_SURVIVE */
 	__u64 data_offset, data_size;
 	__u64 aux_offset, aux_size;
 
@@ -107,6 +111,8 @@ struct perfbuf_buffer {
 	__u64 pmu_info[PERFBUF_PMU_INFO_MAX];
 	struct perfbuf_event **events;
 	size_t nr_events;
+	struct perf_desc_module *modules;	/* in the order of loading */
+	size_t nr_modules;
 };
 
 /* The buffer owns @source from here on, even if this fails. */
@@ -180,6 +186,10 @@ struct perfbuf_aux {
 	__u64 size;			/* bytes of trace */
 	bool wrapped;
 	bool unstable;			/* hardware was writing: do not trust it */
+	bool cut_off;			/* the machine died while tracing; the end is inferred */
+	__u64 doubtful;			/* so many more can be read, but may be the older lap's */
+	__u64 missing;			/* bytes left out, since a dump lacks some of them */
+	bool missing_end;		/* the newest are among those */
 	__u64 start;			/* private */
 	char *copy;			/* private */
 };
@@ -192,6 +202,13 @@ struct perfbuf_aux *perfbuf_aux_open(struct perfbuf_buffer *buffer);
 int perfbuf_aux_read(struct perfbuf_aux *aux, void *to, __u64 offset, size_t size);
 void perfbuf_aux_close(struct perfbuf_aux *aux);
 
+#define PERFBUF_PT_PSB	"\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82"
+
+enum perfbuf_pt_kind { PERFBUF_PT_OTHER, PERFBUF_PT_TNT, PERFBUF_PT_TIP };
+
+/* The size of the Intel PT packet at @bytes; 0 if it is none, or longer than @room. */
+size_t perfbuf_pt_packet(const __u8 *bytes, size_t room, enum perfbuf_pt_kind *kind);
+
 /* A file of a log that could not be opened as a buffer. */
 struct perfbuf_problem {
 	char *name;
@@ -201,6 +218,8 @@ struct perfbuf_problem {
 
 struct perfbuf_log {
 	char *path;
+	struct perfbuf_dump *dump;	/* that it is in, or NULL; see perfbuf_dump.h */
+	const char *name;		/* in that dump */
 	bool directory;
 	bool live;			/* it is in perffs */
 	struct perfbuf_buffer **buffers;

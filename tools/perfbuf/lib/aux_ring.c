@@ -2,6 +2,8 @@
 /* The bytes of an AUX ring, oldest first. */
 #include "internal.h"
 
+#define HOLE_SIZE	4096	/* no page is smaller */
+
 /* Returns 1 if hardware may have written meanwhile. With @force, copies even then. */
 static int copy_ring(struct perfbuf_aux *aux, struct perfbuf_source *source, __u64 *head,
 		     bool force)
@@ -24,6 +26,7 @@ static int copy_ring(struct perfbuf_aux *aux, struct perfbuf_source *source, __u
 static int take_ring(struct perfbuf_aux *aux, __u64 *head)
 {
 	struct perfbuf_source *snapshot, *source = aux->buffer->source;
+	bool can_pause = source->snapshot && !perfbuf__is_dead(aux->buffer);
 	int ret;
 
 	if (source->control) {
@@ -31,8 +34,8 @@ static int take_ring(struct perfbuf_aux *aux, __u64 *head)
 		if (!aux->copy)
 			return -ENOMEM;
 	}
-	ret = copy_ring(aux, source, head, !source->snapshot);
-	if (ret <= 0 || !source->snapshot)
+	ret = copy_ring(aux, source, head, !can_pause);
+	if (ret <= 0 || !can_pause)
 		return ret;
 
 	snapshot = source->snapshot(source);
@@ -51,6 +54,18 @@ static int read_ring(struct perfbuf_aux *aux, void *to, __u64 offset, size_t siz
 		return buffer->source->read(buffer->source, to, buffer->aux_offset + offset, size);
 	memcpy(to, aux->copy + offset, size);
 	return 0;
+}
+
+int perfbuf__aux_ring(struct perfbuf_aux *aux, void *to, __u64 offset, size_t size)
+{
+	__u64 ring_size = aux->buffer->aux_size;
+	int err = 0;
+
+	for (size_t part; size && !err; to += part, offset += part, size -= part) {
+		part = MIN(size, ring_size - offset % ring_size);
+		err = read_ring(aux, to, offset % ring_size, part);
+	}
+	return err;
 }
 
 /* Some PMUs count no laps in aux_head. The ring starts out zeroed. */
@@ -78,6 +93,10 @@ static int locate(struct perfbuf_aux *aux)
 
 	if (ret < 0)
 		return ret;
+	aux->cut_off = ret && perfbuf__is_dead(aux->buffer);
+	if (aux->cut_off && aux->buffer->pmu_kind == PERF_DESC_PMU_INTEL_PT)
+		return perfbuf__pt_find_seam(aux);
+
 	aux->unstable = ret;
 	aux->size = MIN(head, size);
 	if (aux->buffer->flags & PERF_BUFFER_KEEP_OLDEST)
@@ -90,6 +109,38 @@ static int locate(struct perfbuf_aux *aux)
 		aux->size = size;
 	}
 	return MIN(ret, 0);
+}
+
+/* Zeros in the place of a lost page would decode, wrongly. Keep the newest run that is whole. */
+static void avoid_holes(struct perfbuf_aux *aux)
+{
+	struct perfbuf_buffer *buffer = aux->buffer;
+	__u64 from = 0, to = 0, run = 0, size = aux->size;
+	bool holes = false;
+
+	for (__u64 at = 0, step; at < size + aux->doubtful; at += step) {
+		__u64 offset = (aux->start + at) % buffer->aux_size;
+
+		step = HOLE_SIZE - offset % HOLE_SIZE;
+		if (perfbuf__lacks(buffer->source, buffer->aux_offset + offset, 1)) {
+			holes = true;
+			run = at + step;
+		} else if (run < size) {
+			from = run;
+			to = MIN(at + step, size);
+		}
+	}
+	if (holes) {
+		aux->start += from;
+		aux->size = to - from;
+		aux->missing = size - aux->size;
+		aux->missing_end = to < size;
+		aux->doubtful = 0;
+	}
+
+	/* The real end may be in any page that is not there. */
+	if (aux->cut_off && perfbuf__lacks(buffer->source, buffer->aux_offset, buffer->aux_size))
+		aux->missing_end = true;
 }
 
 struct perfbuf_aux *perfbuf_aux_open(struct perfbuf_buffer *buffer)
@@ -106,6 +157,8 @@ struct perfbuf_aux *perfbuf_aux_open(struct perfbuf_buffer *buffer)
 		return NULL;
 	aux->buffer = buffer;
 	err = locate(aux) ?: perfbuf_buffer_update(buffer);
+	if (!err && buffer->source->lacks)
+		avoid_holes(aux);
 	if (!err)
 		return aux;
 	perfbuf_aux_close(aux);
@@ -115,14 +168,11 @@ struct perfbuf_aux *perfbuf_aux_open(struct perfbuf_buffer *buffer)
 
 int perfbuf_aux_read(struct perfbuf_aux *aux, void *to, __u64 offset, size_t size)
 {
-	__u64 ring_size = aux->buffer->aux_size;
-	size_t first;
+	__u64 end = aux->size + aux->doubtful;
 
-	if (offset > aux->size || size > aux->size - offset)
+	if (offset > end || size > end - offset)
 		return perfbuf__fail(ERANGE, "reading beyond the AUX trace");
-	offset = (aux->start + offset) % ring_size;
-	first = MIN(size, ring_size - offset);
-	return read_ring(aux, to, offset, first) ?: read_ring(aux, to + first, 0, size - first);
+	return perfbuf__aux_ring(aux, to, aux->start + offset, size);
 }
 
 void perfbuf_aux_close(struct perfbuf_aux *aux)

@@ -143,10 +143,23 @@ static int take_filter(struct perfbuf_buffer *buffer, const struct perf_event_he
 	return event->filter ? 0 : perfbuf__fail_errno();
 }
 
+static int take_module(struct perfbuf_buffer *buffer, const struct perf_event_header *record)
+{
+	struct perf_desc_module module;
+	int err = take(&module, sizeof(module), record) ?:
+		  grow(buffer->modules, buffer->nr_modules);
+
+	if (err)
+		return err;
+	module.name[sizeof(module.name) - 1] = '\0';
+	buffer->modules[buffer->nr_modules++] = module;
+	return 0;
+}
+
 static int parse_descriptor(struct perfbuf_buffer *buffer, const void *desc, size_t size)
 {
 	const struct perf_event_header *record;
-	size_t offset, nr_events = 0;
+	size_t offset, nr_events = 0, nr_modules = 0;
 	int err = 0;
 
 	for (offset = 0; offset < size && !err; offset += record->size) {
@@ -173,8 +186,9 @@ static int parse_descriptor(struct perfbuf_buffer *buffer, const void *desc, siz
 		case PERF_DESC_PMU_INFO:
 			err = take_pmu_info(buffer, record);
 			break;
-		case PERF_DESC_FILTER:
-			err = take_filter(buffer, record);
+		case PERF_DESC_MODULE:
+			if (nr_modules++ == buffer->nr_modules)
+				err = take_module(buffer, record);
 			break;
 		case PERF_DESC_EVENT:
 			/* Events are only ever appended. */
@@ -182,6 +196,13 @@ static int parse_descriptor(struct perfbuf_buffer *buffer, const void *desc, siz
 				err = perfbuf__add_event(buffer, record);
 			break;
 		}
+	}
+
+	/* A filter that was set before its event was attached comes first. */
+	for (offset = 0; offset < size && !err; offset += record->size) {
+		record = desc + offset;
+		if (record->type == PERF_DESC_FILTER)
+			err = take_filter(buffer, record);
 	}
 	if (!err)
 		perfbuf__classify(buffer);
@@ -274,6 +295,7 @@ void perfbuf_buffer_close(struct perfbuf_buffer *buffer)
 	}
 	buffer->source->close(buffer->source);
 	free(buffer->events);
+	free(buffer->modules);
 	free(buffer->name);
 	free(buffer);
 }

@@ -35,6 +35,30 @@ int perfbuf__load(struct perfbuf_source *source, size_t offset, __u64 *value);
 #define CONTROL_FIELD(field) \
 	(PERF_BUFFER_CONTROL_OFFSET + offsetof(struct perf_buffer_control, field))
 
+/* Nothing will be written any more, not even the rest of what was begun. */
+static inline bool perfbuf__is_dead(const struct perfbuf_buffer *buffer)
+{
+	return buffer->source->dumped || (buffer->state & PERF_BUFFER_STATE_ENDED);
+}
+
+static inline bool perfbuf__lacks(struct perfbuf_source *source, __u64 offset, __u64 size)
+{
+	return source->lacks && source->lacks(source, offset, size);
+}
+
+/* reader.c */
+int perfbuf__check_counters(struct perfbuf_buffer *buffer);
+
+/* aux_ring.c: from any @offset of the ring, and around its end. */
+int perfbuf__aux_ring(struct perfbuf_aux *aux, void *to, __u64 offset, size_t size);
+
+/* pt_seam.c */
+int perfbuf__pt_find_seam(struct perfbuf_aux *aux);
+
+/* log.c */
+int perfbuf__log_add(struct perfbuf_log *log, struct perfbuf_source *source, const char *name);
+int perfbuf__log_problem(struct perfbuf_log *log, const char *name, int error);
+
 /* event.c */
 int perfbuf__add_event(struct perfbuf_buffer *buffer, const struct perf_event_header *record);
 const struct perfbuf_event *perfbuf__find_event(const struct perfbuf_buffer *buffer, __u64 id);

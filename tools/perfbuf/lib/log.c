@@ -15,7 +15,7 @@ static void forget_problems(struct perfbuf_log *log)
 	}
 }
 
-static int add_problem(struct perfbuf_log *log, const char *name, int error)
+int perfbuf__log_problem(struct perfbuf_log *log, const char *name, int error)
 {
 	struct perfbuf_problem *problem;
 
@@ -26,15 +26,29 @@ static int add_problem(struct perfbuf_log *log, const char *name, int error)
 	return problem->name && problem->message ? 0 : perfbuf__fail_errno();
 }
 
+/* @source is NULL, with errno set, if it did not open. */
+int perfbuf__log_add(struct perfbuf_log *log, struct perfbuf_source *source, const char *name)
+{
+	struct perfbuf_buffer *buffer = perfbuf_buffer_new(source, name);
+	int err;
+
+	if (!buffer)
+		return -errno;
+
+	/* Found out only by a stream, this would cost the whole log. */
+	err = perfbuf__check_counters(buffer) ?: grow(log->buffers, log->nr_buffers);
+	if (err) {
+		perfbuf_buffer_close(buffer);
+		errno = -err;
+		return err;
+	}
+	log->buffers[log->nr_buffers++] = buffer;
+	return 0;
+}
+
 static int add_buffer(struct perfbuf_log *log, const char *path)
 {
-	if (grow(log->buffers, log->nr_buffers))
-		return -ENOMEM;
-	log->buffers[log->nr_buffers] = perfbuf_buffer_open(path);
-	if (!log->buffers[log->nr_buffers])
-		return -errno;
-	log->nr_buffers++;
-	return 0;
+	return perfbuf__log_add(log, perfbuf_source_file(path), basename(path));
 }
 
 static int add_entry(struct perfbuf_log *log, const char *name, size_t nr_known)
@@ -52,7 +66,7 @@ static int add_entry(struct perfbuf_log *log, const char *name, size_t nr_known)
 	if (strcmp(name, ".") && strcmp(name, "..") && (stat(path, &st) || !S_ISDIR(st.st_mode)))
 		err = add_buffer(log, path);
 	free(path);
-	return err ? add_problem(log, name, -err) : 0;
+	return err ? perfbuf__log_problem(log, name, -err) : 0;
 }
 
 /*
@@ -91,7 +105,7 @@ int perfbuf_log_rescan(struct perfbuf_log *log)
 	struct dirent **entries;
 	int nr, err = 0;
 
-	if (!log->directory)
+	if (!log->directory || log->dump)
 		return 0;
 	nr = scandir(log->path, &entries, NULL, versionsort);
 	if (nr < 0)

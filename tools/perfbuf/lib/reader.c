@@ -84,6 +84,24 @@ static int load_counters(struct perfbuf_buffer *buffer, struct counters *c)
 	return 0;
 }
 
+int perfbuf__check_counters(struct perfbuf_buffer *buffer)
+{
+	struct counters c;
+
+	if (buffer->source->control && !perfbuf__is_dead(buffer))
+		return 0;
+	return load_counters(buffer, &c);
+}
+
+static bool ring_lacks(struct perfbuf_buffer *buffer, __u64 position, size_t size)
+{
+	__u64 offset = -position & (buffer->data_size - 1);
+	size_t first = MIN(size, buffer->data_size - offset);
+
+	return perfbuf__lacks(buffer->source, buffer->data_offset + offset, first) ||
+	       perfbuf__lacks(buffer->source, buffer->data_offset, size - first);
+}
+
 static int copy_ring(struct perfbuf_buffer *buffer, void *to, __u64 position, size_t size)
 {
 	struct perfbuf_source *source = buffer->source;
@@ -249,7 +267,7 @@ static void count_losses(struct perfbuf_reader *reader, struct span *span, const
 		missing = skipped / reader->stride;
 	/* With nothing overwritten, the walk can only have stopped at a size that lies. */
 	else if (skipped && c->reserve - now->cursor.bytes <= reader->buffer->data_size &&
-		 !reader->buffer->source->control)
+		 (!reader->buffer->source->control || perfbuf__is_dead(reader->buffer)))
 		span->broken = true;
 
 	now->damaged = span->broken ? MAX(missing, 1) : 0;
@@ -280,7 +298,8 @@ int perfbuf_reader_refresh(struct perfbuf_reader *reader, struct perfbuf_counts 
 
 	reader->head = c.head;
 	reader->top = c.head;
-	if (buffer->kind >= PERFBUF_MCE && (buffer->state & PERF_BUFFER_STATE_CRASHED) &&
+	if (buffer->kind >= PERFBUF_MCE &&
+	    ((buffer->state & PERF_BUFFER_STATE_CRASHED) || perfbuf__is_dead(buffer)) &&
 	    c.reserve - c.head <= buffer->data_size && !(c.reserve % 8))
 		reader->top = c.reserve;
 	reader->top = MAX(reader->top, now->cursor.bytes);
@@ -407,7 +426,8 @@ int perfbuf_reader_next(struct perfbuf_reader *reader, struct perfbuf_item *item
 	record = (void *)reader->bytes + reader->offsets[reader->left - 1];
 	position = reader->chunk_top - reader->offsets[reader->left - 1];
 	start_item(reader, item, PERFBUF_RECORD);
-	good = (!reader->stride || check_mce(reader, item, (const void *)record, position)) &&
+	good = !ring_lacks(reader->buffer, position, reader->stride ?: record->size) &&
+	       (!reader->stride || check_mce(reader, item, (const void *)record, position)) &&
 	       perfbuf__parse(item, record);
 	if (good) {
 		now->time = item->time;

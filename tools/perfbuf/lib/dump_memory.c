@@ -1,0 +1,267 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The memory in a dump, through libkdumpfile: bytes, pointers, strings and lists. */
+#include <elf.h>
+#include <fcntl.h>
+#include <search.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#include <linux/magic.h>
+
+#include "dump.h"
+
+#define FLAT_SIGNATURE	"makedumpfile"
+#define KDUMP_SIGNATURE	"KDUMP   "
+#define PAGE_SIZE_MIN	4096
+#define PAGE_SIZE_MAX	(256 << 10)
+
+static int refuse(struct dump *dump)
+{
+	const char *path = dump->public.path;
+	union {
+		char text[sizeof(Elf32_Ehdr)];
+		Elf32_Ehdr elf;
+	} start = {};
+
+	if (pread(dump->fd, &start, sizeof(start), 0) < 0)
+		return perfbuf__fail_errno();
+	if (!strncmp(start.text, FLAT_SIGNATURE, strlen(FLAT_SIGNATURE)))
+		return perfbuf__fail(ENOTSUP,
+				     "a flattened dump; convert it with: makedumpfile -R %s.dump < %s",
+				     path, path);
+	if (strncmp(start.text, KDUMP_SIGNATURE, strlen(KDUMP_SIGNATURE)) &&
+	    (memcmp(start.text, ELFMAG, SELFMAG) || start.elf.e_type != ET_CORE))
+		return perfbuf__fail(ENOEXEC, "not a memory dump");
+	return perfbuf__fail(EBADMSG, "the dump is truncated or damaged: %s",
+			     kdump_get_err(dump->kdump));
+}
+
+/*
+ * Beyond the end of a truncated file, libkdumpfile reads zeros unless it maps
+ * the file. Even then it does so for the rest of the last page: see is_cut().
+ * Zeros are welcome while it opens the file, as QEMU puts a string table last.
+ */
+static int open_file(struct dump *dump, __u64 *size)
+{
+	struct statfs fs;
+	struct stat st;
+	bool proc;
+
+	dump->fd = open(dump->public.path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+	if (dump->fd < 0 || fstat(dump->fd, &st) || fstatfs(dump->fd, &fs))
+		return perfbuf__fail_errno();
+	if (!S_ISREG(st.st_mode) || !st.st_size)
+		return perfbuf__fail(ENOEXEC, "not a memory dump");
+	proc = fs.f_type == PROC_SUPER_MAGIC;
+	*size = proc ? 0 : st.st_size;
+
+	dump->kdump = kdump_new();
+	if (!dump->kdump)
+		return perfbuf__fail(ENOMEM, "%s", strerror(ENOMEM));
+	if (kdump_set_number_attr(dump->kdump, KDUMP_ATTR_FILE_MMAP_POLICY, KDUMP_MMAP_NEVER) ||
+	    kdump_open_fd(dump->kdump, dump->fd))
+		return refuse(dump);
+	if (!proc)
+		kdump_set_number_attr(dump->kdump, KDUMP_ATTR_FILE_MMAP_POLICY,
+				      KDUMP_MMAP_TRY_ONCE);
+	return 0;
+}
+
+static int check_kernel(struct dump *dump)
+{
+	kdump_num_t page_size;
+	__u64 table;
+	char *raw;
+
+	if (kdump_set_string_attr(dump->kdump, KDUMP_ATTR_OSTYPE, "linux") ||
+	    kdump_vmcoreinfo_raw(dump->kdump, &raw))
+		return perfbuf__fail(EBADMSG, "no VMCOREINFO: %s, %s",
+				     "not a dump of a Linux kernel, or a truncated one",
+				     "or from a QEMU without -device vmcoreinfo");
+	free(raw);
+	if (perfbuf__dump_symbol(dump, "perf_buffer_table", &table))
+		return perfbuf__fail(ENODATA, "the dump is from a kernel without perfbuf");
+
+	/* makedumpfile may leave out a page for being zero. Ours fall in no other class. */
+	if (kdump_set_number_attr(dump->kdump, KDUMP_ATTR_ZERO_EXCLUDED, 1) ||
+	    kdump_get_number_attr(dump->kdump, KDUMP_ATTR_PAGE_SIZE, &page_size))
+		return perfbuf__fail(EBADMSG, "%s", kdump_get_err(dump->kdump));
+	if (page_size < PAGE_SIZE_MIN || page_size > PAGE_SIZE_MAX || (page_size & (page_size - 1)))
+		return perfbuf__fail(EBADMSG, "the dump has a bad page size");
+	dump->page_size = page_size;
+	return 0;
+}
+
+int perfbuf__dump_attach(struct dump *dump)
+{
+	__u64 size = 0;
+	int err = open_file(dump, &size) ?: check_kernel(dump);
+
+	if (err)
+		return err;
+	dump->tail_size = size % getpagesize() ? MIN(size, dump->page_size - 1) : 0;
+	dump->tail = perfbuf__zalloc(dump->tail_size);
+	dump->page = perfbuf__zalloc(dump->page_size);
+	if (!dump->tail || !dump->page)
+		return -ENOMEM;
+	if (pread(dump->fd, dump->tail, dump->tail_size, size - dump->tail_size) < 0)
+		return perfbuf__fail_errno();
+	while (dump->tail_size && !dump->tail[dump->tail_size - 1])
+		dump->tail_size--;
+	return 0;
+}
+
+void perfbuf__dump_detach(struct dump *dump)
+{
+	if (dump->kdump)
+		kdump_free(dump->kdump);
+	if (dump->fd >= 0)
+		close(dump->fd);
+	free(dump->page);
+	free(dump->tail);
+}
+
+int perfbuf__dump_symbol(struct dump *dump, const char *name, __u64 *address)
+{
+	kdump_addr_t value;
+
+	if (kdump_vmcoreinfo_symbol(dump->kdump, name, &value))
+		return perfbuf__fail(ENODATA, "VMCOREINFO has no %s", name);
+	*address = value;
+	return 0;
+}
+
+/* Whether the page is what the file ends with, filled up with zeros that it does not hold. */
+static bool is_cut(const struct dump *dump)
+{
+	size_t size = dump->page_size;
+
+	if (!dump->tail_size)
+		return false;
+	while (size && !dump->page[size - 1])
+		size--;
+	return size && size <= dump->tail_size &&
+	       !memcmp(dump->page, dump->tail + dump->tail_size - size, size);
+}
+
+static int load_page(struct dump *dump, __u64 address)
+{
+	size_t size = dump->page_size;
+
+	if (dump->page_valid && dump->page_address == address)
+		return 0;
+	dump->page_address = address;
+	dump->page_valid = !kdump_read(dump->kdump, KDUMP_KVADDR, address, dump->page, &size) &&
+			   !is_cut(dump);
+	if (dump->page_valid)
+		return 0;
+	return perfbuf__fail(ENXIO, "page %#llx is missing: the dump is truncated or damaged",
+			     address);
+}
+
+int perfbuf__peek(struct dump *dump, void *to, __u64 address, size_t size)
+{
+	while (size) {
+		size_t offset = address % dump->page_size;
+		size_t part = MIN(size, dump->page_size - offset);
+		int err = load_page(dump, address - offset);
+
+		if (err)
+			return err;
+		memcpy(to, dump->page + offset, part);
+		to += part;
+		address += part;
+		size -= part;
+	}
+	return 0;
+}
+
+int perfbuf_dump_read(struct perfbuf_dump *dump, void *to, __u64 address, size_t size)
+{
+	return perfbuf__peek(to_dump(dump), to, address, size);
+}
+
+int perfbuf__peek_pointer(struct dump *dump, __u64 *pointer, __u64 address)
+{
+	__u32 narrow = 0;
+	int err;
+
+	if (dump->table.word_size == sizeof(*pointer))
+		return perfbuf__peek(dump, pointer, address, sizeof(*pointer));
+	err = perfbuf__peek(dump, &narrow, address, sizeof(narrow));
+	*pointer = narrow;
+	return err;
+}
+
+/* A string that is too long is cut. */
+int perfbuf__peek_string(struct dump *dump, char *to, __u64 address, size_t room)
+{
+	int err = 0;
+
+	for (; room > 1; room--, to++) {
+		err = perfbuf__peek(dump, to, address++, 1);
+		if (err || !*to)
+			break;
+	}
+	*to = '\0';
+	return err;
+}
+
+static int compare_links(const void *a, const void *b)
+{
+	return compare(*(const __u64 *)a, *(const __u64 *)b);
+}
+
+/* Returns 1 if @link is new to the set @seen. */
+static int remember(void **seen, __u64 link)
+{
+	__u64 *copy;
+
+	if (tfind(&link, seen, compare_links))
+		return 0;
+	copy = malloc(sizeof(*copy));
+	if (copy)
+		*copy = link;
+	if (copy && tsearch(copy, seen, compare_links))
+		return 1;
+	free(copy);
+	return perfbuf__fail_errno();
+}
+
+/*
+ * Visit each link of a list once, @budget at most. Where it is broken, what lies
+ * beyond is reached from the other end. Fails then, or if a visit did.
+ */
+int perfbuf__walk(struct dump *dump, __u64 head, size_t *budget,
+		  int (*visit)(struct dump *dump, __u64 link, void *context), void *context)
+{
+	int failed = 0, ret = 0;
+	void *seen = NULL;
+
+	for (int back = 0; back < 2; back++) {
+		size_t step = back * dump->table.word_size;
+		__u64 link = head;
+
+		while (!(ret = perfbuf__peek_pointer(dump, &link, link + step)) && link != head) {
+			ret = *budget ? remember(&seen, link) : 0;
+			if (ret <= 0) {
+				ret = ret ?: -ELOOP;
+				break;
+			}
+			--*budget;
+			failed = visit(dump, link, context) ?: failed;
+		}
+		if (!ret)
+			break;
+		/* On the way back, meeting the links already seen is the normal end. */
+		if (!back)
+			failed = ret;
+	}
+	tdestroy(seen, free);
+	if (!failed)
+		return 0;
+	return perfbuf__fail(-failed, "%s", failed == -ELOOP ? "it loops, or has no end" :
+			     failed == -ENOMEM ? strerror(ENOMEM) :
+			     "a part is missing: the dump is truncated or damaged");
+}

@@ -1,0 +1,167 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The text of the running kernel, as it is now. */
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <linux/elf.h>
+
+#include "text.h"
+
+#define SYMBOL_MAX	(64 << 10)	/* for generated code, whose size is not told */
+
+static bool parse_module(const char *line, char name[64], __u64 *start, __u64 *size)
+{
+	return sscanf(line, "%63s %llu %*s %*s %*s %llx", name, size, start) == 3 && *start;
+}
+
+void for_running_modules(void (*visit)(const char *name, __u64 start, __u64 size))
+{
+	FILE *file = fopen("/proc/modules", "re");
+	char name[64], *line = NULL;
+	__u64 start, size;
+	size_t room = 0;
+
+	if (!file)
+		return;
+	while (getline(&line, &room, file) > 0)
+		if (parse_module(line, name, &start, &size))
+			visit(name, start, size);
+	free(line);
+	fclose(file);
+}
+
+static struct text *filling;
+
+static void add_module(const char *name, __u64 start, __u64 size)
+{
+	text_add_module(filling, name, start, size);
+}
+
+/* Only code is kept, which halves the time that perf takes to start. */
+static void add_symbol(struct text *text, const char *line, bool modules)
+{
+	const char *type = strchr(line, ' '), *name;
+	__u64 address;
+
+	if (!type || !type[1] || !strchr("tTwW", type[1]) || type[2] != ' ' ||
+	    (!modules && strchr(line, '\t')))
+		return;
+	name = type + 3;
+	address = strtoull(line, NULL, 16);
+	if (!strcmp(name, "_text\n"))
+		text->start = address;
+	else if (!strcmp(name, "_etext\n"))
+		text->end = address;
+	else if (strstr(name, "\t[bpf]"))
+		text_add_range(text, address, SYMBOL_MAX);
+	else if (strstr(name, "\t[__builtin__"))
+		text_add_range(text, address, TEXT_PAGE);
+	fputs(line, text->symbols_file);
+}
+
+static bool read_symbols(struct text *text, bool modules)
+{
+	static char buffer[64 << 10];
+	FILE *file = fopen("/proc/kallsyms", "re");
+	char *line = NULL;
+	size_t room = 0;
+
+	if (!file)
+		return false;
+	setvbuf(file, buffer, _IOFBF, sizeof(buffer));
+	while (getline(&line, &room, file) > 0)
+		add_symbol(text, line, modules);
+	free(line);
+	fclose(file);
+	return true;
+}
+
+static bool read_fully(int fd, void *to, size_t size, __u64 offset)
+{
+	while (size) {
+		ssize_t done = pread(fd, to, size, offset);
+
+		if (done <= 0) {
+			errno = done ? errno : EIO;
+			return false;
+		}
+		to += done;
+		offset += done;
+		size -= done;
+	}
+	return true;
+}
+
+static bool read_segment(int fd, const struct elf64_phdr *maps, size_t nr,
+			 struct segment *segment)
+{
+	for (const struct elf64_phdr *map = maps; map < maps + nr; map++) {
+		__u64 offset = segment->start - map->p_vaddr;
+
+		if (map->p_type != PT_LOAD || offset >= map->p_filesz)
+			continue;
+		segment->end = segment->start + MIN(segment->end - segment->start,
+						    map->p_filesz - offset);
+		return read_fully(fd, segment->bytes, segment->end - segment->start,
+				  map->p_offset + offset);
+	}
+	errno = ENXIO;
+	return false;
+}
+
+static bool read_segments(struct text *text, int fd)
+{
+	struct elf64_phdr *maps;
+	struct elf64_hdr elf;
+	bool good;
+
+	if (!read_fully(fd, &elf, sizeof(elf), 0))
+		return false;
+	if (elf.e_ident[EI_CLASS] != ELFCLASS64) {
+		errno = ENOEXEC;
+		return false;
+	}
+	maps = must(calloc(elf.e_phnum + 1, sizeof(*maps)));
+	good = read_fully(fd, maps, elf.e_phnum * sizeof(*maps), elf.e_phoff);
+	for (size_t i = 0; i < text->nr_segments && good; i++)
+		good = read_segment(fd, maps, elf.e_phnum, &text->segments[i]);
+	free(maps);
+	return good;
+}
+
+/* @modules: also the code that is not part of vmlinux. */
+char *text_from_kcore(struct text *text, bool modules)
+{
+	int fd = open("/proc/kcore", O_RDONLY | O_CLOEXEC);
+	char *problem = NULL;
+
+	if (fd < 0)
+		return format("/proc/kcore: %s", strerror(errno));
+	filling = text;
+	if (modules)
+		for_running_modules(add_module);
+	if (!read_symbols(text, modules)) {
+		problem = format("/proc/kallsyms: %s", strerror(errno));
+	} else if (!text_add_range(text, text->start, text->end - text->start)) {
+		problem = format("/proc/kallsyms hides its addresses (kptr_restrict)");
+	} else {
+		text_allocate(text);
+		if (!read_segments(text, fd))
+			problem = format("/proc/kcore: %s", strerror(errno));
+	}
+	close(fd);
+	return problem;
+}
+
+bool is_this_build(const struct perfbuf_buffer *buffer)
+{
+	FILE *file = fopen("/sys/kernel/notes", "re");
+	char notes[4096];
+	size_t size;
+
+	if (!file)
+		return false;
+	size = fread(notes, 1, sizeof(notes), file);
+	fclose(file);
+	return notes_have_build_id(notes, size, buffer);
+}

@@ -1,0 +1,332 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The modules of a boot that is over. The log says where each one's text was, so
+ * its file is laid out and linked here as the kernel did it, as far as branches go.
+ */
+#include <fcntl.h>
+#include <ftw.h>
+#include <gelf.h>
+#include <search.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "child.h"
+#include "text.h"
+
+#define UNPACK_SECONDS	60
+#define WARNINGS_MAX	5
+
+struct module {
+	struct perf_desc_module desc;
+	char *path;
+	Elf *elf;
+	__u64 *addresses;		/* of each section; 0 if it is not part of the text */
+	size_t nr_sections, strings;
+	Elf_Data *symbols;
+};
+
+struct import {
+	const char *name;
+	__u64 address;
+};
+
+static struct module *modules;
+static size_t nr_modules;
+static void *imports;
+
+/* Newest first, since a module that has been unloaded may have left its place to another. */
+static void choose_modules(const struct perfbuf_buffer *buffer)
+{
+	for (size_t i = buffer->nr_modules; i--;) {
+		const struct perf_desc_module *new = &buffer->modules[i];
+		bool gone = !new->size;
+
+		for (const struct module *m = modules; m < modules + nr_modules && !gone; m++)
+			gone = !strcmp(m->desc.name, new->name) ||
+			       m->desc.start - new->start < new->size ||
+			       new->start - m->desc.start < m->desc.size;
+		if (!gone)
+			append(modules, nr_modules)->desc = *new;
+	}
+}
+
+/* The first file with a module's name is taken. */
+static void consider(const char *path)
+{
+	const char *file = basename(path), *suffix = strstr(file, ".ko");
+	char name[sizeof(modules->desc.name)];
+
+	if (!suffix || suffix - file >= (ssize_t)sizeof(name) ||
+	    (suffix[3] && strcmp(suffix, ".ko.gz") && strcmp(suffix, ".ko.xz") &&
+	     strcmp(suffix, ".ko.zst")))
+		return;
+	for (ssize_t i = 0; i < suffix - file; i++)
+		name[i] = file[i] == '-' ? '_' : file[i];
+	name[suffix - file] = '\0';
+	for (struct module *module = modules; module < modules + nr_modules; module++)
+		if (!module->path && !strcmp(module->desc.name, name))
+			module->path = must(strdup(path));
+}
+
+static int consider_entry(const char *path, const struct stat *st, int type, struct FTW *ftw)
+{
+	if (type == FTW_F || type == FTW_SL)
+		consider(path);
+	return 0;
+}
+
+/* modules.dep, which modinfo goes by, knows which of two files with one name is in use. */
+static void find_files(const char *directory)
+{
+	char *path = format("%s/modules.dep", directory), *line = NULL;
+	FILE *index = fopen(path, "re");
+	size_t room = 0;
+
+	while (index && getline(&line, &room, index) > 0) {
+		line[strcspn(line, ":")] = '\0';
+		free(path);
+		path = format("%s/%s", directory, line);
+		consider(path);
+	}
+	if (index)
+		fclose(index);
+	free(line);
+	free(path);
+
+	for (size_t i = 0; i < nr_modules; i++) {
+		if (modules[i].path)
+			continue;
+		path = format("%s/.", directory);
+		nftw(path, consider_entry, 16, FTW_PHYS);
+		free(path);
+		break;
+	}
+}
+
+static int unpack(const char *program, int packed)
+{
+	const char *argv[] = { program, "-dc", NULL };
+	int fd = memfd_create("module", MFD_CLOEXEC);
+
+	if (fd >= 0 &&
+	    child_wait(child_run(argv, packed, fd, STDERR_FILENO, UNPACK_SECONDS))) {
+		close(fd);
+		fd = -1;
+		errno = EBADMSG;
+	}
+	close(packed);
+	return fd;
+}
+
+static const char *read_file(struct module *module)
+{
+	int fd = open(module->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	const char *suffix = strrchr(module->path, '.') + 1;
+	GElf_Ehdr header;
+	bool good;
+
+	if (fd >= 0 && strcmp(suffix, "ko"))
+		fd = unpack(*suffix == 'g' ? "gzip" : *suffix == 'x' ? "xz" : "zstd", fd);
+	if (fd < 0)
+		return strerror(errno);
+	module->elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
+	good = gelf_getehdr(module->elf, &header) && header.e_type == ET_REL &&
+	       header.e_machine == EM_X86_64 && !elf_cntl(module->elf, ELF_C_FDREAD) &&
+	       !elf_getshdrnum(module->elf, &module->nr_sections);
+	close(fd);
+	return good ? NULL : "not a module for x86-64";
+}
+
+/* Returns whether the text comes out as long as it was, which is all there is to check. */
+static bool lay_out(struct module *module, bool keep_exit)
+{
+	__u64 size = 0;
+	GElf_Shdr header;
+	size_t names;
+
+	if (elf_getshdrstrndx(module->elf, &names))
+		return false;
+	for (size_t i = 1; i < module->nr_sections; i++) {
+		Elf_Scn *section = elf_getscn(module->elf, i);
+		const char *name;
+
+		module->addresses[i] = 0;
+		if (!gelf_getshdr(section, &header))
+			return false;
+		if (header.sh_type == SHT_SYMTAB) {
+			module->symbols = elf_getdata(section, NULL);
+			module->strings = header.sh_link;
+		}
+		name = elf_strptr(module->elf, names, header.sh_name) ?: "";
+		if (~header.sh_flags & (SHF_ALLOC | SHF_EXECINSTR) || !strncmp(name, ".init", 5) ||
+		    (!keep_exit && !strncmp(name, ".exit", 5)))
+			continue;
+		if (header.sh_size > UINT32_MAX || header.sh_addralign > UINT32_MAX)
+			return false;
+		size = roundup(size, header.sh_addralign ?: 1);
+		module->addresses[i] = module->desc.start + size;
+		size += header.sh_size;
+	}
+	return roundup(size, TEXT_PAGE) == roundup(module->desc.size, TEXT_PAGE);
+}
+
+/* Whether the kernel could unload modules is not known, and decides about their exit code. */
+static const char *open_module(struct module *module)
+{
+	const char *problem = module->path ? read_file(module) : "no file found; see --modules";
+
+	if (problem)
+		return problem;
+	module->addresses = must(calloc(module->nr_sections + 1, sizeof(*module->addresses)));
+	if (lay_out(module, true) || lay_out(module, false))
+		return NULL;
+	return "its text is not the size of the one that was loaded";
+}
+
+static const char *symbol_name(const struct module *module, const GElf_Sym *symbol)
+{
+	return elf_strptr(module->elf, module->strings, symbol->st_name) ?: "";
+}
+
+static __u64 own_address(const struct module *module, const GElf_Sym *symbol)
+{
+	if (symbol->st_shndx >= module->nr_sections || !module->addresses[symbol->st_shndx])
+		return 0;
+	return module->addresses[symbol->st_shndx] + symbol->st_value;
+}
+
+static int compare_imports(const void *a, const void *b)
+{
+	return strcmp(((const struct import *)a)->name, ((const struct import *)b)->name);
+}
+
+static struct import *find_import(const char *name)
+{
+	struct import **found = tfind(&(struct import){ name, 0 }, &imports, compare_imports);
+
+	return found ? *found : NULL;
+}
+
+static void declare(struct text *text, const struct module *module)
+{
+	GElf_Sym symbol;
+
+	text_add_module(text, module->desc.name, module->desc.start, module->desc.size);
+	for (int i = 1; gelf_getsym(module->symbols, i, &symbol); i++) {
+		const char *name = symbol_name(module, &symbol);
+		struct import *import;
+
+		if (*name && own_address(module, &symbol))
+			text_add_symbol(text, own_address(module, &symbol),
+					GELF_ST_BIND(symbol.st_info) == STB_LOCAL ? 't' : 'T',
+					name, module->desc.name);
+		if (symbol.st_shndx != SHN_UNDEF || find_import(name))
+			continue;
+		import = must(calloc(1, sizeof(*import)));
+		import->name = name;
+		must(tsearch(import, &imports, compare_imports));
+	}
+}
+
+/* Among the symbols of the kernel and of all modules. A global one wins. */
+static void resolve_imports(struct text *text)
+{
+	text_flush(text);
+	for (char *line = text->symbols, *type, *end; *line; line = strchr(end, '\n') + 1) {
+		__u64 address = strtoull(line, &type, 16);
+		struct import *import;
+		char saved;
+
+		end = type + 3 + strcspn(type + 3, "\t\n");
+		saved = *end;
+		*end = '\0';
+		import = find_import(type + 3);
+		*end = saved;
+		if (import && (!import->address || type[1] == 'T'))
+			import->address = address;
+	}
+}
+
+static void relocate(struct text *text, const struct module *module, Elf_Data *data, __u64 base)
+{
+	GElf_Rela entry;
+	GElf_Sym symbol;
+
+	for (int i = 0; gelf_getrela(data, i, &entry); i++) {
+		__u64 type = GELF_R_TYPE(entry.r_info), place = base + entry.r_offset, target;
+		char *at = text_at(text, place, sizeof(__u32));
+		const struct import *import = NULL;
+		__u32 distance;
+
+		if ((type != R_X86_64_PC32 && type != R_X86_64_PLT32) || !at ||
+		    place - module->desc.start >= module->desc.size ||
+		    !gelf_getsym(module->symbols, GELF_R_SYM(entry.r_info), &symbol))
+			continue;
+		if (symbol.st_shndx == SHN_UNDEF)
+			import = find_import(symbol_name(module, &symbol));
+		if (import && !strcmp(import->name, "__fentry__")) {
+			text_remove_call(text, place - 1);
+			continue;
+		}
+		/* With no target, a branch goes to address 0, where the decoder finds no code. */
+		target = import ? import->address : own_address(module, &symbol);
+		distance = target + entry.r_addend - place;
+		memcpy(at, &distance, sizeof(distance));
+	}
+}
+
+static void link_module(struct text *text, const struct module *module)
+{
+	GElf_Shdr header;
+
+	for (size_t i = 1; i < module->nr_sections; i++) {
+		Elf_Data *data;
+		char *to;
+
+		if (!module->addresses[i])
+			continue;
+		data = elf_getdata(elf_getscn(module->elf, i), NULL);
+		to = data ? text_at(text, module->addresses[i], data->d_size) : NULL;
+		if (to && data->d_buf)
+			memcpy(to, data->d_buf, data->d_size);
+	}
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(module->elf, section));)
+		if (gelf_getshdr(section, &header) && header.sh_type == SHT_RELA &&
+		    header.sh_info < module->nr_sections && module->addresses[header.sh_info])
+			relocate(text, module, elf_getdata(section, NULL),
+				 module->addresses[header.sh_info]);
+}
+
+/* @text has the kernel's symbols. @directory may be NULL. Once in a process. */
+void text_load_modules(struct text *text, const struct perfbuf_log *log, const char *directory)
+{
+	char *standard = format("/lib/modules/%s", log->buffers[0]->desc.release);
+	size_t loaded = 0, failed = 0;
+
+	for (size_t i = 0; i < log->nr_buffers; i++)
+		choose_modules(log->buffers[i]);
+	if (nr_modules && (directory || !strchr(log->buffers[0]->desc.release, '/')))
+		find_files(directory ?: standard);
+	free(standard);
+
+	elf_version(EV_CURRENT);
+	for (struct module *module = modules; module < modules + nr_modules; module++) {
+		const char *problem = open_module(module);
+
+		if (!problem) {
+			declare(text, module);
+			modules[loaded++] = *module;
+		} else if (failed++ < WARNINGS_MAX) {
+			pr_warn("%s: no code for module %s: %s", log->path,
+				module->path ?: module->desc.name, problem);
+		}
+	}
+	if (failed > WARNINGS_MAX)
+		pr_warn("%s: no code for %zu more modules", log->path, failed - WARNINGS_MAX);
+	if (!loaded)
+		return;
+	text_allocate(text);
+	resolve_imports(text);
+	for (size_t i = 0; i < loaded; i++)
+		link_module(text, &modules[i]);
+}
