@@ -129,7 +129,8 @@ def test_frequency_clock_and_switch_events(logs):
 
 def test_call_chains_resolve_after_the_task_records_are_overwritten(logs):
     logs.record(f"chains -a -g -m 16 {LSEEKS}")
-    pid = logs.start_stopped(100, ON_CPU_1)
+    # Its earlier name, taskset, stays on record on CPU 0. Its last exec does not.
+    pid = logs.start_stopped(100, f"taskset -c 0 {ON_CPU_1}")
     logs.go_on(pid)
     # Each renames the shell, in a record of 56 bytes.
     logs.run(f"{ON_CPU_1} sh -c 'for i in $(seq 1000); do echo -n x >/proc/$$/comm; done'")
@@ -169,18 +170,19 @@ def test_a_trace_outlives_its_creator_and_its_target(logs, workload, option):
 
 @pytest.mark.parametrize("option", ["", "--keep-oldest"])
 def test_a_full_trace_and_its_copy(logs, workload, option):
-    logs.record(f"trace {option} -e intel_pt//u -m 16,4 pt_branches 300", ON_CPU_1)
+    logs.record(f"trace {option} -e intel_pt/psb_period=0/u -m 16,4 pt_branches 300", ON_CPU_1)
     logs.wait_ended("trace")
     original = logs.save("trace")
     logs.run(f"rm -rf copy; cp -r {ROOT}/trace copy; rm -r {ROOT}/trace")
     copy = logs.save("./copy")
     assert ptperf.raw_trace(copy) == ptperf.raw_trace(original)
 
-    # A trace that stopped says so, at its end.
+    # A trace that stopped says so at its end, which can be in the middle of a packet.
     text = ptperf.script(copy, "--itrace=be", "-F", "ip,addr")
     errors = re.findall(r"trace error.*: (.*)", text)
-    assert errors == (["Lost trace data"] if option else [])
-    pairs = re.findall(r"(\w+) => +(\w+)", text.split("trace error")[0])
+    assert errors in ([["Lost trace data"], ["Bad packet", "Lost trace data"]] if option else [[]])
+    assert "=>" not in text.partition("trace error")[2]
+    pairs = re.findall(r"(\w+) => +(\w+)", text)
     branches = workload.branches_in_rounds(
         (int(source, 16), int(target, 16)) for source, target in pairs if target != "0")
     everything = workload.round_branches * 300
