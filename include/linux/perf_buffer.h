@@ -6,6 +6,7 @@
 #ifndef _LINUX_PERF_BUFFER_H
 #define _LINUX_PERF_BUFFER_H
 
+#include <linux/bits.h>
 #include <linux/types.h>
 #include <uapi/linux/perf_buffer.h>
 
@@ -17,7 +18,7 @@ struct perf_output_handle;
 struct task_struct;
 
 /* For perf_buffer_alloc(), beside the flags of struct perf_buffer_control */
-#define PERF_BUFFER_CHARGE_USER		(1U << 8)
+#define PERF_BUFFER_CHARGE_USER		BIT(8)
 
 /**
  * struct perf_buffer_params - where a kernel counter writes
@@ -119,9 +120,11 @@ void perf_buffer_unpublish(struct perf_buffer *rb);
 
 #ifdef CONFIG_PERF_BUFFER
 void perf_buffer_clock_changed(void);
+void perf_aux_output_blocked(struct perf_output_handle *handle, bool blocked);
 void perf_output_count_records(struct perf_output_handle *handle, unsigned int nr);
 #else
 static inline void perf_buffer_clock_changed(void) { }
+static inline void perf_aux_output_blocked(struct perf_output_handle *handle, bool blocked) { }
 static inline void perf_output_count_records(struct perf_output_handle *handle, unsigned int nr) { }
 #endif
 

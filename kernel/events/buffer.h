@@ -238,10 +238,6 @@ void perf_event_untrack(struct perf_event *event);
 void __perf_buffer_set_state(struct perf_buffer *rb, u32 set, u32 clear);
 void perf_buffer_end(struct perf_buffer *rb);
 
-/* Each event is pinned while the body runs, which may sleep but not break. */
-#define for_each_buffer_event(event, rb) \
-	for (event = NULL; (event = perf_buffer_next_event(rb, event));)
-
 /* buffer_counter.c */
 struct perf_buffer *perf_buffer_alloc_for(struct perf_event *event,
 					  const struct perf_buffer_params *params);

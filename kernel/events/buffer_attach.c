@@ -160,9 +160,12 @@ int perf_event_describe_filters(struct perf_event *event, struct list_head *filt
 static int add_event_source(struct perf_held *held, struct perf_event *event,
 			    const struct perf_access *access)
 {
-	struct perf_buffer_source source = { .attr = event->attr, .pmu = event->pmu->name };
 	char *format __free(kvfree) = NULL;
 	char *name __free(kfree) = NULL;
+	struct perf_buffer_source source = {
+		.attr	= event->attr,
+		.pmu	= event->pmu->name,
+	};
 
 	/* The clock events hand themselves over to a PMU of another type. */
 	source.attr.type = event->orig_type;

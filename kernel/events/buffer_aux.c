@@ -224,9 +224,16 @@ void perf_buffer_aux_end(struct perf_buffer *rb, bool full)
 	local64_inc(perf_counter(&rb->held->control->aux_seq));
 }
 
-/* A record with this flag comes only at the stop, too late for a live reader. */
-void perf_buffer_aux_flag(struct perf_buffer *rb, u64 flags)
+/*
+ * For a driver whose hardware is kept from tracing in mid-transaction, and let
+ * go again. PERF_AUX_FLAG_PARTIAL tells only at the stop, and not when.
+ */
+void perf_aux_output_blocked(struct perf_output_handle *handle, bool blocked)
 {
-	if (flags & PERF_AUX_FLAG_PARTIAL)
-		atomic_or(PERF_BUFFER_STATE_BLOCKED, perf_held_state(rb->held));
+	struct perf_held *held = handle->rb->held;
+
+	if (held && blocked)
+		atomic_or(PERF_BUFFER_STATE_BLOCKED, perf_held_state(held));
+	else if (held)
+		atomic_andnot(PERF_BUFFER_STATE_BLOCKED, perf_held_state(held));
 }

@@ -252,8 +252,8 @@ int perf_desc_add_pmu_info(struct perf_held *held, struct perf_event *event)
 
 int perf_desc_add_filter(struct perf_held *held, u64 id, const char *filter)
 {
+	size_t size = ALIGN(sizeof(struct perf_desc_filter) + string_size(filter), sizeof(u64));
 	struct perf_desc_filter *record __free(kfree) = NULL;
-	size_t size = ALIGN(struct_size(record, filter, string_size(filter)), sizeof(u64));
 	char *copy __free(kfree) = NULL;
 	int err;
 
@@ -314,6 +314,13 @@ static void desc_refresh_cycles(struct perf_held *held)
 	arch_perf_update_userpage(event, &page, 0);
 	if (!page.cap_user_time_zero)
 		return;
+
+	if (clock->flags & PERF_DESC_CLOCK_HAS_CYCLES && clock->time_mult != page.time_mult) {
+		clock->old_until = held->clock();
+		clock->old_zero = clock->time_zero;
+		clock->old_mult = clock->time_mult;
+		clock->old_shift = clock->time_shift;
+	}
 
 	clock->flags |= PERF_DESC_CLOCK_HAS_CYCLES;
 	clock->ref_cycles = get_cycles();

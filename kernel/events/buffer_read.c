@@ -64,7 +64,7 @@ static void copy_ring(void *to, void **chunks, unsigned long nr, unsigned int sh
 		void *from = chunks[(offset >> shift) & (nr - 1)] + (offset & (BIT(shift) - 1));
 		size_t len = min(size, PAGE_SIZE - offset_in_page(offset));
 
-		data_race(memcpy(to, from, len));
+		data_race(memcpy(to, from, len)); /* the caller checks afterwards */
 		to += len;
 		offset += len;
 		size -= len;
@@ -328,7 +328,7 @@ static void copy_rings(struct perf_buffer *rb, void *image)
 	struct perf_event_mmap_page *page = image;
 	struct perf_position pos;
 
-	data_race(memcpy(image, rb->user_page, PAGE_SIZE));
+	data_race(memcpy(image, rb->user_page, PAGE_SIZE)); /* corrected below */
 	if (rb_has_aux(rb))
 		copy_aux(image + (rb->aux_pgoff << PAGE_SHIFT), rb, 0, perf_aux_size(rb));
 

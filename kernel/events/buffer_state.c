@@ -35,7 +35,10 @@ void perf_event_untrack(struct perf_event *event)
 	hlist_del_init(&event->held_entry);
 }
 
-/* In the order of their ids, which does not change while the caller sleeps. */
+/*
+ * Start with NULL, and go on until it returns NULL. The caller can sleep: each
+ * event is pinned, and they come in the order of their ids.
+ */
 struct perf_event *perf_buffer_next_event(struct perf_buffer *rb, struct perf_event *prev)
 {
 	struct perf_event *event, *next = NULL;
@@ -103,13 +106,13 @@ void perf_event_follow_buffer(struct perf_event *event)
 void __perf_buffer_set_state(struct perf_buffer *rb, u32 set, u32 clear)
 {
 	struct perf_event_context *ctx;
-	struct perf_event *event;
+	struct perf_event *event = NULL;
 
 	lockdep_assert_held(&rb->held->state_mutex);
 
 	perf_desc_set_state(rb->held, set, clear, true);
 
-	for_each_buffer_event(event, rb) {
+	while ((event = perf_buffer_next_event(rb, event))) {
 		ctx = perf_event_ctx_lock(event);
 		perf_event_follow_buffer(event);
 		perf_event_ctx_unlock(event, ctx);

@@ -36,13 +36,13 @@ static struct file *detached_reattach(struct perf_buffer *rb, u64 id)
 static void detached_end(struct perf_buffer *rb)
 {
 	struct perf_held *held = rb->held;
-	struct perf_event *event;
+	struct perf_event *event = NULL;
 	struct file *file;
 
 	scoped_guard(mutex, &held->lock)
 		held->closed = true;
 
-	for_each_buffer_event(event, rb) {
+	while ((event = perf_buffer_next_event(rb, event))) {
 		scoped_guard(mutex, &held->lock) {
 			file = event->detached_file;
 			event->detached_file = NULL;

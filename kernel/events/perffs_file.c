@@ -237,10 +237,10 @@ static int perffs_set_stopped(struct perf_buffer *rb, bool stop)
 {
 	const struct perf_buffer_ops *ops = rb->held->ops;
 	u32 bit = PERF_BUFFER_STATE_STOPPED;
-	struct perf_event *event;
+	struct perf_event *event = NULL;
 	int err = 0;
 
-	for_each_buffer_event(event, rb)
+	while ((event = perf_buffer_next_event(rb, event)))
 		err = err ?: security_perf_event_write(event);
 	if (err)
 		return err;

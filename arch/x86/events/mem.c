@@ -2,10 +2,10 @@
 /*
  * x86 support for perf buffers in RAM that survives a reset.
  */
+#include <linux/cacheflush.h>
 #include <linux/perf_crash.h>
 #include <linux/sizes.h>
 
-#include <asm/cacheflush.h>
 #include <asm/e820/api.h>
 
 /*

@@ -121,6 +121,12 @@ struct perf_desc_clock {
 	__u64	time_zero;	/* as in struct perf_event_mmap_page */
 	__u32	time_mult;
 	__u32	time_shift;
+
+	/* The rate is refined soon after boot. Older records were stamped so: */
+	__u64	old_until;	/* on the clock of the records; 0 if none were */
+	__u64	old_zero;
+	__u32	old_mult;
+	__u32	old_shift;
 };
 
 /* A time during which nothing was recorded, on the clock of the records. */

@@ -2,7 +2,8 @@
 /*
  * The Intel PT flight recorder, /sys/fs/perf/pt.
  *
- * It is an ordinary user of the PT driver, with three buffers for each CPU:
+ * It is an ordinary user of the PT driver, with three buffers for each CPU.
+ * One that is not traced has the last two.
  *
  *   cpuN	the trace, and the context switches that say whose it is
  *   cpuN.tasks	names and mappings, which the switches would evict
@@ -188,45 +189,50 @@ static int create_sideband(struct pt_cpu *pc, int cpu, enum pt_ring ring)
 	return 0;
 }
 
-static void destroy_cpu(struct pt_cpu *pc)
+static void destroy_ring(struct pt_cpu *pc, enum pt_ring ring)
 {
-	int ring;
-
-	release_trace(pc);
-	for (ring = 0; ring < NR_RINGS; ring++) {
-		if (pc->sideband[ring])
-			perf_event_release_kernel(pc->sideband[ring]);
-		if (pc->rb[ring])
-			perf_buffer_unpublish(pc->rb[ring]);
-		perf_buffer_put(pc->rb[ring]);
+	if (ring == RING_TRACE) {
+		release_trace(pc);
+		pc->trace_id = 0;
 	}
-	memset(pc, 0, sizeof(*pc));
+	if (pc->sideband[ring])
+		perf_event_release_kernel(pc->sideband[ring]);
+	if (pc->rb[ring])
+		perf_buffer_unpublish(pc->rb[ring]);
+	perf_buffer_put(pc->rb[ring]);
+
+	pc->sideband[ring] = NULL;
+	pc->rb[ring] = NULL;
 }
 
 static const struct perf_buffer_ops recorder_ops;
 
-static int create_cpu(struct pt_cpu *pc, int cpu)
+static int create_ring(struct pt_cpu *pc, int cpu, enum pt_ring ring)
 {
-	int ring, err = create_trace(pc, cpu);
 	char name[32];
+	int err = 0;
 
-	for (ring = 0; ring < NR_RINGS && !err; ring++)
+	if (pc->rb[ring])
+		return 0;
+
+	if (ring == RING_TRACE)
+		err = create_trace(pc, cpu);
+	if (!err)
 		err = create_sideband(pc, cpu, ring);
-
-	for (ring = NR_RINGS - 1; ring >= 0 && !err; ring--) {
+	if (!err) {
 		snprintf(name, sizeof(name), "cpu%d%s", cpu, ring_suffix[ring]);
 		perf_buffer_set_ops(pc->rb[ring], &recorder_ops);
 		err = perf_buffer_publish(pc->rb[ring], "pt", name, 0600);
 	}
-
 	if (err) {
-		destroy_cpu(pc);
+		destroy_ring(pc, ring);
 		return err;
 	}
 
-	if (!follows_modules)
-		perf_buffer_follow_modules(pc->rb[RING_TEXT]);
-	follows_modules = true;
+	if (ring == RING_TEXT && !follows_modules) {
+		perf_buffer_follow_modules(pc->rb[ring]);
+		follows_modules = true;
+	}
 	return 0;
 }
 
@@ -309,10 +315,15 @@ static int start_cpu(struct pt_cpu *pc, int cpu)
 {
 	int err;
 
+	/* What happens on a CPU that is not traced matters to those that are. */
+	err = create_ring(pc, cpu, RING_TEXT) ?: create_ring(pc, cpu, RING_TASKS);
+	if (err || !wants_trace(pc, cpu))
+		return err;
+
 	if (nr_borrowers)
 		return -EBUSY;
 
-	err = pc->rb[RING_TRACE] ? create_trace(pc, cpu) : create_cpu(pc, cpu);
+	err = pc->rb[RING_TRACE] ? create_trace(pc, cpu) : create_ring(pc, cpu, RING_TRACE);
 	if (err)
 		return err;
 
@@ -338,7 +349,7 @@ static void recorder_work_fn(struct work_struct *work)
 		struct pt_cpu *pc = per_cpu_ptr(&pt_cpus, cpu);
 		int err;
 
-		if (pc->trace || !wants_trace(pc, cpu))
+		if (!options.size || pc->trace || pc->stopped)
 			continue;
 
 		err = cpu_online(cpu) ? start_cpu(pc, cpu) : -ENODEV;
@@ -458,7 +469,7 @@ static int recorder_cpu_online(unsigned int cpu)
 
 static void recorder_replace(const struct pt_options *new)
 {
-	int cpu;
+	int cpu, ring;
 
 	guard(mutex)(&recorder_mutex);
 
@@ -466,8 +477,13 @@ static void recorder_replace(const struct pt_options *new)
 	follows_modules = false;
 	WRITE_ONCE(oopsed, 0);
 
-	for_each_possible_cpu(cpu)
-		destroy_cpu(per_cpu_ptr(&pt_cpus, cpu));
+	for_each_possible_cpu(cpu) {
+		struct pt_cpu *pc = per_cpu_ptr(&pt_cpus, cpu);
+
+		for (ring = 0; ring < NR_RINGS; ring++)
+			destroy_ring(pc, ring);
+		memset(pc, 0, sizeof(*pc));
+	}
 	options = *new;
 }
 

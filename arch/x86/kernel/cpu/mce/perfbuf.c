@@ -180,10 +180,11 @@ struct field {
 	u16		size;
 };
 
-#define FIELD(name, record, member) {						\
-	name, offsetof(record, member) - offsetof(struct perf_mce_header, type),	\
-	sizeof_field(record, member),						\
-}
+#define RAW_OFFSET	offsetof(struct perf_mce_header, type)
+
+#define FIELD(name, record, member...) \
+	{ name, offsetof(record, member) - RAW_OFFSET, sizeof_field(record, member) }
+
 #define ENTRY_FIELD(name, member)	FIELD(name, struct mce_entry, member)
 #define MCE_FIELD(member)		ENTRY_FIELD(#member, mce.member)
 
@@ -230,7 +231,8 @@ static void print_format(struct seq_buf *s, const char *name, int id, const stru
 		bool decimal = f->size == 1 || strstr("seq realtime walltime cpu", f->name);
 
 		seq_buf_printf(s, "%s%s=%s%s%c", f == fields ? "" : " ", f->name,
-			       decimal ? "%" : "0x%", f->size == 8 ? "ll" : "", decimal ? 'u' : 'x');
+			       decimal ? "%" : "0x%", f->size == 8 ? "ll" : "",
+			       decimal ? 'u' : 'x');
 	}
 	seq_buf_putc(s, '"');
 	for (f = fields; f->name; f++)
