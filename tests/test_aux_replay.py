@@ -81,7 +81,7 @@ def test_a_wrapped_ring_gives_the_exact_suffix(replay, trace):
 
 def test_a_ring_that_keeps_the_oldest_gives_the_exact_prefix(replay, trace):
     replay.detach(32 * KIB, KEEP_OLDEST)
-    assert "No space left" in replay.feed(trace, check=False).stderr
+    assert "error writing" in replay.feed(trace, check=False).stderr
     assert "full" in replay.guest.run("perfbuf list replay").stdout
     # The core keeps a byte free between the head and the tail.
     replay.expect(trace[:32 * KIB - 1])

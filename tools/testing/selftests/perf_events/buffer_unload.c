@@ -140,25 +140,32 @@ TEST_F(pmu, own_log_outlives_the_module)
 TEST_F_TIMEOUT(pmu, unload_races_with_recordings, 110)
 {
 	struct perf_event_attr attr;
-	int round, event;
+	int round, event, go[2];
 	pid_t unloader;
 	void *image;
 	long pages;
+	char byte;
 
 	ASSERT_ERRNO(0, unload(TEST_MODULE));
 	pages = held_pages();
 
 	for (round = 0; round < 8; round++) {
 		attr = replay_attr(load_test_module());
-		event = open_event(_metadata, attr, round & 1 ? 0 : -1, test_cpu);
+		ASSERT_EQ(0, pipe(go));
 
 		unloader = spawn(_metadata);
 		if (!unloader) {
 			pin(other_cpu);
+			close(go[1]);
+			ASSERT_EQ(0, read(go[0], &byte, 1));
 			while (errno_of(unload(TEST_MODULE)) == EWOULDBLOCK)
 				sched_yield();
 			_exit(0);
 		}
+
+		event = open_event(_metadata, attr, round & 1 ? 0 : -1, test_cpu);
+		close(go[0]);
+		close(go[1]);
 
 		while (event >= 0) {
 			ASSERT_ERRNO(0, detach_aux(event, BUFFER, PAGE, PAGE));
@@ -171,7 +178,7 @@ TEST_F_TIMEOUT(pmu, unload_races_with_recordings, 110)
 			ASSERT_EQ(0, munmap(image, image_size(image)));
 			event = syscall(SYS_perf_event_open, &attr, 0, test_cpu, -1, 0);
 		}
-		EXPECT_TRUE(errno == ENOENT || errno == ENODEV);
+		ASSERT_TRUE(errno == ENOENT || errno == ENODEV);
 		ASSERT_EQ(0, reap(unloader));
 		ASSERT_EQ(pages, held_pages());
 	}
