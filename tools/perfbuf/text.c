@@ -22,15 +22,30 @@ void text_discard(struct text *text)
 	fclose(text->symbols_file);
 	fclose(text->modules_file);
 	free(text->segments);
+	free(text->sites);
 	free(text->symbols);
 	free(text->modules);
 	text_init(text);
 }
 
+static int compare_sites(const void *a, const void *b)
+{
+	return compare(*(const __u64 *)a, *(const __u64 *)b);
+}
+
+bool text_is_site(const struct text *text, __u64 address)
+{
+	return text->nr_sites &&
+	       bsearch(&address, text->sites, text->nr_sites, sizeof(address), compare_sites);
+}
+
+/* After symbols, modules or sites have been added */
 void text_flush(struct text *text)
 {
 	if (fflush(text->symbols_file) || fflush(text->modules_file))
 		must(NULL);
+	if (text->nr_sites)
+		qsort(text->sites, text->nr_sites, sizeof(*text->sites), compare_sites);
 }
 
 /* perf would pass on to the terminal whatever a dump has for a name. */
@@ -145,6 +160,8 @@ void text_move(struct text *text, __u64 start)
 		text->segments[i].start += shift;
 		text->segments[i].end += shift;
 	}
+	for (size_t i = 0; i < text->nr_sites; i++)
+		text->sites[i] += shift;
 	text_flush(text);
 	for (line = text->symbols; *line; line = strchr(rest, '\n') + 1) {
 		sprintf(digits, "%016llx", strtoull(line, &rest, 16) + shift);

@@ -16,6 +16,8 @@ struct text {
 	__u64 start, end;		/* _text and _etext */
 	struct segment *segments;
 	size_t nr_segments;
+	__u64 *sites;			/* that may have been patched, in a way not known */
+	size_t nr_sites;
 
 	/* In the formats of /proc/kallsyms and /proc/modules; current after text_flush() */
 	char *symbols, *modules;
@@ -33,6 +35,7 @@ void text_add_module(struct text *text, const char *name, __u64 start, __u64 siz
 bool text_add_range(struct text *text, __u64 start, __u64 size);
 void text_allocate(struct text *text);
 char *text_at(const struct text *text, __u64 address, __u64 size);
+bool text_is_site(const struct text *text, __u64 address);
 void text_remove_call(struct text *text, __u64 address);
 bool notes_have_build_id(const void *notes, size_t size, const struct perfbuf_buffer *of);
 void text_move(struct text *text, __u64 start);

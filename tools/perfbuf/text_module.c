@@ -21,7 +21,7 @@ struct module {
 	char *path;
 	Elf *elf;
 	__u64 *addresses;		/* of each section; 0 if it is not part of the text */
-	size_t nr_sections, strings;
+	size_t nr_sections, names, strings;
 	Elf_Data *symbols;
 };
 
@@ -142,9 +142,8 @@ static bool lay_out(struct module *module, bool keep_exit)
 {
 	__u64 size = 0;
 	GElf_Shdr header;
-	size_t names;
 
-	if (elf_getshdrstrndx(module->elf, &names))
+	if (elf_getshdrstrndx(module->elf, &module->names))
 		return false;
 	for (size_t i = 1; i < module->nr_sections; i++) {
 		Elf_Scn *section = elf_getscn(module->elf, i);
@@ -157,7 +156,7 @@ static bool lay_out(struct module *module, bool keep_exit)
 			module->symbols = elf_getdata(section, NULL);
 			module->strings = header.sh_link;
 		}
-		name = elf_strptr(module->elf, names, header.sh_name) ?: "";
+		name = elf_strptr(module->elf, module->names, header.sh_name) ?: "";
 		if (~header.sh_flags & (SHF_ALLOC | SHF_EXECINSTR) || !strncmp(name, ".init", 5) ||
 		    (!keep_exit && !strncmp(name, ".exit", 5)))
 			continue;
@@ -275,6 +274,19 @@ static void relocate(struct text *text, const struct module *module, Elf_Data *d
 	}
 }
 
+/* The tables of what the kernel patches point at the code by their relocations. */
+static void note_sites(struct text *text, const struct module *module, Elf_Data *data)
+{
+	GElf_Rela entry;
+	GElf_Sym symbol;
+
+	for (int i = 0; gelf_getrela(data, i, &entry); i++)
+		if (gelf_getsym(module->symbols, GELF_R_SYM(entry.r_info), &symbol) &&
+		    own_address(module, &symbol))
+			*append(text->sites, text->nr_sites) =
+				own_address(module, &symbol) + entry.r_addend;
+}
+
 static void link_module(struct text *text, const struct module *module)
 {
 	GElf_Shdr header;
@@ -290,11 +302,18 @@ static void link_module(struct text *text, const struct module *module)
 		if (to && data->d_buf)
 			memcpy(to, data->d_buf, data->d_size);
 	}
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(module->elf, section));)
-		if (gelf_getshdr(section, &header) && header.sh_type == SHT_RELA &&
-		    header.sh_info < module->nr_sections && module->addresses[header.sh_info])
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(module->elf, section));) {
+		const char *name;
+
+		if (!gelf_getshdr(section, &header) || header.sh_type != SHT_RELA)
+			continue;
+		name = elf_strptr(module->elf, module->names, header.sh_name) ?: "";
+		if (header.sh_info < module->nr_sections && module->addresses[header.sh_info])
 			relocate(text, module, elf_getdata(section, NULL),
 				 module->addresses[header.sh_info]);
+		else if (!strcmp(name, ".rela.altinstructions") || !strcmp(name, ".rela__jump_table"))
+			note_sites(text, module, elf_getdata(section, NULL));
+	}
 }
 
 /* @text has the kernel's symbols. @directory may be NULL. Once in a process. */

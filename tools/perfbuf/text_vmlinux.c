@@ -6,9 +6,24 @@
 
 #include "text.h"
 
+#define TRAMPOLINE	"__SCT__"
+
+/* What the kernel patches. But for ftrace's, an entry starts with the distance to its site. */
+enum { FTRACE, ALTERNATIVES, STATIC_KEYS, STATIC_CALLS, NR_TABLES };
+
+static const struct {
+	const char *start, *end;
+	size_t entry_size;
+} tables[NR_TABLES] = {
+	[FTRACE]	= { "__start_mcount_loc", "__stop_mcount_loc", 8 },
+	[ALTERNATIVES]	= { "__alt_instructions", "__alt_instructions_end", 14 },
+	[STATIC_KEYS]	= { "__start___jump_table", "__stop___jump_table", 16 },
+	[STATIC_CALLS]	= { "__start_static_call_sites", "__stop_static_call_sites", 8 },
+};
+
 struct vmlinux {
 	Elf *elf;
-	__u64 mcount_start, mcount_end;	/* the table of ftrace's call sites */
+	__u64 starts[NR_TABLES], ends[NR_TABLES];
 };
 
 static bool has_build_id(Elf *elf, const struct perfbuf_buffer *of)
@@ -43,10 +58,14 @@ static void read_symbols(struct text *text, struct vmlinux *file, Elf_Data *data
 			text->start = symbol.st_value;
 		else if (!strcmp(name, "_etext"))
 			text->end = symbol.st_value;
-		else if (!strcmp(name, "__start_mcount_loc"))
-			file->mcount_start = symbol.st_value;
-		else if (!strcmp(name, "__stop_mcount_loc"))
-			file->mcount_end = symbol.st_value;
+		else if (!strncmp(name, TRAMPOLINE, strlen(TRAMPOLINE)))
+			*append(text->sites, text->nr_sites) = symbol.st_value;
+		for (int table = 0; table < NR_TABLES && *name == '_'; table++) {
+			if (!strcmp(name, tables[table].start))
+				file->starts[table] = symbol.st_value;
+			if (!strcmp(name, tables[table].end))
+				file->ends[table] = symbol.st_value;
+		}
 		if (gelf_getshdr(elf_getscn(file->elf, symbol.st_shndx), &header) &&
 		    is_code(&header))
 			text_add_symbol(text, symbol.st_value,
@@ -81,23 +100,36 @@ static void read_code(struct text *text, struct vmlinux *file)
 	}
 }
 
-static void remove_ftrace_calls(struct text *text, const struct vmlinux *file)
+static const char *bytes_at(Elf *elf, __u64 address, __u64 size)
 {
 	GElf_Shdr header;
 	Elf_Data *data;
-	__u64 site;
 
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
 		if (!gelf_getshdr(section, &header) || header.sh_type != SHT_PROGBITS ||
-		    file->mcount_start - header.sh_addr >= header.sh_size)
+		    !(header.sh_flags & SHF_ALLOC) || address - header.sh_addr >= header.sh_size)
 			continue;
 		data = elf_getdata(section, NULL);
-		for (__u64 at = file->mcount_start - header.sh_addr;
-		     data && at + sizeof(site) <= MIN(data->d_size, file->mcount_end - header.sh_addr);
-		     at += sizeof(site)) {
-			memcpy(&site, data->d_buf + at, sizeof(site));
+		if (data && size <= data->d_size - (address - header.sh_addr))
+			return data->d_buf + (address - header.sh_addr);
+	}
+	return NULL;
+}
+
+static void read_table(struct text *text, const struct vmlinux *file, int table)
+{
+	__u64 start = file->starts[table], size = file->ends[table] - start, site;
+	const char *bytes = bytes_at(file->elf, start, size);
+	size_t step = tables[table].entry_size;
+	__s32 distance;
+
+	for (__u64 at = 0; bytes && at + step <= size; at += step) {
+		memcpy(&site, bytes + at, sizeof(site));
+		memcpy(&distance, bytes + at, sizeof(distance));
+		if (table == FTRACE)
 			text_remove_call(text, site);
-		}
+		else
+			*append(text->sites, text->nr_sites) = start + at + distance;
 	}
 }
 
@@ -117,8 +149,8 @@ char *text_from_vmlinux(struct text *text, const char *path, const struct perfbu
 		problem = "its build id is not that of the kernel that was traced";
 	} else {
 		read_code(text, &file);
-		if (file.mcount_start < file.mcount_end)
-			remove_ftrace_calls(text, &file);
+		for (int table = 0; table < NR_TABLES; table++)
+			read_table(text, &file, table);
 		if (!text->start || text->end <= text->start || !text->nr_segments)
 			problem = "it has no code or no symbols";
 	}

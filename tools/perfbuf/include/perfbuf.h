@@ -188,6 +188,7 @@ struct perfbuf_aux {
 	bool unstable;			/* hardware was writing: do not trust it */
 	bool cut_off;			/* the machine died while tracing; the end is inferred */
 	__u64 doubtful;			/* so many more can be read, but may be the older lap's */
+	bool garbled;			/* what follows those is no packet */
 	__u64 missing;			/* bytes left out, since a dump lacks some of them */
 	bool missing_end;		/* the newest are among those */
 	__u64 start;			/* private */

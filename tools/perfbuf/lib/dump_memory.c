@@ -3,6 +3,8 @@
 #include <elf.h>
 #include <fcntl.h>
 #include <search.h>
+#include <signal.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
 #include <unistd.h>
@@ -37,6 +39,13 @@ static int refuse(struct dump *dump)
 			     kdump_get_err(dump->kdump));
 }
 
+static bool can_map(int fd)
+{
+	void *start = mmap(NULL, 1, PROT_READ, MAP_SHARED, fd, 0);
+
+	return start != MAP_FAILED && !munmap(start, 1);
+}
+
 /*
  * Beyond the end of a truncated file, libkdumpfile reads zeros unless it maps
  * the file. Even then it does so for the rest of the last page: see is_cut().
@@ -62,9 +71,8 @@ static int open_file(struct dump *dump, __u64 *size)
 	if (kdump_set_number_attr(dump->kdump, KDUMP_ATTR_FILE_MMAP_POLICY, KDUMP_MMAP_NEVER) ||
 	    kdump_open_fd(dump->kdump, dump->fd))
 		return refuse(dump);
-	if (!proc)
-		kdump_set_number_attr(dump->kdump, KDUMP_ATTR_FILE_MMAP_POLICY,
-				      KDUMP_MMAP_TRY_ONCE);
+	if (!proc && can_map(dump->fd))
+		kdump_set_number_attr(dump->kdump, KDUMP_ATTR_FILE_MMAP_POLICY, KDUMP_MMAP_ALWAYS);
 	return 0;
 }
 
@@ -73,13 +81,17 @@ static int check_kernel(struct dump *dump)
 	kdump_num_t page_size;
 	__u64 table;
 	char *raw;
+	bool cut;
 
 	if (kdump_set_string_attr(dump->kdump, KDUMP_ATTR_OSTYPE, "linux") ||
 	    kdump_vmcoreinfo_raw(dump->kdump, &raw))
 		return perfbuf__fail(EBADMSG, "no VMCOREINFO: %s, %s",
 				     "not a dump of a Linux kernel, or a truncated one",
 				     "or from a QEMU without -device vmcoreinfo");
+	cut = !*raw || raw[strlen(raw) - 1] != '\n';
 	free(raw);
+	if (cut)
+		return perfbuf__fail(EBADMSG, "the dump is truncated, within its VMCOREINFO");
 	if (perfbuf__dump_symbol(dump, "perf_buffer_table", &table))
 		return perfbuf__fail(ENODATA, "the dump is from a kernel without perfbuf");
 
@@ -100,7 +112,7 @@ int perfbuf__dump_attach(struct dump *dump)
 
 	if (err)
 		return err;
-	dump->tail_size = size % getpagesize() ? MIN(size, dump->page_size - 1) : 0;
+	dump->tail_size = MIN(size, dump->page_size - 1);
 	dump->tail = perfbuf__zalloc(dump->tail_size);
 	dump->page = perfbuf__zalloc(dump->page_size);
 	if (!dump->tail || !dump->page)
@@ -145,15 +157,38 @@ static bool is_cut(const struct dump *dump)
 	       !memcmp(dump->page, dump->tail + dump->tail_size - size, size);
 }
 
+static __thread volatile sig_atomic_t faulted;
+
+static void on_bus_error(int number, siginfo_t *info, void *context)
+{
+	size_t size = getpagesize();
+	void *page = info->si_addr - (size_t)info->si_addr % size;
+
+	faulted = true;
+	if (mmap(page, size, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) != page)
+		signal(SIGBUS, SIG_DFL);
+}
+
+/* libkdumpfile checks only where a page starts, and faults if the file ends within it. */
+static bool read_page(struct dump *dump, __u64 address)
+{
+	struct sigaction old, new = { .sa_sigaction = on_bus_error, .sa_flags = SA_SIGINFO };
+	size_t size = dump->page_size;
+	kdump_status status;
+
+	faulted = false;
+	sigaction(SIGBUS, &new, &old);
+	status = kdump_read(dump->kdump, KDUMP_KVADDR, address, dump->page, &size);
+	sigaction(SIGBUS, &old, NULL);
+	return !status && !faulted && !is_cut(dump);
+}
+
 static int load_page(struct dump *dump, __u64 address)
 {
-	size_t size = dump->page_size;
-
 	if (dump->page_valid && dump->page_address == address)
 		return 0;
 	dump->page_address = address;
-	dump->page_valid = !kdump_read(dump->kdump, KDUMP_KVADDR, address, dump->page, &size) &&
-			   !is_cut(dump);
+	dump->page_valid = read_page(dump, address);
 	if (dump->page_valid)
 		return 0;
 	return perfbuf__fail(ENXIO, "page %#llx is missing: the dump is truncated or damaged",

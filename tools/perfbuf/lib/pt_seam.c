@@ -189,6 +189,7 @@ static unsigned int mtc_period(const struct perfbuf_buffer *buffer)
 struct proof {
 	size_t proven, passed;
 	size_t by_tsc;			/* @proven, if no MTC is believed */
+	bool garbled;			/* at @passed */
 	unsigned int period;
 	__u8 mtc, known;		/* the last MTC, and the bits of it that a TMA has told */
 };
@@ -254,6 +255,7 @@ static void prove(struct proof *proof, const __u8 *bytes, size_t limit, size_t s
 		}
 	}
 	proof->passed = at;
+	proof->garbled = !step && at < limit;
 	doubt_mtcs(proof, bytes + at, size - at);
 }
 
@@ -302,6 +304,7 @@ static int place(struct seam *seam)
 		aux->start = oldest->offset;
 		aux->size = ring_size - span + proof.proven;
 		aux->doubtful = proof.passed - proof.proven;
+		aux->garbled = proof.garbled;
 	} else if (!err) {
 		aux->size = newest->offset + whole_packets(bytes, seam->used - newest->offset, span);
 	}
