@@ -85,7 +85,7 @@ class Userspace:
                                     *(f"NO_{name}=1" for name in PERF_WITHOUT.split())])
             shutil.copy(obj / "perf", result / "bin/perf-patched")
 
-        return self._result("perf", "^tools/(?!perfbuf/|testing/)", fill)
+        return self._result("perf", "/uapi/|^tools/(?!perfbuf/|testing/)", fill)
 
     def program(self, source: Path) -> Path:
         """A static program from one C file, with the flags of its '// build:' comments."""

@@ -212,6 +212,9 @@ int perf_event_detach(struct file *file, struct perf_event_detach __user *uargs)
 	if (err)
 		return err;
 
+	if (READ_ONCE(event->state) == PERF_EVENT_STATE_DEAD)
+		return -ENODEV;
+
 	/* A task is not to get signals that nobody is there to stop. */
 	if (event->attr.sigtrap)
 		return -EINVAL;
