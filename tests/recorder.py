@@ -152,13 +152,6 @@ class Recorder:
     def rtit_ctl(self, cpu):
         return self.msr(cpu, RTIT_CTL)
 
-    def suspend(self):
-        """The firmware forgets where the ACPI ports are, and the next suspend needs them."""
-        bridge = "/sys/bus/pci/devices/0000:00:1f.0/config"
-        self.guest.run(f"dd if={bridge} of=acpi-base bs=8 skip=8 count=1")
-        self.guest.suspend()
-        self.guest.run(f"dd if=acpi-base of={bridge} bs=8 seek=8 conv=notrunc")
-
     def set_online(self, cpu, online):
         self.guest.run(f"echo {int(online)} >/sys/devices/system/cpu/cpu{cpu}/online")
 

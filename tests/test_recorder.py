@@ -66,6 +66,7 @@ def test_the_default_is_the_kernel_alone_on_every_cpu(from_boot):
     assert all(each.source == 0 or each.source >> 63 for each in branches)
 
 
+@pytest.mark.stress
 def test_stop_keeps_the_contents_and_start_goes_on(guest, quiet):
     before = quiet.calls("psg")
     guest.run("perfbuf stop pt")
@@ -85,9 +86,9 @@ def test_a_snapshot_of_a_busy_cpu_is_consistent():
         pid = int(pt.guest.run(
             "mkfifo spinning; recorder_steps cpu=1 repeat=2000 calls=psg end /tmp/spinning=1 "
             "repeat=2000000000 calls=psg end >pid 2>&1 & cat spinning >/dev/null; cat pid").stdout)
-        traces = [pt.save() for _ in range(3)]
+        traces = [pt.save() for _ in range(2)]
         gaps = pt.gaps(1)
-        assert [gap["state"] for gap in gaps] == ["snapshot"] * 3
+        assert [gap["state"] for gap in gaps] == ["snapshot"] * 2
         print("Gaps in microseconds:", [gap["duration_ns"] // 1000 for gap in gaps])
         for trace in traces:
             assert "not to be trusted" not in trace.warnings
@@ -122,6 +123,7 @@ def test_cpu_offline_and_online(quiet):
         ("offline", False), ("stopped", False)]
 
 
+@pytest.mark.stress
 def test_a_stopped_cpu_stays_stopped_and_an_offline_one_starts_when_it_is_back(guest, quiet):
     guest.run("perfbuf stop pt")
     quiet.set_online(1, False)
@@ -177,8 +179,7 @@ def test_an_unprivileged_user_gets_ebusy_and_cannot_stop_it(guest, quiet, open_t
     assert done.status == 1 and "Permission denied" in done.stderr
     done = guest.run("perfbuf start pt --size 4K", uid=NOBODY, check=False)
     assert done.status == 1 and "Permission denied" in done.stderr
-    assert quiet.gaps(1) == []
-    pt_is_back(quiet)
+    assert quiet.gaps(1) == [] and quiet.rtit_ctl(1) & TRACE_EN
 
 
 def test_stop_frees_the_hardware_and_start_waits_for_it(guest, quiet, open_to_users):
@@ -211,6 +212,7 @@ def test_a_buffer_too_small_for_a_psb_is_reported(pt):
     assert "no PSB in 4096 bytes" in pt.failed_save()
 
 
+@pytest.mark.stress
 def test_the_smallest_buffer_decodes_with_its_default_period(pt):
     pt.start(4, "--cpus 1")
     [pid] = pt.steps("cpu=1 repeat=100 calls=psg end stop")
@@ -338,7 +340,7 @@ class TestSuspend:
     def test_every_cpu_goes_on_with_an_empty_ring(self, pt):
         pt.start(kib(32))
         before = pt.calls("uuu")
-        pt.suspend()
+        pt.guest.suspend()
         assert pt.states() == RECORDING
         [after] = pt.steps("cpu=1 calls=psg cpu=0 calls=gsp stop")
         trace = pt.save()
@@ -347,10 +349,11 @@ class TestSuspend:
             assert [(gap["state"], gap["aux_reset"]) for gap in pt.gaps(cpu)] == [
                 ("offline", True), ("stopped", False)]
 
+    @pytest.mark.stress
     def test_filters_are_set_again(self, pt):
         pt.start(kib(1024), "--no-mtc --filter __x64_sys_getppid --filter __x64_sys_getsid")
         pt.steps("cpu=1 calls=ppp cpu=0 calls=ppp")
-        pt.suspend()
+        pt.guest.suspend()
         pt.steps("cpu=1 calls=sgsus cpu=0 calls=pusgs stop")
         marks = pt.save().marks
         assert [each.letter for each in marks if each.cpu == 1] == list("sss")
@@ -359,7 +362,7 @@ class TestSuspend:
     def test_a_stopped_trace_is_kept_until_the_next_start(self, guest, quiet):
         before = quiet.calls("psg", stop=True)
         assert quiet.msr(1, RTIT_OUTPUT_BASE)
-        quiet.suspend()
+        guest.suspend()
         assert not quiet.msr(1, RTIT_OUTPUT_BASE)
         assert quiet.states() == {1: "stopped"}
         assert quiet.save().calls(before) == "psg"

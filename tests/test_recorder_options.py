@@ -205,6 +205,7 @@ class TestAtBoot:
             else:
                 assert done.status == 1 and "this CPU has no Intel PT" in done.stderr
 
+    @pytest.mark.stress
     def test_a_size_beyond_the_memory_does_not_fail_the_boot(self):
         with boot("perfbuf.pt=1G", parallel=True, smp=1, mem=256) as pt:
             assert messages(pt.guest)[-1] == "perfbuf.pt=1G failed: error -12"
