@@ -56,6 +56,9 @@ static bool parse_branch(char *line, struct branch *branch, bool cpus, bool time
 	if (indent < TASK_COLUMNS)
 		memcpy(branch->task, line + indent, TASK_COLUMNS - indent);
 	branch->tid = strtol(at, &at, 10);
+	/* For a name that it does not know, perf puts a colon and the number. */
+	if (branch->task[0] == ':' && atoi(branch->task + 1) == branch->tid)
+		branch->task[0] = '\0';
 	if (cpus)
 		branch->cpu = strtol(at + strspn(at, " ["), &at, 10);
 	at += strspn(at, "] ");

@@ -39,18 +39,36 @@ bool pt_is_timed(const struct perfbuf_log *log, const struct perfbuf_buffer *buf
 	return timed;
 }
 
+static __u64 cycles_to_time(const struct perf_desc_clock *clock, __u64 cycles)
+{
+	__u64 low = cycles & (BIT_ULL(clock->time_shift) - 1);
+
+	return clock->time_zero + (cycles >> clock->time_shift) * clock->time_mult +
+	       (low * clock->time_mult >> clock->time_shift);
+}
+
+/* perf dates a whole trace by the last rate of the TSC. A record's @time, dated likewise. */
+__u64 pt_redate(const struct perf_desc_clock *clock, __u64 time)
+{
+	__u64 since = time - clock->old_zero, mult = clock->old_mult;
+
+	if (!time || time >= clock->old_until || !has_cycles(clock) || !mult ||
+	    clock->old_shift > 32)
+		return time;
+	time = cycles_to_time(clock, (since / mult << clock->old_shift) +
+				     (since % mult << clock->old_shift) / mult);
+	return (__s64)time > 0 ? time : 1;
+}
+
 static __u64 time_of(const struct perf_desc_clock *clock, const __u8 *packet)
 {
-	__u64 tsc, low;
+	__u64 tsc;
 
 	/* The packet lacks the top byte; take the value nearest to the reference. */
 	memcpy(&tsc, packet, sizeof(tsc));
 	tsc = (le64toh(tsc) >> 8) - clock->ref_cycles;
 	tsc = clock->ref_cycles + ((__s64)(tsc << (64 - TSC_BITS)) >> (64 - TSC_BITS));
-
-	low = tsc & (BIT_ULL(clock->time_shift) - 1);
-	return clock->time_zero + (tsc >> clock->time_shift) * clock->time_mult +
-	       (low * clock->time_mult >> clock->time_shift);
+	return cycles_to_time(clock, tsc);
 }
 
 static void read_trace(struct perfbuf_aux *aux, void *to, __u64 offset, size_t size)

@@ -11,6 +11,7 @@ enum pt_switches { PT_NO_SWITCHES = 0, PT_TASK_SWITCHES = 2, PT_CPU_SWITCHES = 3
 /* The first PSB from *@offset on. Its @time is 0 if it has none. */
 bool pt_find_psb(struct perfbuf_aux *aux, __u64 *offset, __u64 *time);
 void pt_write_info(const struct perfbuf_buffer *buffer, enum pt_switches switches);
+__u64 pt_redate(const struct perf_desc_clock *clock, __u64 time);
 bool pt_is_timed(const struct perfbuf_log *log, const struct perfbuf_buffer *buffer);
 
 /* pt_tail.c */

@@ -10,7 +10,7 @@
 #include <limits.h>
 #include <time.h>
 
-#include "save.h"
+#include "intel_pt.h"
 
 #define FILE_MAGIC	0x32454c4946524550ULL	/* "PERFILE2" */
 /* perf refuses an attr that is longer than its own, and this is that of perf 6.1. */
@@ -157,6 +157,12 @@ void perf_data_begin(const struct perfbuf_log *log)
 	header.data.offset = outfile_tell(file);
 }
 
+/* Sideband must fall between the right branches, or perf loses track at a context switch. */
+static __u64 sideband_time(__u64 time)
+{
+	return first->pmu_kind == PERF_DESC_PMU_INTEL_PT ? pt_redate(&first->clock, time) : time;
+}
+
 static size_t make_sample_id(__u64 *words, const struct origin *origin)
 {
 	const struct perfbuf_event *event = origin->event ?: evsels[0].event;
@@ -167,7 +173,7 @@ static size_t make_sample_id(__u64 *words, const struct origin *origin)
 	if (type & PERF_SAMPLE_TID)
 		memcpy(&words[nr++], task, sizeof(task));
 	if (type & PERF_SAMPLE_TIME)
-		words[nr++] = origin->time;
+		words[nr++] = sideband_time(origin->time);
 	if (type & PERF_SAMPLE_ID)
 		words[nr++] = event->id;
 	if (type & PERF_SAMPLE_STREAM_ID)
@@ -237,7 +243,8 @@ bool perf_data_record(const struct perfbuf_item *item)
 
 	if (record->type == PERF_RECORD_SAMPLE)
 		return put_sample(record, item->event);
-	if (!(attr->sample_type & PERF_SAMPLE_IDENTIFIER) || !attr->sample_id_all)
+	if (!(attr->sample_type & PERF_SAMPLE_IDENTIFIER) || !attr->sample_id_all ||
+	    sideband_time(item->time) != item->time)
 		return make(record->type, record->misc, &origin, record + 1,
 			    item->body_size - sizeof(*record), NULL);
 	put(record, record->size);

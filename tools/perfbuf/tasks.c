@@ -28,6 +28,7 @@ static void *execs;			/* a tree of struct exec */
 struct exec {
 	__s32 pid;
 	__u64 time;			/* of its last one */
+	__u64 stale;			/* of its last name or map before complete_from */
 };
 
 struct dumped_task {
@@ -103,6 +104,38 @@ static void note_exec(const struct perfbuf_item *item, void *context)
 	exec->time = MAX(exec->time, item->time);
 }
 
+/* The process's last exec, if @item gives it a name or a map that a lost record may override. */
+static struct exec *may_be_stale(const struct perfbuf_item *item)
+{
+	__u32 type = item->record ? item->record->type : 0;
+	const struct task_pair *task;
+
+	if (item->time >= complete_from ||
+	    (type != PERF_RECORD_COMM && type != PERF_RECORD_MMAP && type != PERF_RECORD_MMAP2))
+		return NULL;
+	task = record_body(item, sizeof(*task));
+	return task ? last_exec(task->pid) : NULL;
+}
+
+static void note_stale(const struct perfbuf_item *item, void *context)
+{
+	struct exec *exec = may_be_stale(item);
+
+	if (exec)
+		exec->stale = MAX(exec->stale, item->time);
+}
+
+static bool has_tasks(const struct perfbuf_buffer *buffer)
+{
+	for (size_t i = 0; i < buffer->nr_events; i++) {
+		const struct perf_event_attr *attr = &buffer->events[i]->attr;
+
+		if (attr->comm || attr->mmap || attr->task)
+			return true;
+	}
+	return false;
+}
+
 static void scan_tasks(const struct perfbuf_log *log, struct perfbuf_buffer *buffer)
 {
 	__u64 oldest = scan_buffer(log, buffer, note_exec, NULL);
@@ -161,19 +194,20 @@ void tasks_begin(const struct perfbuf_log *log)
 
 	for (size_t i = 0; i < log->nr_buffers; i++) {
 		struct perfbuf_buffer *buffer = log->buffers[i];
-		bool has_tasks = false;
 
 		for (size_t j = 0; j < buffer->nr_events; j++) {
 			const struct perfbuf_event *event = buffer->events[j];
 			const struct perf_event_attr *attr = &event->attr;
 			bool has_code = event->aux || (attr->sample_type & CODE_FIELDS);
 
-			has_tasks |= attr->comm || attr->mmap || attr->task;
 			want_maps |= attr->mmap || (has_code && !attr->exclude_user);
 		}
-		if (has_tasks)
+		if (has_tasks(buffer))
 			scan_tasks(log, buffer);
 	}
+	for (size_t i = 0; i < log->nr_buffers && complete_from && execs; i++)
+		if (has_tasks(log->buffers[i]))
+			scan_buffer(log, log->buffers[i], note_stale, NULL);
 }
 
 static __u64 clock_now(clockid_t clock)
@@ -313,16 +347,15 @@ void tasks_introduce(const struct perfbuf_item *item)
 /* After it: what a task did since its fork or its last exec may be lost. */
 void tasks_complete(const struct perfbuf_item *item)
 {
-	const struct task_pair *task;
 	const struct fork_body *fork;
 	const struct exec *exec;
 
 	if (item->time >= complete_from)
 		return;
-	task = exec_of(item);
-	exec = task ? last_exec(task->pid) : NULL;
-	if (exec && exec->time == item->time)
-		write_task(task->pid, task->pid, item->time + 1, item->realtime);
+	exec = may_be_stale(item);
+	if (exec && item->time >= exec->time &&
+	    (item->time == exec->time || item->time == exec->stale))
+		write_task(exec->pid, exec->pid, item->time + 1, item->realtime);
 
 	fork = item->record->type == PERF_RECORD_FORK ? record_body(item, sizeof(*fork)) : NULL;
 	if (fork && (fork->pid != fork->tid || !last_exec(fork->pid)))

@@ -134,6 +134,7 @@ static void cut_start(const char *path, struct trace *trace, __u64 known_from, c
 
 	if (!known_from)
 		return;
+	known_from = pt_redate(&trace->aux->buffer->clock, known_from);
 	while (pt_find_psb(trace->aux, &offset, &time) && offset < trace->to) {
 		if (time < known_from) {
 			offset++;

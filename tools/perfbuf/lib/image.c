@@ -112,6 +112,15 @@ static int take_buffer(struct perfbuf_buffer *buffer, const struct perf_event_he
 	return 0;
 }
 
+static int take_clock(struct perfbuf_buffer *buffer, const struct perf_event_header *record)
+{
+	size_t size = sizeof(buffer->clock);
+
+	/* The earlier conversion is optional. */
+	return take(&buffer->clock,
+		    record->size < size ? offsetof(struct perf_desc_clock, old_until) : size, record);
+}
+
 static int take_pmu_info(struct perfbuf_buffer *buffer, const struct perf_event_header *record)
 {
 	struct perf_desc_pmu_info info;
@@ -175,7 +184,7 @@ static int parse_descriptor(struct perfbuf_buffer *buffer, const void *desc, siz
 			err = take_buffer(buffer, record);
 			break;
 		case PERF_DESC_CLOCK:
-			err = take(&buffer->clock, sizeof(buffer->clock), record);
+			err = take_clock(buffer, record);
 			break;
 		case PERF_DESC_GAPS:
 			err = take(&buffer->gaps, sizeof(buffer->gaps), record);
