@@ -38,7 +38,8 @@ static size_t nr_endings, wanted;
 bool has_pt(const struct perfbuf_log *log)
 {
 	for (size_t i = 0; i < log->nr_buffers; i++)
-		if (log->buffers[i]->aux_size && log->buffers[i]->pmu_kind == PERF_DESC_PMU_INTEL_PT)
+		if (log->buffers[i]->aux_size &&
+		    log->buffers[i]->pmu_kind == PERF_DESC_PMU_INTEL_PT)
 			return true;
 	return false;
 }
@@ -220,7 +221,7 @@ static void print_end(const struct ending *ending, const struct branch *last)
 	}
 	out_printf(" (%s)\n", cause.words);
 	if (ending->confirmed)
-		out_printf("  its last %llu bytes are told from the older lap only by fitting the code\n",
+		out_printf("  only the code tells its last %llu bytes from the older lap\n",
 			   ending->confirmed);
 	else if (aux->doubtful)
 		out_printf("  up to %llu more bytes cannot be told from the older lap\n",

@@ -25,7 +25,8 @@ static bool control_buffer(const char *path, unsigned long request)
 static bool goes_on(const struct perfbuf_log *log, const struct perfbuf_buffer *buffer)
 {
 	for (size_t i = 0; i < buffer->nr_events; i++)
-		if (!perfbuf_event_is_dummy(buffer->events[i]) || !buffer->events[i]->attr.text_poke)
+		if (!perfbuf_event_is_dummy(buffer->events[i]) ||
+		    !buffer->events[i]->attr.text_poke)
 			return false;
 	return log->nr_buffers > 1;
 }

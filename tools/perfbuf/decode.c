@@ -9,7 +9,7 @@
 #include "decode.h"
 
 #define DECODE_SECONDS	300
-#define OUTPUT_MAX	(1ULL << 30)
+#define OUTPUT_MAX	BIT_ULL(30)
 #define TASK_COLUMNS	16
 
 static char *last_word(char *text)
@@ -137,7 +137,7 @@ bool decode(const struct perfbuf_log *log, const char *file, bool cpus, bool tim
 {
 	char *fields = format("hw:comm,tid,%s%sflags,ip,sym,symoff,addr", cpus ? "cpu," : "",
 			      times ? "time," : "");
-	const char *argv[] = {
+	const char *const argv[] = {
 		"perf", "script", "-i", file, "--itrace=be", "--ns", "--no-demangle", "-F", fields,
 		NULL
 	};

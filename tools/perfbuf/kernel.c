@@ -299,7 +299,8 @@ static void write_kcore(void)
 	}
 	outfile_pad(file, start - outfile_tell(file));
 	for (size_t i = 0; i < text.nr_segments; i++)
-		outfile_write(file, text.segments[i].bytes, text.segments[i].end - text.segments[i].start);
+		outfile_write(file, text.segments[i].bytes,
+			      text.segments[i].end - text.segments[i].start);
 	outfile_close(file);
 }
 

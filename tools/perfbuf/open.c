@@ -31,8 +31,7 @@ char *source_path(const char *source)
 	if (!access(source, F_OK) || errno == EACCES)
 		return must(strdup(source));
 	if (mounted && !strcmp(source, LAST_BOOT))
-		die("%s: the last boot has left no logs; see perfbuf.mem= and the kernel's messages",
-		    source);
+		die("%s: the last boot has left no logs; see perfbuf.mem= and dmesg", source);
 	if (mounted)
 		die("%s: no such log in %s, and no such file", source, PERFBUF_MOUNT_POINT);
 	die("%s: no such file, and %s", source, perfbuf_error());

@@ -6,7 +6,7 @@
 
 #include "intel_pt.h"
 
-#define SPAN_MAX	(1 << 20)	/* from one PSB to the next */
+#define SPAN_MAX	BIT_ULL(20)	/* from one PSB to the next */
 #define REPEATS_MAX	16
 
 static __u8 *read_span(struct perfbuf_aux *aux, __u64 from, size_t size)
@@ -179,7 +179,7 @@ static size_t fit_whole(struct text *text, __u8 *bytes, const struct tip *tips, 
 static enum verdict follow_stretch(struct text *text, const __u8 *bytes, const struct tip *from,
 				   size_t to)
 {
-	static const char lead[] = PERFBUF_PT_PSB "\x99\x01\xdd" "12345678" "\x02\x23";
+	static const char lead[] = PERFBUF_PT_PSB "\x99\x01\xdd........\x02\x23";
 	size_t size = sizeof(lead) - 1;
 	enum verdict verdict;
 	__u8 *stretch;
@@ -205,7 +205,8 @@ static size_t fit_stretches(struct text *text, const __u8 *bytes, size_t size, b
 	enum verdict before = UNKNOWN, verdict;
 
 	for (size_t i = 0; i < nr; i++, before = verdict) {
-		verdict = follow_stretch(text, bytes, &tips[i], i + 1 < nr ? tips[i + 1].end : size);
+		verdict = follow_stretch(text, bytes, &tips[i],
+					 i + 1 < nr ? tips[i + 1].end : size);
 		if (verdict == CONTRADICTS || (i + 1 == nr && garbled))
 			return before == FITS ? tips[i].end : 0;
 	}

@@ -210,7 +210,8 @@ static int show_logs(struct show *show, const char *source, const char *name)
 
 	open_logs(&logs, source, name);
 	if (logs.nr > 1 && show->cursor_path)
-		die("%s: --cursor is for one log; --log chooses from: %s", source, log_names(&logs));
+		die("%s: --cursor is for one log; --log chooses from: %s", source,
+		    log_names(&logs));
 	for (size_t i = 0; i < logs.nr; i++) {
 		struct perfbuf_log *log = logs.list[i].log;
 

@@ -167,9 +167,11 @@ static void keep_task(void *context, __s32 pid, __s32 tid, const char *name)
 
 static void read_dumped_tasks(struct perfbuf_dump *dump)
 {
+	const struct perfbuf_dump_visitor visitor = { .task = keep_task };
+
 	/* The idle task, so that the array is never NULL */
 	keep_task(NULL, 0, 0, "");
-	if (perfbuf_dump_tasks(dump, &(struct perfbuf_dump_visitor){ .task = keep_task }))
+	if (perfbuf_dump_tasks(dump, &visitor))
 		pr_warn("%s: %s", dump->path, perfbuf_error());
 	qsort(dumped, nr_dumped, sizeof(*dumped), compare_tasks);
 }

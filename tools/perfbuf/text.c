@@ -4,7 +4,7 @@
 
 #include "text.h"
 
-#define RANGE_MAX	(1ULL << 30)
+#define RANGE_MAX	BIT_ULL(30)
 #define TEXT_MAX	(2ULL << 30)	/* what a call can reach */
 
 void text_init(struct text *text)

@@ -105,7 +105,7 @@ static void find_files(const char *directory)
 
 static int unpack(const char *program, int packed)
 {
-	const char *argv[] = { program, "-dc", NULL };
+	const char *const argv[] = { program, "-dc", NULL };
 	int fd = memfd_create("module", MFD_CLOEXEC);
 
 	if (fd >= 0 &&
@@ -289,6 +289,7 @@ static void note_sites(struct text *text, const struct module *module, Elf_Data 
 
 static void link_module(struct text *text, const struct module *module)
 {
+	Elf_Scn *section;
 	GElf_Shdr header;
 
 	for (size_t i = 1; i < module->nr_sections; i++) {
@@ -302,7 +303,7 @@ static void link_module(struct text *text, const struct module *module)
 		if (to && data->d_buf)
 			memcpy(to, data->d_buf, data->d_size);
 	}
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(module->elf, section));) {
+	for (size_t i = 1; (section = elf_getscn(module->elf, i)); i++) {
 		const char *name;
 
 		if (!gelf_getshdr(section, &header) || header.sh_type != SHT_RELA)
@@ -311,7 +312,8 @@ static void link_module(struct text *text, const struct module *module)
 		if (header.sh_info < module->nr_sections && module->addresses[header.sh_info])
 			relocate(text, module, elf_getdata(section, NULL),
 				 module->addresses[header.sh_info]);
-		else if (!strcmp(name, ".rela.altinstructions") || !strcmp(name, ".rela__jump_table"))
+		else if (!strcmp(name, ".rela.altinstructions") ||
+			 !strcmp(name, ".rela__jump_table"))
 			note_sites(text, module, elf_getdata(section, NULL));
 	}
 }

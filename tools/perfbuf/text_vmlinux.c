@@ -28,14 +28,17 @@ struct vmlinux {
 
 static bool has_build_id(Elf *elf, const struct perfbuf_buffer *of)
 {
+	Elf_Scn *section;
 	GElf_Shdr header;
 	Elf_Data *data;
 
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));)
-		if (gelf_getshdr(section, &header) && header.sh_type == SHT_NOTE &&
-		    (data = elf_getdata(section, NULL)) &&
-		    notes_have_build_id(data->d_buf, data->d_size, of))
+	for (size_t i = 1; (section = elf_getscn(elf, i)); i++) {
+		if (!gelf_getshdr(section, &header) || header.sh_type != SHT_NOTE)
+			continue;
+		data = elf_getdata(section, NULL);
+		if (data && notes_have_build_id(data->d_buf, data->d_size, of))
 			return true;
+	}
 	return false;
 }
 
@@ -76,19 +79,20 @@ static void read_symbols(struct text *text, struct vmlinux *file, Elf_Data *data
 
 static void read_code(struct text *text, struct vmlinux *file)
 {
+	Elf_Scn *section;
 	GElf_Shdr header;
 	Elf_Data *data;
 
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
+	for (size_t i = 1; (section = elf_getscn(file->elf, i)); i++) {
 		if (!gelf_getshdr(section, &header))
 			continue;
 		if (is_code(&header))
 			text_add_range(text, header.sh_addr, header.sh_size);
-		else if (header.sh_type == SHT_SYMTAB && (data = elf_getdata(section, NULL)))
-			read_symbols(text, file, data, header.sh_link);
+		else if (header.sh_type == SHT_SYMTAB)
+			read_symbols(text, file, elf_getdata(section, NULL), header.sh_link);
 	}
 	text_allocate(text);
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
+	for (size_t i = 1; (section = elf_getscn(file->elf, i)); i++) {
 		char *to;
 
 		if (!gelf_getshdr(section, &header) || !is_code(&header))
@@ -102,10 +106,11 @@ static void read_code(struct text *text, struct vmlinux *file)
 
 static const char *bytes_at(Elf *elf, __u64 address, __u64 size)
 {
+	Elf_Scn *section;
 	GElf_Shdr header;
 	Elf_Data *data;
 
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+	for (size_t i = 1; (section = elf_getscn(elf, i)); i++) {
 		if (!gelf_getshdr(section, &header) || header.sh_type != SHT_PROGBITS ||
 		    !(header.sh_flags & SHF_ALLOC) || address - header.sh_addr >= header.sh_size)
 			continue;

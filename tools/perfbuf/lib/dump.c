@@ -6,7 +6,7 @@
 
 #include "dump.h"
 
-#define BUFFERS_MAX	(1 << 16)
+#define BUFFERS_MAX	BIT_ULL(16)
 #define DEPTH_MAX	16
 #define NAME_ROOM	(DEPTH_MAX * (NAME_MAX + 1) + 1)
 
@@ -21,7 +21,8 @@ static int read_table(struct dump *dump)
 	if (table->magic == bswap_64(PERF_BUFFER_TABLE_MAGIC))
 		return perfbuf__fail(ENOTSUP, "the dump has the other byte order");
 	if (table->magic == PERF_BUFFER_TABLE_MAGIC && table->version != PERF_BUFFER_TABLE_VERSION)
-		return perfbuf__fail(ENOTSUP, "the table of buffers has version %u; only %u is known",
+		return perfbuf__fail(ENOTSUP,
+				     "the table of buffers has version %u; only %u is known",
 				     table->version, PERF_BUFFER_TABLE_VERSION);
 	if (table->magic != PERF_BUFFER_TABLE_MAGIC || table->size < sizeof(*table) ||
 	    (table->word_size != 4 && table->word_size != 8) || table->page_size != dump->page_size)

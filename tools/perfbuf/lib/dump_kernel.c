@@ -4,12 +4,12 @@
 
 #include "dump.h"
 
-#define SYMBOLS_MAX	(1 << 22)
+#define SYMBOLS_MAX	BIT_ULL(22)
 #define SYMBOL_ROOM	512
 #define TOKENS		256
-#define MODULES_MAX	(1 << 13)
+#define MODULES_MAX	BIT_ULL(13)
 #define MODULE_ROOM	64
-#define TASKS_MAX	(1 << 23)
+#define TASKS_MAX	BIT_ULL(23)
 #define COMM_ROOM	16
 
 struct kallsyms {

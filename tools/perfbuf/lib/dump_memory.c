@@ -157,7 +157,7 @@ static bool is_cut(const struct dump *dump)
 	       !memcmp(dump->page, dump->tail + dump->tail_size - size, size);
 }
 
-static __thread volatile sig_atomic_t faulted;
+static __thread sig_atomic_t faulted;
 
 static void on_bus_error(int number, siginfo_t *info, void *context)
 {

@@ -2,7 +2,7 @@
 /* The image of one buffer, put together from its pages in a dump. */
 #include "dump.h"
 
-#define RING_MAX	(1ULL << 30)
+#define RING_MAX	BIT_ULL(30)
 #define DESC_MAX	(16 << 20)
 
 /* A part of the image: equal chunks, and in the dump an array of pointers to them. */
@@ -103,7 +103,7 @@ static int find_parts(struct source *source, __u64 held)
 
 	err = perfbuf__load(&source->public, CONTROL_FIELD(magic), &magic);
 	if (!err && magic != PERF_BUFFER_MAGIC)
-		return perfbuf__fail(EBADMSG, "the control page is damaged, or left out of the dump");
+		return perfbuf__fail(EBADMSG, "the control page is damaged or left out");
 	err = err ?: perfbuf__load(&source->public, PAGE_FIELD(data_size), &parts[DATA].size) ?:
 	      perfbuf__load(&source->public, PAGE_FIELD(aux_size), &parts[AUX].size) ?:
 	      perfbuf__load(&source->public, CONTROL_FIELD(desc_size), &parts[DESC].size) ?:

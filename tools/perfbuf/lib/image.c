@@ -117,8 +117,9 @@ static int take_clock(struct perfbuf_buffer *buffer, const struct perf_event_hea
 	size_t size = sizeof(buffer->clock);
 
 	/* The earlier conversion is optional. */
-	return take(&buffer->clock,
-		    record->size < size ? offsetof(struct perf_desc_clock, old_until) : size, record);
+	if (record->size < size)
+		size = offsetof(struct perf_desc_clock, old_until);
+	return take(&buffer->clock, size, record);
 }
 
 static int take_pmu_info(struct perfbuf_buffer *buffer, const struct perf_event_header *record)

@@ -19,7 +19,7 @@
 #define PSB_PLUS_MAX	256
 #define BLOCK		16384
 #define UNUSED_MIN	32		/* more zeros than padding accounts for */
-#define TSC_STEP_MAX	(1LL << 44)	/* over an hour */
+#define TSC_STEP_MAX	BIT_ULL(44)	/* over an hour */
 #define MTC_PERIOD(config) ((config) >> 14 & 0xf)
 
 enum { PACKET_EXTENDED = 0x02, PACKET_TSC = 0x19, PACKET_MTC = 0x59, PACKET_MODE = 0x99 };
@@ -306,7 +306,8 @@ static int place(struct seam *seam)
 		aux->doubtful = proof.passed - proof.proven;
 		aux->garbled = proof.garbled;
 	} else if (!err) {
-		aux->size = newest->offset + whole_packets(bytes, seam->used - newest->offset, span);
+		aux->size = newest->offset +
+			    whole_packets(bytes, seam->used - newest->offset, span);
 	}
 	free(bytes);
 	return err;
