@@ -49,6 +49,7 @@ struct recording {
 	struct record_opts	*opts;
 	struct perffs_log	log;
 	bool			keep_oldest;
+	bool			survive;
 	u64			data_size;	/* of RING_MAIN */
 	u64			aux_size;
 	u64			total_size;	/* of the rings so far */
@@ -175,10 +176,16 @@ static bool brings_aux(const struct recording *rec, const struct evsel *evsel)
 
 static const char *detach_hint(int err, const struct perf_event_detach *args)
 {
+	bool survive = args->flags & PERF_BUFFER_SURVIVE;
+
 	switch (err) {
 	case ENOTTY:
 		return "This kernel lacks detached events: --detach needs CONFIG_PERF_FS.";
+	case ENXIO:
+		return "--survive needs the boot parameter perfbuf.mem=.";
 	case EPERM:
+		if (survive)
+			return "--survive needs CAP_PERFMON, and counts towards RLIMIT_MEMLOCK.";
 		if (memlock_limit() == RLIM_INFINITY)
 			return "A security module refused, or the buffer is being read already.";
 		return "All of a user's logs count towards RLIMIT_MEMLOCK.\n"
@@ -197,6 +204,8 @@ static const char *detach_hint(int err, const struct perf_event_detach *args)
 			return "-m can be 1G at most.";
 		return "The event's format or filter is too long for a buffer to describe.";
 	case ENOSPC:
+		if (survive)
+			return "The RAM of perfbuf.mem= is full. Use a smaller -m, or remove a log.";
 		return "A buffer cannot describe that many events.\n"
 		       "Record fewer events or threads, or use -a.";
 	case EOPNOTSUPP:
@@ -233,6 +242,8 @@ static int detach_fd(struct recording *rec, struct evsel *evsel, int fd, const c
 		/* A reader undoes text pokes from the newest one back. */
 		if (rec->keep_oldest && ring != RING_TEXT)
 			args.flags = PERF_BUFFER_KEEP_OLDEST;
+		if (rec->survive)
+			args.flags |= PERF_BUFFER_SURVIVE;
 
 		args.data_size = rec->data_size;
 		if (ring != RING_MAIN)
@@ -457,6 +468,7 @@ int detach__record(const struct detach_opts *detach, struct evlist *evlist,
 		.evlist		= evlist,
 		.opts		= opts,
 		.keep_oldest	= detach->keep_oldest,
+		.survive	= detach->survive,
 		.child_fd	= -1,
 	};
 	sigset_t fatal, mask;

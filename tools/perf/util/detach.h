@@ -11,6 +11,7 @@ struct record_opts;
 struct detach_opts {
 	const char	*name;		/* NULL without --detach */
 	bool		keep_oldest;
+	bool		survive;
 };
 
 int detach__parse_options(struct detach_opts *detach, int argc, const char **argv,
