@@ -1,0 +1,131 @@
+# SPDX-License-Identifier: GPL-2.0
+"""make demo: boot a guest, and show what its kernel has recorded with no daemon running.
+
+A scene is a function in SCENES. Each command that it shows must print what the scene expects.
+"""
+
+import re
+import resource
+import subprocess
+import sys
+import tempfile
+import textwrap
+from collections.abc import Callable, Sequence
+
+from rig import mce
+from rig.common import RigError, say
+from rig.guest import Guest
+
+BOOT_PARAMETERS = "perfbuf.pt=1M"
+HOST_SECONDS, HOST_OUTPUT_LIMIT = 120, 64 << 20
+WIDTH = 110
+
+
+def show(command: str, output: str, expect: Sequence[str]) -> None:
+    """Print the output. The regular expressions must match in it, one after the other."""
+    for line in textwrap.dedent(output).splitlines():
+        say(textwrap.fill(line, WIDTH, subsequent_indent="    "))
+    at = 0
+    for pattern in expect:
+        if not (match := re.compile(pattern, re.M).search(output, at)):
+            raise RigError(f"`{command}` did not print /{pattern}/")
+        at = match.end()
+
+
+class Stage:
+    """Shows commands as they are typed, with their output."""
+
+    def __init__(self, guest: Guest) -> None:
+        self.guest = guest
+
+    def tell(self, text: str) -> None:
+        say("\n" + textwrap.fill(text, WIDTH, initial_indent="# ", subsequent_indent="# "))
+
+    def inject(self, error: mce.Error, cpu: int) -> None:
+        say(f"(qemu) {mce.bank_command(error, cpu)}")
+        mce.set_bank(self.guest, error, cpu)
+
+    def in_guest(self, command: str, expect: Sequence[str] = ()) -> None:
+        say(f"guest$ {command}")
+        show(command, self.guest.run(f"cd /share && ({command}) 2>&1").stdout, expect)
+
+    def on_host(self, command: str, expect: Sequence[str] = ()) -> None:
+        """Run in the directory that the guest works in."""
+        def limit() -> None:
+            resource.setrlimit(resource.RLIMIT_FSIZE, (HOST_OUTPUT_LIMIT, HOST_OUTPUT_LIMIT))
+
+        say(f"host$ {command}")
+        with tempfile.TemporaryFile("w+") as output:
+            status = subprocess.run(["timeout", str(HOST_SECONDS), "sh", "-c", command],
+                                    cwd=self.guest.share, env={"PATH": "/usr/bin:/bin"},
+                                    stdin=subprocess.DEVNULL, stdout=output, stderr=output,
+                                    preexec_fn=limit).returncode
+            output.seek(0)
+            show(command, output.read(), expect)
+        if status:
+            raise RigError(f"`{command}` failed with status {status}")
+
+
+def line_of(error: mce.Error, cpu: int, words: str) -> str:
+    """The line of perfbuf show for an error."""
+    return (f"cpu {cpu} bank {error.bank}: {words}.* status {error.status:#x} .* "
+            f"addr {error.addr:#x} misc {error.misc:#x} ")
+
+
+def machine_checks(stage: Stage) -> None:
+    stage.tell("These errors were posted in public bug reports. The emulated CPU has 10 banks, "
+               f"so banks are taken modulo 10. The first ({mce.INTEL_CORRECTED.source}) is in a "
+               f"bank of CPU 1 before the kernel boots, with {BOOT_PARAMETERS}.")
+    stage.inject(mce.INTEL_CORRECTED, cpu=1)
+    stage.guest.resume()
+    stage.guest.wait_ready()
+
+    stage.tell(f"No reader runs. An uncorrected error ({mce.INTEL_CONSUMED.source}) comes through "
+               "the kernel's injector.")
+    error = mce.INTEL_CONSUMED
+    stage.in_guest(f"cd {mce.INJECTOR}; echo {error.status:#x} >status; "
+                   f"echo {error.addr:#x} >addr; echo {error.misc:#x} >misc; "
+                   f"echo {error.bank} >bank")
+
+    stage.tell(f"The kernel finds a third ({mce.AMD_CORRECTED.source}) when a new interval makes "
+               "it poll. Then we stop its Intel PT flight recorder, to keep that moment.")
+    stage.inject(mce.AMD_CORRECTED, cpu=0)
+    stage.in_guest(f"echo 60 >{mce.CHECK_INTERVAL}; perfbuf stop pt")
+
+    stage.tell("The kernel has kept all three.")
+    stage.in_guest("perfbuf show mce", [
+        line_of(mce.INTEL_CORRECTED, 1, "corrected.*found at boot"),
+        line_of(mce.INTEL_CONSUMED, 0, "uncorrected"),
+        line_of(mce.AMD_CORRECTED, 0, "corrected")])
+    stage.in_guest("perfbuf list", [r"^mce .* recording .* 3 ", r"^pt .* stopped "])
+
+
+def processor_trace(stage: Stage) -> None:
+    stage.tell("The kernel has traced itself since boot. Intel PT is emulated here, by our QEMU.")
+    stage.in_guest("perfbuf save pt -o pt.data")
+    stage.tell("The distribution's unmodified perf decodes the trace. Here the kernel logs that "
+               "third error.")
+    stage.on_host("perf --version", ["^perf version"])
+    stage.on_host("perf script -i pt.data --cpu 0 --call-trace -F callindent | "
+                  "grep -A11 mce_gen_pool_add | tail -12",
+                  [r" mce_gen_pool_add\b", r" mce_perfbuf_log\b", r" perf_buffer_write\b"])
+
+
+SCENES: Sequence[Callable[[Stage], None]] = (machine_checks, processor_trace)
+
+
+def main() -> int:
+    try:
+        with Guest(append=BOOT_PARAMETERS, paused=True) as guest:
+            for scene in SCENES:
+                scene(Stage(guest))
+    except (RigError, OSError) as error:
+        print(f"error: {error}", *getattr(error, "__notes__", ()), sep="\n", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,24 @@
+# SPDX-License-Identifier: GPL-2.0
+"""make demo shows what it promises, and fails when that is not there."""
+
+import pytest
+
+from rig import demo, mce
+from rig.common import RigError
+
+
+def test_the_demo(capfd, monkeypatch):
+    monkeypatch.setenv("FLAVOR", "guest")  # A debug kernel's own calls would fill the excerpt.
+    assert demo.main() == 0
+    output = capfd.readouterr().out
+    for text in ("guest$ perfbuf show mce", f"{mce.INTEL_CORRECTED.status:#x} (valid",
+                 "modulo 10", "PT is emulated", "host$ perf script", " mce_perfbuf_log"):
+        assert text in output
+    assert len(output.splitlines()) < 80
+
+
+@pytest.mark.parametrize("expect", [["three"], ["two", "one"]])
+def test_output_that_is_missing_or_out_of_order_fails(expect):
+    demo.show("count", "one\ntwo\n", ["one", "two"])
+    with pytest.raises(RigError, match=f"`count` did not print /{expect[-1]}/"):
+        demo.show("count", "one\ntwo\n", expect)
