@@ -85,7 +85,7 @@ def machine_checks(stage: Stage) -> None:
     error = mce.INTEL_CONSUMED
     stage.in_guest(f"cd {mce.INJECTOR}; echo {error.status:#x} >status; "
                    f"echo {error.addr:#x} >addr; echo {error.misc:#x} >misc; "
-                   f"echo {error.bank} >bank")
+                   f"taskset -c 1 echo {error.bank} >bank")
 
     stage.tell(f"The kernel finds a third ({mce.AMD_CORRECTED.source}) when a new interval makes "
                "it poll. Then we stop its Intel PT flight recorder, to keep that moment.")
@@ -103,11 +103,11 @@ def machine_checks(stage: Stage) -> None:
 def processor_trace(stage: Stage) -> None:
     stage.tell("The kernel has traced itself since boot. Intel PT is emulated here, by our QEMU.")
     stage.in_guest("perfbuf save pt -o pt.data")
-    stage.tell("The distribution's unmodified perf decodes the trace. Here the kernel logs that "
-               "third error.")
+    stage.tell("The distribution's unmodified perf decodes the trace, except for boot code that "
+               "has been freed. These are the calls by which CPU 0 logged that third error.")
     stage.on_host("perf --version", ["^perf version"])
-    stage.on_host("perf script -i pt.data --cpu 0 --call-trace -F callindent | "
-                  "grep -A11 mce_gen_pool_add | tail -12",
+    stage.on_host("perf script -i pt.data --cpu 0 --itrace=c -F callindent | "
+                  "sed -n /mce_gen_pool_add/,/perf_buffer_write/p",
                   [r" mce_gen_pool_add\b", r" mce_perfbuf_log\b", r" perf_buffer_write\b"])
 
 
