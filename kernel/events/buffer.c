@@ -23,7 +23,7 @@ static DEFINE_SPINLOCK(perf_buffers_lock);
 static struct cpumask perf_buffer_cpus;
 static bool perf_buffer_cpus_known;
 
-/* Released, and waiting for a grace period. */
+/* Those in surviving RAM that are released, and wait for a grace period. */
 static atomic_t perf_buffers_dying;
 
 /* For PERF_BUFFER_SURVIVE */
@@ -116,18 +116,26 @@ static void perf_held_free(struct perf_held *held)
 	kfree(held);
 }
 
+static bool is_surviving(struct perf_held *held)
+{
+	return held->source && held->source == perf_surviving_source;
+}
+
 static void perf_buffer_free_work(struct work_struct *work)
 {
-	perf_held_free(container_of(to_rcu_work(work), struct perf_held, free_work));
+	struct perf_held *held = container_of(to_rcu_work(work), struct perf_held, free_work);
+	bool counted = is_surviving(held);
 
-	if (atomic_dec_and_test(&perf_buffers_dying))
+	perf_held_free(held);
+
+	if (counted && atomic_dec_and_test(&perf_buffers_dying))
 		wake_up_var(&perf_buffers_dying);
 }
 
 /* For a source that has run out. Returns whether it is worth another try. */
 bool perf_buffer_wait_freed(void)
 {
-	if (!atomic_read(&perf_buffers_dying))
+	if (!atomic_read(&perf_buffers_dying) || system_state == SYSTEM_BOOTING)
 		return false;
 
 	wait_var_event_timeout(&perf_buffers_dying, !atomic_read(&perf_buffers_dying), 5 * HZ);
@@ -143,7 +151,8 @@ void perf_buffer_release(struct perf_buffer *rb)
 		list_del_rcu(&held->entry);
 
 	perf_account_close(&held->account);
-	atomic_inc(&perf_buffers_dying);
+	if (is_surviving(held))
+		atomic_inc(&perf_buffers_dying);
 	queue_rcu_work(system_unbound_wq, &held->free_work);
 }
 

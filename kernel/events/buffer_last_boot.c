@@ -9,10 +9,14 @@
  */
 #define pr_fmt(fmt) "perfbuf: " fmt
 
+#include <linux/perf_crash.h>
 #include <linux/slab.h>
 
 #include "buffer_mem.h"
 #include "perffs.h"
+
+/* Each directory takes memory that the region does not. */
+#define MAX_DEPTH	16
 
 struct last_boot_buffer {
 	struct list_head	entry;
@@ -91,10 +95,15 @@ static bool __init claim(struct region *region, u32 first, u32 nr)
 
 static bool __init slot_is_sound(struct region *region, const struct perf_mem_slot *slot)
 {
-	unsigned int i;
+	unsigned int i, depth = 0;
 
 	if (slot->crc != perf_mem_slot_crc(slot) || slot->path[0] != '/' ||
 	    !memchr(slot->path, 0, sizeof(slot->path)))
+		return false;
+
+	for (i = 0; slot->path[i]; i++)
+		depth += slot->path[i] == '/';
+	if (depth > MAX_DEPTH)
 		return false;
 
 	if (!claim(region, slot->control, 1) || perf_buffer_check_pages(slot->nr_data) ||
@@ -190,10 +199,10 @@ static const char * __init check_header(const struct perf_mem_header *header, ph
 }
 
 /* Prints exactly one line. */
-void __init perf_last_boot_rescue(const void *base, phys_addr_t start, size_t size)
+void __init perf_last_boot_rescue(void *base, phys_addr_t start, size_t size)
 {
 	struct region region = { .base = base, .nr_pages = size >> PAGE_SHIFT };
-	const struct perf_mem_header *header = base;
+	struct perf_mem_header *header = base;
 	const char *reason = check_header(header, start);
 	unsigned int found = 0, lost = 0;
 	const struct perf_mem_slot *slot;
@@ -204,12 +213,17 @@ void __init perf_last_boot_rescue(const void *base, phys_addr_t start, size_t si
 		return;
 	}
 
+	/* Reading poisoned memory is fatal this early. Let that happen only once. */
+	header->magic = 0;
+	arch_perf_mem_flush(header, sizeof(*header));
+
 	region.nr_pages = min_t(u64, region.nr_pages, header->size >> PAGE_SHIFT);
 	region.budget = region.nr_pages;
 
 	for (page = 1; page < region.nr_pages; page++) {
 		slot = page_at(&region, page);
-		if (slot->magic != PERF_MEM_SLOT_MAGIC)
+		if (slot->magic != PERF_MEM_SLOT_MAGIC ||
+		    memcmp(slot->cookie, header->cookie, sizeof(slot->cookie)))
 			continue;
 
 		if (slot_is_sound(&region, slot) && !rescue_buffer(&region, slot))

@@ -13,6 +13,7 @@
 #include <linux/mm.h>
 #include <linux/panic_notifier.h>
 #include <linux/perf_crash.h>
+#include <linux/random.h>
 #include <linux/syscore_ops.h>
 
 #include "buffer_mem.h"
@@ -71,6 +72,7 @@ static int mem_alloc(struct perf_held *held, enum perf_part part, void **pages, 
 	guard(spinlock)(&mem_lock);
 	switch (part) {
 	case PERF_PART_CONTROL:
+		memcpy(slot->cookie, mem_header->cookie, sizeof(slot->cookie));
 		slot->control = page_index_of(pages[0]);
 		break;
 	case PERF_PART_DATA:
@@ -203,7 +205,7 @@ void __init perf_mem_reserve(void)
 	else if (memblock_is_region_reserved(mem_start, mem_size))
 		refuse("the kernel or the initrd is there; keep them away with memmap=");
 	else if (!arch_perf_mem_claim(mem_start, mem_size))
-		refuse("not RAM");
+		refuse("not RAM that is free");
 	else if (memblock_reserve(mem_start, mem_size))
 		refuse("cannot reserve it");
 }
@@ -239,6 +241,7 @@ void __init perf_mem_init(void)
 		.size		= mem_size,
 		.page_size	= PAGE_SIZE,
 	};
+	get_random_bytes(mem_header->cookie, sizeof(mem_header->cookie));
 	mem_header->crc = perf_mem_header_crc(mem_header);
 	mem_flush_all(NULL);
 

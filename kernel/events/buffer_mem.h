@@ -29,7 +29,8 @@ struct perf_mem_header {
 	u64	start;		/* physical */
 	u64	size;
 	u32	page_size;
-	u32	reserved[7];
+	u32	cookie[2];	/* random, so that no record can pose as a slot */
+	u32	reserved[5];
 	u32	nr_slots;	/* only to tell how many are missing */
 };
 
@@ -45,7 +46,8 @@ struct perf_mem_slot {
 	u32	aux;
 	u32	nr_aux;
 	u32	nr_desc;
-	u32	reserved[7];
+	u32	cookie[2];	/* the header's */
+	u32	reserved[5];
 	u32	desc[PERF_MEM_DESC_PAGES];
 	char	path[1024];	/* in perffs, with a leading slash */
 };
@@ -64,6 +66,6 @@ static inline u32 perf_mem_slot_crc(const struct perf_mem_slot *slot)
 }
 
 /* buffer_last_boot.c */
-void perf_last_boot_rescue(const void *base, phys_addr_t start, size_t size);
+void perf_last_boot_rescue(void *base, phys_addr_t start, size_t size);
 
 #endif /* _KERNEL_EVENTS_BUFFER_MEM_H */

@@ -3,10 +3,31 @@
  * x86 support for perf buffers in RAM that survives a reset.
  */
 #include <linux/cacheflush.h>
+#include <linux/efi.h>
 #include <linux/perf_crash.h>
 #include <linux/sizes.h>
 
 #include <asm/e820/api.h>
+#include <asm/sections.h>
+
+/* Memory that counts as RAM, is in use, and is not reserved until later. */
+static bool __init is_in_use(phys_addr_t start, phys_addr_t end)
+{
+	efi_memory_desc_t *md;
+
+	if (start < SZ_1M || (start < __pa_symbol(_end) && end > __pa_symbol(_text)))
+		return true;
+
+	if (!efi_enabled(EFI_MEMMAP))
+		return false;
+
+	for_each_efi_memory_desc(md) {
+		if (md->type != EFI_CONVENTIONAL_MEMORY && end > md->phys_addr &&
+		    start < md->phys_addr + (md->num_pages << EFI_PAGE_SHIFT))
+			return true;
+	}
+	return false;
+}
 
 /*
  * Only memmap= keeps KASLR from putting the kernel on top of the logs. It also
@@ -16,7 +37,10 @@ bool __init arch_perf_mem_claim(phys_addr_t start, phys_addr_t size)
 {
 	u32 i;
 
-	for (i = 0; start >= SZ_1M && i < e820_table_firmware->nr_entries; i++) {
+	if (is_in_use(start, start + size))
+		return false;
+
+	for (i = 0; i < e820_table_firmware->nr_entries; i++) {
 		const struct e820_entry *entry = &e820_table_firmware->entries[i];
 
 		if (entry->type == E820_TYPE_RAM && start >= entry->addr &&

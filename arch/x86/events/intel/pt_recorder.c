@@ -285,10 +285,15 @@ static DEFINE_IRQ_WORK(oops_irq_work, oops_irq_work_fn);
 
 void arch_perf_crash_stop(bool fatal)
 {
+	static DEFINE_PER_CPU(bool, stopping);
 	struct perf_output_handle *handle;
 	struct perf_event *event;
 
 	guard(irqsave)();
+
+	/* What caused the crash may have hit these structures too. Fault only once. */
+	if (this_cpu_xchg(stopping, true))
+		return;
 
 	handle = intel_pt_handle();
 	event = handle->event;
@@ -304,6 +309,8 @@ void arch_perf_crash_stop(bool fatal)
 
 	if (!fatal && READ_ONCE(options.size) && !xchg(&oopsed, 1))
 		irq_work_queue(&oops_irq_work);
+
+	this_cpu_write(stopping, false);
 }
 
 static bool wants_trace(struct pt_cpu *pc, int cpu)
@@ -455,9 +462,9 @@ void pt_recorder_hardware_free(void)
 {
 	smp_mb(); /* matches recorder_work_fn() */
 
-	/* Our own failed attempts end here too. */
+	/* Our own failed attempts end here too. And anyone can, so never postpone. */
 	if (READ_ONCE(waiting) && current_work() != &recorder_work.work)
-		recorder_kick(RESUME_DELAY);
+		queue_delayed_work(system_freezable_wq, &recorder_work, RESUME_DELAY);
 }
 
 static int recorder_cpu_online(unsigned int cpu)
