@@ -72,13 +72,22 @@ static const struct kernel_param_ops log_size_ops = {
 };
 module_param_cb(mce, &log_size_ops, &log_size, 0444);
 
+/* Until the scheduler clock is stable, that of a CPU that is starting is at 0. */
+static u64 log_clock(void)
+{
+	if (likely(cpu_online(smp_processor_id())))
+		return local_clock();
+
+	return cpu_clock(get_boot_cpu_id());
+}
+
 static void write_record(struct mce_perfbuf *log, enum mce_ring ring,
 			 struct perf_mce_header *head, size_t size, u64 seq)
 {
 	*head = (struct perf_mce_header){
 		.header		= { PERF_RECORD_SAMPLE, PERF_RECORD_MISC_KERNEL, size },
 		.id		= log->id[ring],
-		.time		= local_clock(),
+		.time		= log_clock(),
 		.cpu		= smp_processor_id(),
 		.raw_size	= size - offsetof(struct perf_mce_header, type),
 		.type		= ring == RING_IP ? PERF_MCE_TYPE_IP : PERF_MCE_TYPE_RECORD,
