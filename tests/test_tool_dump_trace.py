@@ -137,8 +137,8 @@ def assemble(path, source, *options):
     return path
 
 
-def vmlinux(path, build_id=bytes(range(20))):
-    source = ".globl _text, _etext, leaf\n_text:\n" + "".join(
+def vmlinux(path, build_id=bytes(range(20)), source=None):
+    source = source or ".globl _text, _etext, leaf\n_text:\n" + "".join(
         f".org {offset}\n{name}: .byte {','.join(map(str, bytes.fromhex(code)))}\n"
         for name, (offset, code) in CODE.items()) + f".org {PAGE}\n_etext:\n"
     return assemble(path, source, "-static", f"-Wl,--build-id=0x{build_id.hex()}",
@@ -161,6 +161,17 @@ def test_a_vmlinux_is_checked_and_moved_and_takes_the_pokes(tmp_path):
     assert "other: its build id is not" in perfbuf("show", path, "--vmlinux", other,
                                                    status=1).stderr
     assert "give --vmlinux" in perfbuf("show", path).stderr
+
+
+def test_the_seam_is_found_beyond_code_that_vmlinux_cannot_follow(tmp_path):
+    # The trampoline that ran had an indirect jump, where this one has a conditional.
+    source = (".globl _text, _etext\n_text: __SCT__call: je _text; jmp _text\n"
+              f".org 0x30; stuck: hlt; jmp stuck\n.org {PAGE}\n_etext:\n")
+    laps = b"".join(psb_at(SECOND + run, MOVED) + TAKEN * 400 for run in range(50))
+    stream = laps + psb_at(2 * SECOND, MOVED) + tip(MOVED) + tip(MOVED) + tip(MOVED + 0x30)
+    path = kernel_trace(ring_of(stream), MOVED, aux_seq=1, state=ENDED).save(tmp_path / "cpu0")
+    shown = objects("show", path, "--vmlinux", vmlinux(tmp_path / "vmlinux", source=source))
+    assert ending(shown)["confirmed"] == 3 * len(tip(0))
 
 
 @pytest.mark.parametrize("name", ["a-driver.ko", "a_driver.ko.gz"])

@@ -124,6 +124,7 @@ static enum verdict follow_code(struct text *text, __u8 *bytes, size_t size)
 struct tip {
 	size_t end;
 	__u64 ip;
+	bool relative;			/* to the last one, which may be of the other lap */
 };
 
 static size_t list_tips(__u8 *bytes, size_t size, struct tip **tips)
@@ -152,7 +153,8 @@ static size_t list_tips(__u8 *bytes, size_t size, struct tip **tips)
 			last = (last & -BIT_ULL(ip->ipc == pt_ipc_update_16 ? 16 : 32)) | ip->ip;
 		if (packet.type != ppt_fup)
 			*append(*tips, nr) = (struct tip) {
-				at, packet.type == ppt_tip_pgd || !ip->ipc ? 0 : last
+				at, packet.type == ppt_tip_pgd || !ip->ipc ? 0 : last,
+				ip->ipc == pt_ipc_update_16
 			};
 	}
 	pt_pkt_free_decoder(decoder);
@@ -197,7 +199,7 @@ static enum verdict follow_stretch(struct text *text, const __u8 *bytes, const s
 /*
  * Code that lacks its patches loses the way before the seam. Taken one by one, the
  * stretches between TIPs fit in either lap, or pass a patch. One that does neither
- * has the seam in it, if the one before it fits. Returns its start, or 0.
+ * has the seam in it, provided that its address is right. Returns its start, or 0.
  */
 static size_t fit_stretches(struct text *text, const __u8 *bytes, size_t size, bool garbled,
 			    const struct tip *tips, size_t nr)
@@ -207,6 +209,8 @@ static size_t fit_stretches(struct text *text, const __u8 *bytes, size_t size, b
 	for (size_t i = 0; i < nr; i++, before = verdict) {
 		verdict = follow_stretch(text, bytes, &tips[i],
 					 i + 1 < nr ? tips[i + 1].end : size);
+		if (verdict == CONTRADICTS && !tips[i].relative)
+			return tips[i].end;
 		if (verdict == CONTRADICTS || (i + 1 == nr && garbled))
 			return before == FITS ? tips[i].end : 0;
 	}
