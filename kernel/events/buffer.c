@@ -11,6 +11,7 @@
 #include <linux/log2.h>
 #include <linux/rculist.h>
 #include <linux/slab.h>
+#include <linux/vmalloc.h>
 #include <linux/wait_bit.h>
 
 #include "buffer.h"
@@ -102,6 +103,7 @@ static void perf_held_free(struct perf_held *held)
 	struct perf_buffer *rb = held->rb;
 
 	irq_work_sync(&held->wakeup);
+	vfree(held->table_entry);
 	perf_desc_free(held);
 
 	if (rb && held->source) {

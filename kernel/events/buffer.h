@@ -28,6 +28,8 @@
 #include "internal.h"
 
 #define PERF_BUFFER_MAX_SIZE	SZ_1G
+#define PERF_DESC_MAX_SIZE	SZ_1M
+#define PERF_PATH_SIZE		SZ_1K	/* for a reader after a crash */
 
 /* The records that start every descriptor, and that change in place. */
 struct perf_desc_head {
@@ -125,6 +127,7 @@ struct perf_held {
 
 	const struct perf_buffer_ops	*ops;
 	struct dentry			*dentry;	/* while it is linked */
+	struct perf_table_entry		*table_entry;	/* from vmalloc() */
 	struct list_head		entry;		/* in perf_buffers */
 	union {
 		struct callback_head	unlink_task_work;
@@ -246,5 +249,16 @@ struct perf_buffer *perf_buffer_alloc_for(struct perf_event *event,
 ssize_t perf_buffer_snapshot(struct perf_buffer *rb, bool pause, struct perf_account *account,
 			     void **image);
 u64 perf_buffer_reader_position(struct perf_buffer_reader *reader);
+
+/* buffer_table.c */
+#ifdef CONFIG_PERF_BUFFER_TABLE
+int perf_table_prepare(struct perf_held *held);
+void perf_table_note_desc(struct perf_held *held);
+void perf_table_set_name(struct perf_held *held, const char *path);
+#else
+static inline int perf_table_prepare(struct perf_held *held) { return 0; }
+static inline void perf_table_note_desc(struct perf_held *held) { }
+static inline void perf_table_set_name(struct perf_held *held, const char *path) { }
+#endif
 
 #endif /* _KERNEL_EVENTS_BUFFER_H */

@@ -18,8 +18,6 @@
 
 #include "buffer.h"
 
-#define PERF_DESC_MAX_SIZE	SZ_1M
-
 /* Counts the times that the cycle counter's conversion has jumped. */
 unsigned int perf_clock_epoch;
 
@@ -72,6 +70,7 @@ int perf_desc_add_page(struct perf_held *held)
 	}
 
 	WRITE_ONCE(held->nr_desc_pages, nr + 1);
+	perf_table_note_desc(held);
 	return 0;
 }
 

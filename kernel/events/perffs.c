@@ -63,19 +63,21 @@ static void perffs_instantiate(struct dentry *dentry, struct inode *inode)
 	inode_set_mtime_to_ts(dir, inode_set_ctime_current(dir));
 }
 
-/* Pages that outlast the kernel have to carry the name themselves. */
+/* After a crash there is no filesystem to ask. */
 static void perffs_tell_name(struct perf_held *held)
 {
-	static char buf[SZ_1K];
-	char *path;
+	static char buf[PERF_PATH_SIZE];
+	const char *path;
 
 	lockdep_assert_held(&perffs_name_lock);
 
-	if (!held->source || !held->source->set_name)
-		return;
-
 	path = held->dentry ? dentry_path_raw(held->dentry, buf, sizeof(buf)) : NULL;
-	held->source->set_name(held, IS_ERR(path) ? "/unnamed" : path);
+	if (IS_ERR(path))
+		path = "/unnamed";
+
+	perf_table_set_name(held, path);
+	if (held->source && held->source->set_name)
+		held->source->set_name(held, path);
 }
 
 static void perffs_set_name(struct perf_buffer *rb, struct dentry *dentry)
@@ -86,15 +88,25 @@ static void perffs_set_name(struct perf_buffer *rb, struct dentry *dentry)
 	perffs_tell_name(rb->held);
 }
 
-static void perffs_instantiate_file(struct dentry *dentry, struct inode *inode,
-				    struct perf_buffer *rb)
+/* Consumes the inode. */
+static int perffs_instantiate_file(struct dentry *dentry, struct inode *inode,
+				   struct perf_buffer *rb)
 {
-	scoped_guard(mutex, &rb->held->lock)
-		rb->held->published = true;
+	int err;
+
+	scoped_guard(mutex, &rb->held->lock) {
+		err = perf_table_prepare(rb->held);
+		rb->held->published = !err;
+	}
+	if (err) {
+		iput(inode);
+		return err;
+	}
 
 	inode->i_private = perf_buffer_get(rb);
 	perffs_instantiate(dentry, inode);
 	perffs_set_name(rb, dentry);
+	return 0;
 }
 
 static int perffs_mkdir(struct mnt_idmap *idmap, struct inode *dir, struct dentry *dentry,
@@ -153,11 +165,9 @@ static int perffs_rename(struct mnt_idmap *idmap, struct inode *old_dir, struct 
 
 	guard(rcu)();
 	list_for_each_entry_rcu(held, &perf_buffers, entry) {
-		if (held->source) {
-			guard(spinlock)(&perffs_name_lock);
-			if (held->dentry)
-				perffs_tell_name(held);
-		}
+		guard(spinlock)(&perffs_name_lock);
+		if (held->dentry && is_subdir(held->dentry, old))
+			perffs_tell_name(held);
 	}
 	return 0;
 }
@@ -178,8 +188,7 @@ static int perffs_mkobj(struct dentry *dentry, umode_t mode, void *rb)
 		return -ENOMEM;
 
 	inode_init_owner(&nop_mnt_idmap, inode, d_inode(dentry->d_parent), mode);
-	perffs_instantiate_file(dentry, inode, rb);
-	return 0;
+	return perffs_instantiate_file(dentry, inode, rb);
 }
 
 /* Create a file on behalf of the current task. @rb has ops->unlinked(). */
@@ -298,8 +307,9 @@ static struct dentry *perffs_add(struct dentry *parent, const char *name, umode_
 
 	if (rb) {
 		perffs_follow_sibling(parent, inode);
-		perffs_instantiate_file(dentry, inode, rb);
-		fsnotify_create(dir, dentry);
+		err = perffs_instantiate_file(dentry, inode, rb);
+		if (!err)
+			fsnotify_create(dir, dentry);
 	} else {
 		inode->i_op = iops;
 		perffs_instantiate(dentry, inode);

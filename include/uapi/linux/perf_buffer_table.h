@@ -3,8 +3,7 @@
  * How to find perf buffers in a memory dump, with no debug information.
  * VMCOREINFO gives the table's address as SYMBOL(perf_buffer_table).
  *
- * The table says where the kernel keeps what it keeps anyway, so there is no
- * second copy that a crash could catch out of date. Addresses are virtual. A
+ * The table gives offsets in the kernel's structures. Addresses are virtual. A
  * pointer is @word_size bytes long, and a list is a ring of pointers that
  * passes through its head. All of it can be damaged, or be in mid-change.
  */
@@ -37,7 +36,7 @@ struct perf_buffer_table {
 	__u32	ring_chunks;		/* array of pointers */
 	__u32	ring_aux_pages;		/* pointer to an array of pointers */
 	__u32	name_parent;		/* pointer; in the root of perffs, to itself */
-	__u32	name_string;		/* pointer */
+	__u32	name_string;		/* pointer; one or more parts of the path */
 
 	__u64	modules;		/* list head, or 0 */
 	__u32	module_link;
