@@ -12,6 +12,12 @@ from pathlib import Path
 from rig import base, cache, farm, git, kconfig, series, step
 from rig.common import CHECKOUT, RigError, say
 
+# Part of a patch's name, and the checkpatch check that it cannot meet.
+EXCEPTIONS = [
+    ("test-module-that-crashes", "AVOID_BUG"),    # Calling BUG() is its job.
+    ("tools-perfbuf-get-the-text", "CAMELCASE"),  # The names of libelf's types.
+]
+
 
 def _findings(command: Sequence[str | Path], files: Sequence[str | Path],
               cwd: Path = CHECKOUT) -> str:
@@ -51,8 +57,7 @@ class Checks:
 
         def check(path: Path) -> str:
             kind = "--patch" if path.suffix == ".patch" else "--file"
-            # The module that tests crashes is there to call BUG().
-            extra = ["--ignore=AVOID_BUG"] if "test-module-that-crashes" in path.name else []
+            extra = [f"--ignore={check}" for name, check in EXCEPTIONS if name in path.name]
             findings = _findings([*command, *extra, "--showfile", kind], [path], elsewhere)
             return findings and f"== {path.name}\n{findings}"
 

@@ -8,7 +8,8 @@
 
 #define BUFFERS_MAX	BIT_ULL(16)
 #define DEPTH_MAX	16
-#define NAME_ROOM	(DEPTH_MAX * (NAME_MAX + 1) + 1)
+#define PART_ROOM	1024
+#define NAME_ROOM	(DEPTH_MAX * PART_ROOM + 1)
 
 static int read_table(struct dump *dump)
 {
@@ -36,7 +37,7 @@ static int read_table(struct dump *dump)
 static char *read_name(struct dump *dump, __u64 held, char room[NAME_ROOM])
 {
 	const struct perf_buffer_table *table = &dump->table;
-	char part[NAME_MAX + 1], *start = room + NAME_ROOM - 1;
+	char part[PART_ROOM], *start = room + NAME_ROOM - 1;
 	__u64 name, parent, string;
 
 	*start = '\0';
