@@ -16,7 +16,8 @@ from rig import mce
 from rig.common import RigError, say
 from rig.guest import Guest
 
-BOOT_PARAMETERS = "perfbuf.pt=1M"
+BOOT_PARAMETERS = "perfbuf.pt=1M memmap=16M$0x10000000 perfbuf.mem=16M@0x10000000"
+PANIC = "Kernel panic - not syncing: Fatal machine check"
 HOST_SECONDS, HOST_OUTPUT_LIMIT = 120, 64 << 20
 WIDTH = 110
 
@@ -107,16 +108,34 @@ def processor_trace(stage: Stage) -> None:
                "has been freed. These are the calls by which CPU 0 logged that third error.")
     stage.on_host("perf --version", ["^perf version"])
     stage.on_host("perf script -i pt.data --cpu 0 --itrace=c -F callindent | "
-                  "sed -n /mce_gen_pool_add/,/perf_buffer_write/p",
-                  [r" mce_gen_pool_add\b", r" mce_perfbuf_log\b", r" perf_buffer_write\b"])
+                  "sed -n /mce_gen_pool_add/,/perf_buffer_flush/p",
+                  [r" mce_gen_pool_add\b", r" mce_perfbuf_log\b", r" perf_buffer_flush\b"])
 
 
-SCENES: Sequence[Callable[[Stage], None]] = (machine_checks, processor_trace)
+def crash(stage: Stage) -> None:
+    guest, error = stage.guest, mce.AMD_FATAL
+    stage.tell(f"Now a fatal error ({error.source}) hits CPU 0 while it is busy. There is no crash "
+               "kernel.")
+    stage.in_guest("perfbuf start pt; taskset -c 0 cat /dev/urandom >/dev/null &")
+    guest.run("until grep -q cat /proc/[0-9]*/comm; do :; done")
+    say(f"(qemu) {mce.bank_command(error, 0, mce.MCG_RIPV | mce.MCG_MCIP, broadcast=True)}")
+    mce.raise_exception(guest, error, broadcast=True)
+    say(guest.wait_console(f"^.*{PANIC}")[0])
+    say("(qemu) system_reset")
+    guest.reset()
+
+    stage.tell("The logs were in RAM that the reset left alone. Here are the error, and the calls "
+               "that led to it.")
+    stage.in_guest("perfbuf show last-boot/mce --cpu 0 | grep fatal", [line_of(error, 0, "fatal")])
+    stage.in_guest("perfbuf show last-boot/pt --cpu 0 --last 5", [r"\bdo_machine_check\b"])
+
+
+SCENES: Sequence[Callable[[Stage], None]] = (machine_checks, processor_trace, crash)
 
 
 def main() -> int:
     try:
-        with Guest(append=BOOT_PARAMETERS, paused=True) as guest:
+        with Guest(append=BOOT_PARAMETERS, paused=True, timeout=240, allow=[PANIC]) as guest:
             for scene in SCENES:
                 scene(Stage(guest))
     except (RigError, OSError) as error:

@@ -12,9 +12,10 @@ def test_the_demo(capfd, monkeypatch):
     assert demo.main() == 0
     output = capfd.readouterr().out
     for text in ("guest$ perfbuf show mce", f"{mce.INTEL_CORRECTED.status:#x} (valid",
-                 "modulo 10", "PT is emulated", "host$ perf script", " mce_perfbuf_log"):
+                 "modulo 10", "PT is emulated", "host$ perf script", " mce_perfbuf_log",
+                 "(qemu) system_reset", f"{mce.AMD_FATAL.status:#x} (valid", "do_machine_check"):
         assert text in output
-    assert len(output.splitlines()) < 80
+    assert len(output.splitlines()) < 120
 
 
 @pytest.mark.parametrize("expect", [["three"], ["two", "one"]])
