@@ -29,7 +29,7 @@ MCG_EIPV = 1 << 1
 KDUMP = f"{BOOT} crashkernel=160M"  # in a guest of 512M
 EXPECTED = [r"BUG: kernel NULL pointer dereference", r"kernel BUG at lib/test_crash\.c",
             r"Oops: (0002|invalid opcode)",
-            r"Kernel panic - not syncing: (test_crash|Fatal exception|Fatal (local )?machine check)"]
+            r"not syncing: (test_crash|sysrq|Fatal exception|Fatal (local )?machine check)"]
 PANIC_IS_OVER = "Kernel Offset: "  # The other CPUs have been stopped by then.
 CHAIN = ["test_crash_first", "test_crash_second", "test_crash_third"]
 # A detached log that holds the renames of tasks to names that start with "mark".
@@ -80,7 +80,8 @@ class Machine(Guest):
 
     def load_crash_kernel(self):
         self.run("kexec -s -p /rig/bzImage --initrd=/rig/initrd --append='console=ttyS0 nr_cpus=1 "
-                 f"reset_devices irqpoll no_timer_check pty.legacy_count=0 {BOOT.split(' ', 1)[1]}'")
+                 "reset_devices irqpoll no_timer_check pty.legacy_count=0 "
+                 f"perfbuf.mem=16M@{START:#x} mce=nobootlog'")
 
     def mark(self, name):
         self.run(f"echo -n {name} >/proc/self/comm")
@@ -124,7 +125,8 @@ class Machine(Guest):
 
     def dump(self, options=""):
         path = self.share / f"dump-{next(_numbers)}"
-        assert not self.monitor(f'dump-guest-memory {options} "{path}"')
+        complaint = self.monitor(f'dump-guest-memory {options} "{path}"')
+        assert not complaint, complaint
         return path
 
     def copy(self, directory=LAST_BOOT):
@@ -236,5 +238,5 @@ class Trace:
 
 def assert_stopped_before_printing(names):
     """These are the last functions in a trace."""
-    assert not [name for name in names if re.search("printk|console|serial|^show_|dump_stack", name)]
+    assert not list(filter(re.compile("printk|console|serial|^show_|dump_stack").search, names))
     assert "arch_perf_crash_stop" in names[-40:], names[-40:]

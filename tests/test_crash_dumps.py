@@ -79,14 +79,18 @@ def test_a_dump_without_the_table_is_told_from_a_damaged_one(machine):
 def assert_has_no_perfbuf(dump):
     for command in ("list", "show"):
         done = crash.perfbuf(command, dump, status=1)
-        assert re.search(f"{dump}: .*kernel .*(without|has no|no) perfbuf", done.stderr), done.stderr
+        assert re.search(f"{dump}: .*kernel .*(without|no) perfbuf", done.stderr), done.stderr
         assert not done.stdout
 
 
 @STRESS
 def test_a_dump_of_the_unpatched_kernel():
-    with Machine(append="", flavor="stock") as machine:
-        assert_has_no_perfbuf(machine.dump())
+    with Machine(append="crashkernel=160M", mem=512, flavor="stock") as machine:
+        machine.load_crash_kernel()
+        machine.start("echo c >/proc/sysrq-trigger")
+        machine.wait_ready()
+        machine.run("sparse_copy /proc/vmcore /share/vmcore", timeout=200)
+        assert_has_no_perfbuf(machine.share / "vmcore")
 
 
 def test_qemu_flattens_a_compressed_dump(machine):
@@ -122,7 +126,7 @@ def test_the_cost_follows_the_logs_and_not_the_dump(tmp_path):
             assert len(registers(crash.objects("show", dump, "--log", "mce"))) == len(ERRORS)
             costs.append([cost("list", dump), cost("show", dump, "--log", "mce"),
                           cost("save", dump, "--log", "pt", "-o", tmp_path / f"{megabytes}")])
-    print(costs)
+    print("bytes:", costs)
     for small, large in zip(*costs):
         assert large < small * 1.25
         assert large < (crash.MEGABYTES << 20) / 2
