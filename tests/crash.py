@@ -73,7 +73,7 @@ class Machine(Guest):
 
     def messages(self):
         """What this boot has said about perfbuf."""
-        return re.findall(r"\] perfbuf: (.*)", self.run("dmesg").stdout)
+        return re.findall(r"\] (?:perfbuf: |mce: (?=perfbuf))(.*)", self.run("dmesg").stdout)
 
     def mount(self):
         self.run(f"[ -d {ROOT}/mce ] || mount -t perffs none {ROOT}")

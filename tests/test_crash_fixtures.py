@@ -4,8 +4,6 @@
 import lzma
 from pathlib import Path
 
-import pytest
-
 import crash
 import mcelog
 import ptperf

@@ -205,7 +205,7 @@ static const char *detach_hint(int err, const struct perf_event_detach *args)
 		return "The event's format or filter is too long for a buffer to describe.";
 	case ENOSPC:
 		if (survive)
-			return "The RAM of perfbuf.mem= is full. Use a smaller -m, or remove a log.";
+			return "perfbuf.mem= has no room left. Use a smaller -m, or remove a log.";
 		return "A buffer cannot describe that many events.\n"
 		       "Record fewer events or threads, or use -a.";
 	case EOPNOTSUPP:
