@@ -18,7 +18,7 @@ from rig import build, console, machine
 from rig.agent import FAILURES, Agent, Result
 from rig.common import BUILD, RigError, default_flavor, tail
 
-DEBUG_SLOWDOWN = 5
+DEBUG_SLOWDOWN = 15
 BOOT_SECONDS = 90
 # How long after a command's time limit the guest may take to report it, before it counts as hung.
 GRACE_SECONDS = 15

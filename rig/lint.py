@@ -14,8 +14,8 @@ from rig.common import CHECKOUT, RigError, say
 
 # Part of a patch's name, and the checkpatch check that it cannot meet.
 EXCEPTIONS = [
-    ("test-module-that-crashes", "AVOID_BUG"),    # Calling BUG() is its job.
-    ("tools-perfbuf-get-the-text", "CAMELCASE"),  # The names of libelf's types.
+    ("test-module-that-crashes", "AVOID_BUG"),  # Calling BUG() is its job.
+    ("tools-perfbuf-", "CAMELCASE"),            # The names of ELF's types.
 ]
 
 

@@ -148,9 +148,11 @@ bool perf_buffer_wait_freed(void)
 void perf_buffer_release(struct perf_buffer *rb)
 {
 	struct perf_held *held = rb->held;
+	unsigned long flags;
 
-	scoped_guard(spinlock_irqsave, &perf_buffers_lock)
-		list_del_rcu(&held->entry);
+	spin_lock_irqsave(&perf_buffers_lock, flags);
+	list_del_rcu(&held->entry);
+	spin_unlock_irqrestore(&perf_buffers_lock, flags);
 
 	perf_account_close(&held->account);
 	if (is_surviving(held))
@@ -178,23 +180,25 @@ static void perf_buffer_init_control(struct perf_buffer *rb, int flags)
 static void perf_buffer_register(struct perf_held *held)
 {
 	const struct cpumask *online;
+	unsigned long flags;
 
-	guard(spinlock_irqsave)(&perf_buffers_lock);
+	spin_lock_irqsave(&perf_buffers_lock, flags);
 
 	online = perf_buffer_cpus_known ? &perf_buffer_cpus : cpu_online_mask;
 	if (held->cpu >= 0 && !cpumask_test_cpu(held->cpu, online))
 		held->control->state = PERF_BUFFER_STATE_OFFLINE;
 
 	list_add_tail_rcu(&held->entry, &perf_buffers);
+	spin_unlock_irqrestore(&perf_buffers_lock, flags);
 }
 
 /* Buffers that are created from now on start in the right state. */
 void perf_buffer_set_cpu_online(int cpu, bool online)
 {
-	guard(spinlock_irqsave)(&perf_buffers_lock);
-
+	spin_lock_irq(&perf_buffers_lock);
 	cpumask_assign_cpu(cpu, &perf_buffer_cpus, online);
 	perf_buffer_cpus_known = true;
+	spin_unlock_irq(&perf_buffers_lock);
 }
 
 struct perf_buffer *__perf_buffer_alloc(int nr_pages, long watermark, int cpu, int flags,

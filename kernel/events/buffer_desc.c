@@ -21,26 +21,26 @@
 /* Counts the times that the cycle counter's conversion has jumped. */
 unsigned int perf_clock_epoch;
 
-static void desc_lock(struct perf_held *held, unsigned long *flags)
+static unsigned long desc_lock(struct perf_held *held)
 	__acquires(&held->desc_lock)
 {
-	raw_spin_lock_irqsave(&held->desc_lock, *flags);
+	unsigned long flags;
+
+	raw_spin_lock_irqsave(&held->desc_lock, flags);
 	WRITE_ONCE(held->control->desc_seq, held->control->desc_seq + 1);
 	smp_wmb(); /* odd before any change; the reader checks after its copy */
+	return flags;
 }
 
-static void desc_unlock(struct perf_held *held, unsigned long *flags)
+static void desc_unlock(struct perf_held *held, unsigned long flags)
 	__releases(&held->desc_lock)
 {
 	smp_wmb(); /* every change before even; the reader checks before its copy */
 	WRITE_ONCE(held->control->desc_seq, held->control->desc_seq + 1);
 	perf_held_flush(held, held->desc, sizeof(*held->desc));
 	perf_held_flush(held, held->control, sizeof(*held->control));
-	raw_spin_unlock_irqrestore(&held->desc_lock, *flags);
+	raw_spin_unlock_irqrestore(&held->desc_lock, flags);
 }
-
-DEFINE_LOCK_GUARD_1(perf_desc, struct perf_held, desc_lock(_T->lock, &_T->flags),
-		    desc_unlock(_T->lock, &_T->flags), unsigned long flags)
 
 int perf_desc_add_page(struct perf_held *held)
 {
@@ -77,6 +77,7 @@ int perf_desc_add_page(struct perf_held *held)
 int perf_desc_append(struct perf_held *held, const void *records, size_t size)
 {
 	size_t pos = held->control->desc_size, end = pos + size;
+	unsigned long flags;
 	int err;
 
 	lockdep_assert_held(&held->lock);
@@ -100,8 +101,9 @@ int perf_desc_append(struct perf_held *held, const void *records, size_t size)
 		pos += len;
 	}
 
-	guard(perf_desc)(held);
+	flags = desc_lock(held);
 	WRITE_ONCE(held->control->desc_size, end);
+	desc_unlock(held, flags);
 	return 0;
 }
 
@@ -281,7 +283,7 @@ int perf_desc_add_filter(struct perf_held *held, u64 id, const char *filter)
 /* The first source decides the clock, and the task if there is just one. */
 void perf_desc_set_writer(struct perf_held *held, int clockid, u64 (*clock)(void))
 {
-	guard(perf_desc)(held);
+	unsigned long flags = desc_lock(held);
 
 	held->clock = clock;
 	held->desc->clock.clockid = clockid;
@@ -289,6 +291,7 @@ void perf_desc_set_writer(struct perf_held *held, int clockid, u64 (*clock)(void
 		held->desc->buffer.pid = task_tgid_nr(held->task);
 		held->desc->buffer.tid = task_pid_nr(held->task);
 	}
+	desc_unlock(held, flags);
 }
 
 static void desc_refresh_cycles(struct perf_held *held)
@@ -308,11 +311,11 @@ static void desc_refresh_cycles(struct perf_held *held)
 	if (!event)
 		return;
 
-	guard(raw_spinlock)(&page_lock);
+	raw_spin_lock(&page_lock);
 	page.capabilities = 0;
 	arch_perf_update_userpage(event, &page, 0);
 	if (!page.cap_user_time_zero)
-		return;
+		goto unlock;
 
 	if (clock->flags & PERF_DESC_CLOCK_HAS_CYCLES && clock->time_mult != page.time_mult) {
 		clock->old_until = held->clock();
@@ -326,22 +329,25 @@ static void desc_refresh_cycles(struct perf_held *held)
 	clock->time_zero = page.time_zero;
 	clock->time_mult = page.time_mult;
 	clock->time_shift = page.time_shift;
+unlock:
+	raw_spin_unlock(&page_lock);
 }
 
 /* Neither the boot id nor the clocks are settled when the first buffers appear. */
 void perf_desc_refresh(struct perf_held *held)
 {
 	struct perf_desc_head *desc = held->desc;
+	unsigned long flags;
 
 	if (held->frozen)
 		return;
 
-	guard(perf_desc)(held);
-
+	flags = desc_lock(held);
 	get_boot_id(desc->buffer.boot_id);
 	desc_refresh_cycles(held);
 	desc->clock.ref_time = held->clock();
 	desc->clock.ref_realtime = ktime_get_real_fast_ns();
+	desc_unlock(held, flags);
 }
 
 static struct perf_desc_gap *desc_last_gap(struct perf_held *held)
@@ -359,12 +365,13 @@ static struct perf_desc_gap *desc_last_gap(struct perf_held *held)
 void perf_desc_set_state(struct perf_held *held, u32 set, u32 clear, bool gap)
 {
 	struct perf_desc_gap *last;
+	unsigned long flags;
 	u32 state;
 
 	if (held->frozen)
 		return;
 
-	guard(perf_desc)(held);
+	flags = desc_lock(held);
 
 	atomic_or(set, perf_held_state(held));
 	atomic_andnot(clear, perf_held_state(held));
@@ -382,14 +389,15 @@ void perf_desc_set_state(struct perf_held *held, u32 set, u32 clear, bool gap)
 			.state = state,
 		};
 	}
+
+	desc_unlock(held, flags);
 }
 
 /* The AUX ring is empty again, and follows the current conversion. */
 void perf_desc_aux_reset(struct perf_held *held)
 {
+	unsigned long flags = desc_lock(held);
 	struct perf_desc_gap *last;
-
-	guard(perf_desc)(held);
 
 	held->aux_epoch = READ_ONCE(perf_clock_epoch);
 	desc_refresh_cycles(held);
@@ -397,6 +405,8 @@ void perf_desc_aux_reset(struct perf_held *held)
 	last = desc_last_gap(held);
 	if (last)
 		last->flags |= PERF_DESC_GAP_AUX_RESET;
+
+	desc_unlock(held, flags);
 }
 
 /* Fill in the descriptor of an image whose control page is already there. */
@@ -404,6 +414,7 @@ void perf_desc_copy(struct perf_held *held, void *image)
 {
 	struct perf_buffer_control *control = image + PERF_BUFFER_CONTROL_OFFSET;
 	void *to = image + (perf_desc_pgoff(held->rb) << PAGE_SHIFT);
+	unsigned long flags;
 	unsigned int i;
 
 	lockdep_assert_held(&held->lock);
@@ -411,8 +422,9 @@ void perf_desc_copy(struct perf_held *held, void *image)
 	for (i = 0; i < held->nr_desc_pages; i++)
 		memcpy(to + i * PAGE_SIZE, held->desc_pages[i], PAGE_SIZE);
 
-	guard(raw_spinlock_irqsave)(&held->desc_lock);
+	raw_spin_lock_irqsave(&held->desc_lock, flags);
 	memcpy(to, held->desc, sizeof(*held->desc));
 	control->desc_seq = held->control->desc_seq;
 	control->desc_size = held->control->desc_size;
+	raw_spin_unlock_irqrestore(&held->desc_lock, flags);
 }

@@ -69,7 +69,7 @@ static int mem_alloc(struct perf_held *held, enum perf_part part, void **pages, 
 	for (i = 0; i < nr; i++)
 		pages[i] = start + ((size_t)(with_slot + i) << PAGE_SHIFT);
 
-	guard(spinlock)(&mem_lock);
+	spin_lock(&mem_lock);
 	switch (part) {
 	case PERF_PART_CONTROL:
 		memcpy(slot->cookie, mem_header->cookie, sizeof(slot->cookie));
@@ -88,6 +88,7 @@ static int mem_alloc(struct perf_held *held, enum perf_part part, void **pages, 
 		break;
 	}
 	seal_slot(slot);
+	spin_unlock(&mem_lock);
 	return 0;
 }
 
@@ -110,16 +111,17 @@ static void mem_set_name(struct perf_held *held, const char *path)
 {
 	struct perf_mem_slot *slot = slot_of(held);
 
-	guard(spinlock)(&mem_lock);
-
 	/* Each write invalidates the slot for a moment. */
 	if (path && slot->magic && !strcmp(slot->path, path))
 		return;
 
+	spin_lock(&mem_lock);
 	count_slots(!!path - !!slot->magic);
 	strscpy_pad(slot->path, path ?: "");
 	slot->magic = path ? PERF_MEM_SLOT_MAGIC : 0;
 	seal_slot(slot);
+	spin_unlock(&mem_lock);
+
 	arch_perf_mem_flush(held->rb->user_page, PAGE_SIZE);
 }
 

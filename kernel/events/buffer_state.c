@@ -151,23 +151,27 @@ void perf_buffer_end(struct perf_buffer *rb)
 	wake_up_all(&rb->held->waitq);
 }
 
-/* A buffer that only events write ends when their tasks have all exited. */
-void perf_buffer_check_writers(struct perf_buffer *rb)
+static bool all_writers_exited(struct perf_buffer *rb)
 {
 	struct perf_event *event;
-
-	guard(spinlock_irqsave)(&rb->event_lock);
-
-	if (rb->held->has_direct || list_empty(&rb->event_list))
-		return;
 
 	list_for_each_entry(event, &rb->event_list, rb_entry) {
 		if (READ_ONCE(event->state) > PERF_EVENT_STATE_EXIT ||
 		    !list_empty(&event->child_list))
-			return;
+			return false;
 	}
+	return !rb->held->has_direct && !list_empty(&rb->event_list);
+}
 
-	perf_buffer_end(rb);
+/* A buffer that only events write ends when their tasks have all exited. */
+void perf_buffer_check_writers(struct perf_buffer *rb)
+{
+	unsigned long flags;
+
+	spin_lock_irqsave(&rb->event_lock, flags);
+	if (all_writers_exited(rb))
+		perf_buffer_end(rb);
+	spin_unlock_irqrestore(&rb->event_lock, flags);
 }
 
 static void perf_buffer_set_offline(struct perf_held *held, bool offline)

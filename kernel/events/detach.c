@@ -220,7 +220,7 @@ int perf_event_detach(struct file *file, struct perf_event_detach __user *uargs)
 		return -EINVAL;
 
 	/* Attaching checks again. This spares the allocation. */
-	if (rcu_access_pointer(event->rb))
+	if (READ_ONCE(event->rb))
 		return -EBUSY;
 
 	if (args.flags & PERF_DETACH_JOIN)

@@ -82,10 +82,10 @@ static void perffs_tell_name(struct perf_held *held)
 
 static void perffs_set_name(struct perf_buffer *rb, struct dentry *dentry)
 {
-	guard(spinlock)(&perffs_name_lock);
-
+	spin_lock(&perffs_name_lock);
 	rb->held->dentry = dentry;
 	perffs_tell_name(rb->held);
+	spin_unlock(&perffs_name_lock);
 }
 
 /* Consumes the inode. */
@@ -165,9 +165,10 @@ static int perffs_rename(struct mnt_idmap *idmap, struct inode *old_dir, struct 
 
 	guard(rcu)();
 	list_for_each_entry_rcu(held, &perf_buffers, entry) {
-		guard(spinlock)(&perffs_name_lock);
+		spin_lock(&perffs_name_lock);
 		if (held->dentry && is_subdir(held->dentry, old))
 			perffs_tell_name(held);
+		spin_unlock(&perffs_name_lock);
 	}
 	return 0;
 }
@@ -266,15 +267,16 @@ static void perffs_follow_sibling(struct dentry *parent, struct inode *inode)
 {
 	struct dentry *sibling;
 
-	guard(spinlock)(&parent->d_lock);
+	spin_lock(&parent->d_lock);
 	hlist_for_each_entry(sibling, &parent->d_children, d_sib) {
 		if (simple_positive(sibling)) {
 			inode->i_uid = d_inode(sibling)->i_uid;
 			inode->i_gid = d_inode(sibling)->i_gid;
 			inode->i_mode |= d_inode(sibling)->i_mode & 0044;
-			return;
+			break;
 		}
 	}
+	spin_unlock(&parent->d_lock);
 }
 
 /* A file for @rb; or a directory with @iops, which may exist already. */

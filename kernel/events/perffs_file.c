@@ -172,7 +172,7 @@ static ssize_t read_records(struct perffs_file *pf, struct iov_iter *to)
 	}
 
 	/* No head is odd, so a pending record keeps the file readable. */
-	atomic64_set(&pf->cursor, perf_buffer_reader_position(pf->reader) | !!pf->pending);
+	atomic64_set(&pf->cursor, perf_buffer_reader_position(pf->reader) + !!pf->pending);
 	return done ?: err;
 }
 
