@@ -137,7 +137,7 @@ def next_version(region):
 
 @pytest.mark.parametrize("spoil, reason", [
     (noise, EMPTY),
-    (flip_header, "the header is damaged"),
+    pytest.param(flip_header, "the header is damaged", marks=STRESS),
     pytest.param(move_down, EMPTY, marks=STRESS),
     pytest.param(move_whole, "the memory has moved", marks=STRESS),
     pytest.param(next_version, "the format is unknown", marks=STRESS),
@@ -158,8 +158,8 @@ def kexec(machine, options, append):
     machine.wait_ready()
 
 
-@pytest.mark.parametrize("call", ["--kexec-file-syscall",
-                                  pytest.param("--kexec-syscall", marks=STRESS)])
+@STRESS
+@pytest.mark.parametrize("call", ["--kexec-file-syscall", "--kexec-syscall"])
 def test_kexec_into_a_kernel_with_fewer_cpus_and_smaller_logs(machine, region, call):
     machine.boot_with(b"")
     machine.log_errors(ERRORS)
