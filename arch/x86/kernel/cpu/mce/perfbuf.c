@@ -8,8 +8,6 @@
  *
  * The buffers are never freed, so the writer needs no protection for them.
  */
-#define pr_fmt(fmt) "perfbuf: " fmt
-
 #include <linux/cpuhotplug.h>
 #include <linux/crc32.h>
 #include <linux/moduleparam.h>
@@ -22,6 +20,9 @@
 #include <linux/timekeeping.h>
 
 #include "internal.h"
+
+#undef pr_fmt
+#define pr_fmt(fmt) "perfbuf: " fmt
 
 enum mce_ring {
 	RING_CORRECTED,
