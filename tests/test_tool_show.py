@@ -134,7 +134,10 @@ def test_only_the_addresses_may_be_unreadable_in_silence(tmp_path):
     for cpu in 0, 1:
         errors(1, cpu=cpu).save(tmp_path / f"a{cpu}")
         errors(0, cpu=cpu).save(tmp_path / f"b{cpu}")
-        mce_image(cpu, addresses=True).save(tmp_path / f"c{cpu}").chmod(0)
+        mce_image(cpu, addresses=True).save(tmp_path / f"c{cpu}.ip").chmod(0)
+    assert show(0) == ""
+    # A late CPU's files appear one by one, this one first.
+    mce_image(2, addresses=True).save(tmp_path / "c2.ip").chmod(0)
     assert show(0) == ""
     for name in "b1", "a1":
         (tmp_path / name).chmod(0)

@@ -47,6 +47,7 @@ static inline bool perfbuf__lacks(struct perfbuf_source *source, __u64 offset, _
 }
 
 /* reader.c */
+bool perfbuf__reader_behind(const struct perfbuf_reader *reader);
 int perfbuf__check_counters(struct perfbuf_buffer *buffer);
 
 /* aux_ring.c: from any @offset of the ring, and around its end. */

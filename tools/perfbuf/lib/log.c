@@ -71,32 +71,23 @@ static int add_entry(struct perfbuf_log *log, const char *name, size_t nr_known)
 
 /*
  * Those who may read the machine checks need not be allowed their addresses.
- * A file that does not open cannot say what it is, so go by elimination: each
- * CPU has two buffers of errors and one of addresses.
+ * A file that does not open cannot say what it is, so go by its name.
  */
 static bool only_addresses_denied(const struct perfbuf_log *log)
 {
-	size_t errors = 0, addresses = 0;
+	for (size_t i = 0; i < log->nr_problems; i++) {
+		const struct perfbuf_problem *problem = &log->problems[i];
+		const char *suffix = strrchr(problem->name, '.');
 
-	for (size_t i = 0; i < log->nr_problems; i++)
-		if (log->problems[i].error != EACCES && log->problems[i].error != EPERM)
-			return false;
-
-	for (size_t i = 0; i < log->nr_buffers; i++) {
-		const struct perfbuf_buffer *buffer = log->buffers[i];
-		size_t same = 0;
-
-		addresses += buffer->kind == PERFBUF_MCE_IP;
-		if (buffer->kind != PERFBUF_MCE)
-			continue;
-		errors++;
-		for (size_t j = 0; j < log->nr_buffers; j++)
-			same += log->buffers[j]->kind == PERFBUF_MCE &&
-				log->buffers[j]->desc.cpu == buffer->desc.cpu;
-		if (same != 2)
+		if ((problem->error != EACCES && problem->error != EPERM) ||
+		    !suffix || strcmp(suffix, ".ip"))
 			return false;
 	}
-	return addresses + log->nr_problems <= errors / 2;
+
+	for (size_t i = 0; i < log->nr_buffers; i++)
+		if (log->buffers[i]->kind == PERFBUF_MCE)
+			return true;
+	return false;
 }
 
 int perfbuf_log_rescan(struct perfbuf_log *log)

@@ -276,6 +276,16 @@ static void count_losses(struct perfbuf_reader *reader, struct span *span, const
 	now->dropped = c->dropped > now->cursor.dropped ? c->dropped - now->cursor.dropped : 0;
 }
 
+/* Whether a writer has added records since the last refresh. */
+bool perfbuf__reader_behind(const struct perfbuf_reader *reader)
+{
+	struct perfbuf_source *source = reader->buffer->source;
+	__u64 head;
+
+	return source->control && !perfbuf__load(source, PAGE_FIELD(data_head), &head) &&
+	       -head != reader->head;
+}
+
 int perfbuf_reader_refresh(struct perfbuf_reader *reader, struct perfbuf_counts *counts)
 {
 	struct perfbuf_buffer *buffer = reader->buffer;

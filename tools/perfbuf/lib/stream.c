@@ -2,6 +2,8 @@
 /* A log's records, losses and gaps in the order of time, and then its states. */
 #include "internal.h"
 
+#define SETTLE_ROUNDS	8
+
 /* One for each buffer of the log, at the same index. */
 struct lane {
 	struct perfbuf_item item;	/* the next one */
@@ -146,6 +148,28 @@ static int refresh_lane(struct perfbuf_stream *stream, size_t i)
 	return 0;
 }
 
+/*
+ * Buffers are looked at one after another, so the last may have a record that is
+ * newer than one which the first was just too early for. Go round until none has
+ * moved, and they all stand at one moment. A storm may not allow that.
+ */
+static int settle(struct perfbuf_stream *stream)
+{
+	bool moved = true;
+
+	for (int round = 0; moved && round < SETTLE_ROUNDS; round++) {
+		moved = false;
+		for (size_t i = 0; i < stream->nr_lanes; i++) {
+			if (!stream->readers[i] || !perfbuf__reader_behind(stream->readers[i]))
+				continue;
+			if (perfbuf_reader_refresh(stream->readers[i], NULL))
+				return perfbuf__fail_in(stream->log->buffers[i]->name);
+			moved = true;
+		}
+	}
+	return 0;
+}
+
 int perfbuf_stream_refresh(struct perfbuf_stream *stream)
 {
 	int ret = add_lanes(stream);
@@ -157,6 +181,7 @@ int perfbuf_stream_refresh(struct perfbuf_stream *stream)
 	stream->next_state = 0;
 	for (size_t i = 0; i < stream->nr_lanes && !ret; i++)
 		ret = refresh_lane(stream, i);
+	ret = ret ?: settle(stream);
 	ret = ret ?: perfbuf__join_prepare(stream->join, stream->readers, stream->nr_lanes);
 	if (ret)
 		return ret;
