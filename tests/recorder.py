@@ -30,7 +30,7 @@ _numbers = itertools.count()
 
 def kib(size):
     """A ring that holds as much as one of this size does with no sanitizer in the trace."""
-    return size * (16 if default_flavor() == "debug" else 1)
+    return size * (2 if default_flavor() == "debug" else 1)
 
 
 class Branch(NamedTuple):
@@ -171,8 +171,10 @@ def boot(append="", parallel=False, **options):
     Unless they are to run in parallel, the CPUs take turns and time is counted in instructions.
     Otherwise a CPU fills its ring with spinning whenever the host preempts the other one.
     """
+    # The debug kernel takes several times the instructions for the same work.
+    icount = "shift=1" if default_flavor() == "debug" else "shift=4"
     with Guest(append=f"irqaffinity=0 workqueue.unbound_cpus=0 {append}", timeout=900,
-               qemu_args=[] if parallel else ["-icount", "shift=4"], **options) as guest:
+               qemu_args=[] if parallel else ["-icount", icount], **options) as guest:
         guest.run("taskset -p 1 1")
         yield Recorder(guest)
 
