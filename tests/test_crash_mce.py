@@ -45,6 +45,8 @@ class Death:
 @pytest.fixture(scope="module", params=DEATHS)
 def death(request):
     with Machine(cpu=request.param[0]) as machine:
+        # Upstream's wait_for_panic() takes interrupts inside the #MC, which lockdep minds.
+        machine.allow.append("WARNING: inconsistent lock state")
         yield Death(machine, *request.param)
 
 
@@ -77,7 +79,7 @@ def test_a_trace_if_there_is_one_ends_in_the_machine_check(death, place):
     trace = death.remains.trace(place)
     crash.assert_stopped_before_printing(trace.after(0, ["do_machine_check"]))
     # It may have waited for CPU 0 for longer than its ring lasts.
-    crash.assert_stopped_before_printing(trace.entered[1][-10:])
+    crash.assert_stopped_before_printing(trace.entered[1][-20:])
 
 
 def test_a_fatal_error_that_interrupts_a_write_to_the_same_ring(death):

@@ -250,7 +250,8 @@ class TestAfterManyLaps:
     @pytest.fixture(scope="class")
     def run(self, guest, from_boot):
         pt = Recorder(guest)
-        pt.start(kib(32))
+        # Switching tasks is what lockdep makes longest.
+        pt.start(256 if guest.flavor == "debug" else 32)
         guest.run("modprobe test_intel_pt")
         flips = " ".join(f"{MODULE}/key={on}" for on in (1, 0) * 5)
         renames = "name=one name=two " * 6
