@@ -16,6 +16,7 @@ from pathlib import Path
 import ptperf
 from recorder import kib
 from rig import machine, mce
+from rig.common import default_flavor
 from rig.guest import Guest, bundle
 
 ROOT, LAST_BOOT = "/sys/fs/perf", "/sys/fs/perf/last-boot"
@@ -26,7 +27,9 @@ REGION = f"memmap=16M${START:#x} perfbuf.mem=16M@{START:#x}"
 BOOT = f"{REGION} mce=nobootlog perfbuf.pt={kib(32)}K"
 MEGABYTES = 320
 MCG_EIPV = 1 << 1
-KDUMP = f"{BOOT} crashkernel=160M"  # in a guest of 512M
+# A crash kernel with KASAN does not get past init in the smaller size.
+KDUMP_MEGABYTES, CRASH_MEGABYTES = (1024, 400) if default_flavor() == "debug" else (512, 160)
+KDUMP = f"{BOOT} crashkernel={CRASH_MEGABYTES}M"
 EXPECTED = [r"BUG: kernel NULL pointer dereference", r"kernel BUG at lib/test_crash\.c",
             r"Oops: (0002|invalid opcode)",
             r"not syncing: (test_crash|sysrq|Fatal exception|Fatal (local )?machine check)"]

@@ -20,7 +20,7 @@ STRESS = pytest.mark.stress
 @pytest.fixture(scope="module")
 def kdump(tmp_path_factory):
     """A NULL dereference on CPU 1, and what the crash kernel and the boot after it have seen."""
-    with Machine(append=crash.KDUMP, mem=512) as machine:
+    with Machine(append=crash.KDUMP, mem=crash.KDUMP_MEGABYTES) as machine:
         machine.load_crash_kernel()
         machine.log_errors([(mce.INTEL_CORRECTED, 1)])
         machine.run(f"perf-patched record --detach marks {crash.MARKS}")

@@ -109,7 +109,7 @@ def test_a_fatal_error_that_interrupts_a_write_to_the_same_ring(death):
 @pytest.mark.parametrize("model, error", [pytest.param(*each.values[0], id=each.id)
                                           for each in DEATHS])
 def test_a_crash_kernel_shows_the_fatal_error(model, error):
-    with Machine(cpu=model, append=crash.KDUMP, mem=512) as machine:
+    with Machine(cpu=model, append=crash.KDUMP, mem=crash.KDUMP_MEGABYTES) as machine:
         machine.load_crash_kernel()
         machine.log_errors(BEFORE)
         machine.raise_fatal(error)
