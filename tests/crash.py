@@ -32,6 +32,8 @@ KDUMP_MEGABYTES, CRASH_MEGABYTES = (1024, 400) if default_flavor() == "debug" el
 KDUMP = f"{BOOT} crashkernel={CRASH_MEGABYTES}M"
 EXPECTED = [r"BUG: kernel NULL pointer dereference", r"kernel BUG at lib/test_crash\.c",
             r"Oops: (0002|invalid opcode)",
+            # With KASAN, the check of the NULL pointer is what faults.
+            r"Oops: general protection fault.* 0xdffffc0000000000:",
             r"not syncing: (test_crash|sysrq|Fatal exception|Fatal (local )?machine check)"]
 PANIC_IS_OVER = "Kernel Offset: "  # The other CPUs have been stopped by then.
 CHAIN = ["test_crash_first", "test_crash_second", "test_crash_third"]
