@@ -302,6 +302,11 @@ class TestAfterManyLaps:
             switches = [after for before, after in itertools.pairwise(branches)
                         if before.target_name == "__switch_to" != before.source_name and
                         before.kind == "jmp"]
+            # In a trace that begins inside __schedule(), perf may start with the next task.
+            lead = itertools.takewhile(lambda each: each is not switches[0], branches)
+            if changes[0] is not switches[0] and not any(
+                    each.kind == "call" and each.target_name == "__schedule" for each in lead):
+                del switches[0]
             ptperf.assert_same(changes, switches)
 
     def test_the_task_keeps_its_calls_and_names_as_it_migrates(self, run):
