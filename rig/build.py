@@ -33,6 +33,12 @@ def _tools(user: Userspace, with_perf: bool) -> dict[str, Path]:
 
 def build(flavor: str, with_perf: bool = True) -> Path:
     """Return the flavour's bundle, which is also build/FLAVOR."""
+    # Read the checkout after the wait, or old inputs would undo the build that we waited for.
+    with cache.locked(cache.root() / "work" / flavor):
+        return _build(flavor, with_perf)
+
+
+def _build(flavor: str, with_perf: bool) -> Path:
     cache.prune()
     with ThreadPoolExecutor() as pool:
         qemu = pool.submit(_qemu)

@@ -201,8 +201,9 @@ void perf_buffer_set_cpu_online(int cpu, bool online)
 	spin_unlock_irq(&perf_buffers_lock);
 }
 
-struct perf_buffer *__perf_buffer_alloc(int nr_pages, long watermark, int cpu, int flags,
-					const struct perf_page_source *source)
+static struct perf_buffer *alloc_buffer(int nr_pages, long watermark, int cpu, int flags,
+					const struct perf_page_source *source,
+					const struct perf_account *payer)
 {
 	int mode = flags & PERF_BUFFER_KEEP_OLDEST ? RING_BUFFER_WRITABLE : 0;
 	struct perf_buffer *rb;
@@ -231,8 +232,11 @@ struct perf_buffer *__perf_buffer_alloc(int nr_pages, long watermark, int cpu, i
 	mutex_init(&held->lock);
 	INIT_RCU_WORK(&held->free_work, perf_buffer_free_work);
 
-	err = perf_account_open(&held->account, flags & PERF_BUFFER_CHARGE_USER ?
-				PERF_PAYER_CREATOR : PERF_PAYER_KERNEL);
+	if (payer)
+		err = perf_account_open_like(&held->account, payer);
+	else
+		err = perf_account_open(&held->account, flags & PERF_BUFFER_CHARGE_USER ?
+					PERF_PAYER_CREATOR : PERF_PAYER_KERNEL);
 	if (!err)
 		err = perf_account_charge(&held->account, 1 + nr_pages);
 	if (err)
@@ -262,6 +266,25 @@ fail:
 	perf_account_close(&held->account);
 	perf_held_free(held);
 	return ERR_PTR(err);
+}
+
+struct perf_buffer *__perf_buffer_alloc(int nr_pages, long watermark, int cpu, int flags,
+					const struct perf_page_source *source)
+{
+	return alloc_buffer(nr_pages, watermark, cpu, flags, source, NULL);
+}
+
+/* For one event of one task, which the caller connects. No other can attach. */
+struct perf_buffer *perf_buffer_alloc_private(int nr_pages, const struct perf_account *payer,
+					      struct perf_event *event)
+{
+	struct perf_buffer *rb = alloc_buffer(nr_pages, 0, -1, 0, NULL, payer);
+
+	if (!IS_ERR(rb)) {
+		rb->held->closed = true;
+		WRITE_ONCE(rb->held->sole_event, event);
+	}
+	return rb;
 }
 
 /**

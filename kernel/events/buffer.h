@@ -31,6 +31,9 @@
 #define PERF_DESC_MAX_SIZE	SZ_1M
 #define PERF_PATH_SIZE		SZ_1K	/* for a reader after a crash */
 
+/* A detached event and its file, which no longer count towards RLIMIT_NOFILE. */
+#define PERF_DETACHED_EVENT_PAGES	1
+
 /* The records that start every descriptor, and that change in place. */
 struct perf_desc_head {
 	struct perf_desc_buffer	buffer;
@@ -113,6 +116,7 @@ struct perf_held {
 	bool				published;	/* the layout is final */
 	bool				closed;		/* no more attaching */
 	struct task_struct		*task;		/* the writer, if cpu is -1 */
+	struct perf_event		*sole_event;	/* if it is not on event_list */
 	int				aux_type;	/* the PMU that writes AUX */
 	bool				aux_timed;
 	u64				(*clock)(void);
@@ -183,6 +187,7 @@ static inline size_t perf_image_size(struct perf_buffer *rb)
 
 /* buffer_account.c */
 int perf_account_open(struct perf_account *account, enum perf_payer payer);
+int perf_account_open_like(struct perf_account *account, const struct perf_account *like);
 int perf_account_charge(struct perf_account *account, unsigned long pages);
 void perf_account_uncharge(struct perf_account *account, unsigned long pages);
 void perf_account_close(struct perf_account *account);
@@ -206,6 +211,8 @@ void perf_desc_refresh(struct perf_held *held);
 void perf_desc_set_state(struct perf_held *held, u32 set, u32 clear, bool gap);
 void perf_desc_aux_reset(struct perf_held *held);
 void perf_desc_copy(struct perf_held *held, void *image);
+unsigned int perf_desc_save(struct perf_held *held, struct perf_desc_head *desc);
+void perf_desc_load(struct perf_held *held, const struct perf_desc_head *desc, unsigned int epoch);
 
 /* buffer.c */
 extern struct list_head perf_buffers;
@@ -213,6 +220,8 @@ extern const struct perf_page_source *perf_surviving_source;
 
 struct perf_buffer *__perf_buffer_alloc(int nr_pages, long watermark, int cpu, int flags,
 					const struct perf_page_source *source);
+struct perf_buffer *perf_buffer_alloc_private(int nr_pages, const struct perf_account *payer,
+					      struct perf_event *event);
 void perf_buffer_free_aux_pages(struct perf_buffer *rb);
 bool perf_buffer_wait_freed(void);
 int perf_buffer_check_pages(long nr_pages);
@@ -230,6 +239,8 @@ void perf_buffer_aux_disconnect(struct perf_buffer *rb);
 
 /* buffer_access.c */
 void perf_access_add_event(struct perf_access *access, struct perf_event *event);
+unsigned int perf_access_thread_needs(struct perf_event *event);
+int perf_access_check(const struct perf_access *access, unsigned int needs);
 int perf_buffer_add_reader(struct perf_buffer *rb);
 void perf_buffer_del_reader(struct perf_buffer *rb);
 
@@ -241,14 +252,22 @@ void perf_event_untrack(struct perf_event *event);
 void __perf_buffer_set_state(struct perf_buffer *rb, u32 set, u32 clear);
 void perf_buffer_end(struct perf_buffer *rb);
 
+/* buffer_attach.c */
+int perf_buffer_describe_event(struct perf_held *held, struct perf_event *event,
+			       const struct perf_access *access);
+
 /* buffer_counter.c */
 struct perf_buffer *perf_buffer_alloc_for(struct perf_event *event,
 					  const struct perf_buffer_params *params);
 
 /* buffer_read.c */
+void perf_buffer_copy_rings(struct perf_buffer *rb, void *image);
 ssize_t perf_buffer_snapshot(struct perf_buffer *rb, bool pause, struct perf_account *account,
 			     void **image);
 u64 perf_buffer_reader_position(struct perf_buffer_reader *reader);
+
+/* thread.c */
+int perf_thread_detach(struct file *file, const struct perf_event_detach *args);
 
 /* buffer_table.c */
 #ifdef CONFIG_PERF_BUFFER_TABLE

@@ -68,6 +68,10 @@ void perf_access_add_event(struct perf_access *access, struct perf_event *event)
 {
 	access->needs |= attr_needs(&event->attr) | tracing_needs(event);
 
+	/* A mapping shows the AUX ring as the hardware wrote it. */
+	if (event->pmu->aux_scrub)
+		access->needs |= PERF_NEEDS_KERNEL;
+
 	if (!(event->attach_state & PERF_ATTACH_TASK)) {
 		access->needs |= PERF_NEEDS_CPU;
 		return;
@@ -90,7 +94,30 @@ void perf_access_add_event(struct perf_access *access, struct perf_event *event)
 	access->gid = current_gid();
 }
 
-static int perf_access_check(const struct perf_access *access, unsigned int needs)
+/* Such a tracepoint is in the kernel, but tells only what the task asked of it. */
+static bool only_system_calls(struct perf_event *event)
+{
+#ifdef CONFIG_EVENT_TRACING
+	const u64 plain = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID | PERF_SAMPLE_TIME |
+			  PERF_SAMPLE_ID | PERF_SAMPLE_CPU | PERF_SAMPLE_PERIOD | PERF_SAMPLE_RAW;
+
+	return event->tp_event && event->tp_event->flags & TRACE_EVENT_FL_CAP_ANY &&
+	       !(event->attr.sample_type & ~plain) && !event->attr.text_poke;
+#else
+	return false;
+#endif
+}
+
+/* What a copy of a task's own buffer asks of a reader who may ptrace the task. */
+unsigned int perf_access_thread_needs(struct perf_event *event)
+{
+	unsigned int needs = (attr_needs(&event->attr) | tracing_needs(event)) & ~PERF_NEEDS_OPEN;
+
+	return only_system_calls(event) ? needs & ~PERF_NEEDS_KERNEL : needs;
+}
+
+/* @access is used only with PERF_NEEDS_OWNER. */
+int perf_access_check(const struct perf_access *access, unsigned int needs)
 {
 	int err;
 

@@ -31,6 +31,15 @@ unsigned long perf_account_max_pages(void)
 	return totalram_pages() / 2;
 }
 
+static int count_buffer(struct user_struct *user)
+{
+	if (atomic_inc_return(&user->perf_buffers) <= READ_ONCE(sysctl_perf_event_max_buffers))
+		return 0;
+
+	atomic_dec(&user->perf_buffers);
+	return -EDQUOT;
+}
+
 int perf_account_open(struct perf_account *account, enum perf_payer payer)
 {
 	/* A buffer is never worth the OOM killer. */
@@ -49,17 +58,27 @@ int perf_account_open(struct perf_account *account, enum perf_payer payer)
 
 	account->limit = rlimit(RLIMIT_MEMLOCK) >> PAGE_SHIFT;
 
-	if (payer == PERF_PAYER_READER) {
-		/* Room for a copy of whatever the user can create. */
+	/* Room for a copy of whatever the user can create. */
+	if (payer == PERF_PAYER_READER)
 		account->limit *= 2;
-	} else if (atomic_inc_return(&current_user()->perf_buffers) >
-		   READ_ONCE(sysctl_perf_event_max_buffers)) {
-		atomic_dec(&current_user()->perf_buffers);
+	else if (count_buffer(current_user()))
 		return -EDQUOT;
-	}
 
 	account->payer = payer;
 	account->user = get_current_user();
+	return 0;
+}
+
+/* For another buffer of the creator of @like, whoever is running. */
+int perf_account_open_like(struct perf_account *account, const struct perf_account *like)
+{
+	if (like->user && count_buffer(like->user))
+		return -EDQUOT;
+
+	*account = *like;
+	account->pages = 0;
+	if (account->user)
+		get_uid(account->user);
 	return 0;
 }
 

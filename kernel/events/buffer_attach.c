@@ -200,6 +200,14 @@ static int add_event_source(struct perf_held *held, struct perf_event *event,
 	return add_source(held, &source, event->id, access);
 }
 
+/* For a buffer from perf_buffer_alloc_private(). */
+int perf_buffer_describe_event(struct perf_held *held, struct perf_event *event,
+			       const struct perf_access *access)
+{
+	perf_desc_set_writer(held, attr_clockid(&event->attr), fast_clock(event));
+	return add_event_source(held, event, access);
+}
+
 static int check_event(struct perf_held *held, struct perf_event *event,
 		       const struct perf_access *access)
 {

@@ -13,7 +13,10 @@
 
 bool perf_buffer_has_aux_writer(struct perf_buffer *rb)
 {
-	struct perf_event *event;
+	struct perf_event *event = rb->held->sole_event;
+
+	if (event)
+		return has_aux(event);
 
 	guard(rcu)();
 	list_for_each_entry_rcu(event, &rb->event_list, rb_entry) {
@@ -89,7 +92,7 @@ static int alloc_pages_for(struct perf_buffer *rb, struct perf_event *event, int
 	if (!rb->held->source)
 		return __rb_alloc_aux(rb, event, perf_desc_pgoff(rb), nr_pages, watermark,
 				      rb->overwrite ? 0 : RING_BUFFER_WRITABLE,
-				      rb->held->account.gfp & __GFP_ACCOUNT);
+				      rb->held->account.gfp);
 
 	/* To a driver, the pages of a source are single ones. */
 	if (event->pmu->capabilities & PERF_PMU_CAP_AUX_NO_SG)

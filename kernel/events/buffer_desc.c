@@ -307,7 +307,8 @@ static void desc_refresh_cycles(struct perf_held *held)
 		return;
 
 	guard(rcu)();
-	event = list_first_or_null_rcu(&held->rb->event_list, struct perf_event, rb_entry);
+	event = READ_ONCE(held->sole_event) ?:
+		list_first_or_null_rcu(&held->rb->event_list, struct perf_event, rb_entry);
 	if (!event)
 		return;
 
@@ -427,4 +428,27 @@ void perf_desc_copy(struct perf_held *held, void *image)
 	control->desc_seq = held->control->desc_seq;
 	control->desc_size = held->control->desc_size;
 	raw_spin_unlock_irqrestore(&held->desc_lock, flags);
+}
+
+/* Copy the part that changes. Returns the epoch of the AUX data. */
+unsigned int perf_desc_save(struct perf_held *held, struct perf_desc_head *desc)
+{
+	unsigned long flags;
+
+	perf_desc_refresh(held);
+
+	raw_spin_lock_irqsave(&held->desc_lock, flags);
+	*desc = *held->desc;
+	raw_spin_unlock_irqrestore(&held->desc_lock, flags);
+	return held->aux_epoch;
+}
+
+/* Make a new buffer continue the one that perf_desc_save() was given. */
+void perf_desc_load(struct perf_held *held, const struct perf_desc_head *desc, unsigned int epoch)
+{
+	unsigned long flags = desc_lock(held);
+
+	*held->desc = *desc;
+	held->aux_epoch = epoch;
+	desc_unlock(held, flags);
 }

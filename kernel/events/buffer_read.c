@@ -322,7 +322,7 @@ ssize_t perf_buffer_read_aux(struct perf_buffer *rb, void *buf, size_t size)
 EXPORT_SYMBOL_GPL(perf_buffer_read_aux);
 
 /* The data ring too, as its records have to cover the time of the AUX data. */
-static void copy_rings(struct perf_buffer *rb, void *image)
+void perf_buffer_copy_rings(struct perf_buffer *rb, void *image)
 {
 	struct perf_buffer_control *control = image + PERF_BUFFER_CONTROL_OFFSET;
 	struct perf_event_mmap_page *page = image;
@@ -362,7 +362,7 @@ ssize_t perf_buffer_snapshot(struct perf_buffer *rb, bool pause, struct perf_acc
 			return err;
 
 		control = *image + PERF_BUFFER_CONTROL_OFFSET;
-		if (!with_aux_at_rest(rb, pause, copy_rings, *image))
+		if (!with_aux_at_rest(rb, pause, perf_buffer_copy_rings, *image))
 			control->aux_seq |= 1;
 
 		perf_desc_refresh(held);

@@ -11,9 +11,6 @@
 
 #include "perffs.h"
 
-/* The event and its file. It would otherwise count towards RLIMIT_NOFILE. */
-#define PERF_DETACHED_EVENT_PAGES	1
-
 static struct file *detached_reattach(struct perf_buffer *rb, u64 id)
 {
 	struct perf_event *event, *found = NULL;
@@ -88,7 +85,7 @@ static const struct perf_buffer_ops detached_ops = {
 
 static int copy_args(struct perf_event_detach *args, struct perf_event_detach __user *uargs)
 {
-	u32 size;
+	u32 size, allowed = PERF_BUFFER_PUBLIC_FLAGS;
 	int err;
 
 	if (get_user(size, &uargs->size))
@@ -108,7 +105,13 @@ static int copy_args(struct perf_event_detach *args, struct perf_event_detach __
 	if (args->flags == PERF_DETACH_JOIN)
 		return args->data_size || args->aux_size ? -EINVAL : 0;
 
-	if (args->flags & ~PERF_BUFFER_PUBLIC_FLAGS ||
+	if (IS_ENABLED(CONFIG_PERF_THREADS) && args->flags & PERF_DETACH_THREADS) {
+		allowed = PERF_DETACH_THREADS | PERF_DETACH_PAGEABLE;
+		if (args->path || args->dirfd)
+			return -EINVAL;
+	}
+
+	if (args->flags & ~allowed ||
 	    !PAGE_ALIGNED(args->data_size) || !PAGE_ALIGNED(args->aux_size))
 		return -EINVAL;
 
@@ -225,6 +228,9 @@ int perf_event_detach(struct file *file, struct perf_event_detach __user *uargs)
 
 	if (args.flags & PERF_DETACH_JOIN)
 		return join_buffer(file, &args);
+
+	if (IS_ENABLED(CONFIG_PERF_THREADS) && args.flags & PERF_DETACH_THREADS)
+		return perf_thread_detach(file, &args);
 
 	return create_buffer(file, &args);
 }

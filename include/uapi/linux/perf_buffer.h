@@ -38,6 +38,7 @@
 #define PERF_BUFFER_STATE_ENDED		(1U << 5)	/* no writer is left */
 #define PERF_BUFFER_STATE_CRASHED	(1U << 6)	/* by an oops or a panic */
 #define PERF_BUFFER_STATE_BLOCKED	(1U << 7)	/* the PMU cannot trace now */
+#define PERF_BUFFER_STATE_UNPINNED	(1U << 8)	/* its pages could not be pinned */
 
 /**
  * struct perf_buffer_control - what a reader that never writes has to know
@@ -90,6 +91,7 @@ enum perf_desc_type {
 	PERF_DESC_KERNEL	= 0x4005,
 	PERF_DESC_FILTER	= 0x4006,
 	PERF_DESC_MODULE	= 0x4007,
+	PERF_DESC_THREAD	= 0x4008,	/* see perf_buffer_thread.h */
 };
 
 /* Who wrote the image. Always the first record. */
@@ -166,6 +168,7 @@ struct perf_desc_event {
 enum perf_desc_pmu_kind {
 	PERF_DESC_PMU_UNKNOWN	= 0,
 	PERF_DESC_PMU_INTEL_PT	= 1,
+	PERF_DESC_PMU_INTEL_BTS	= 2,
 };
 
 /* What a decoder of the AUX ring must know about the PMU. */
@@ -185,6 +188,12 @@ enum perf_desc_intel_pt {
 	PERF_DESC_PT_CAPS_0,		/* CPUID 0x14.0, EBX | ECX << 32 */
 	PERF_DESC_PT_CAPS_1,		/* CPUID 0x14.1, EAX | EBX << 32 */
 	PERF_DESC_PT_NR,		/* non-ABI */
+};
+
+/* Indices into perf_desc_pmu_info::info for PERF_DESC_PMU_INTEL_BTS */
+enum perf_desc_intel_bts {
+	PERF_DESC_BTS_RECORD_SIZE,	/* the ring wraps at a multiple of it */
+	PERF_DESC_BTS_NR,		/* non-ABI */
 };
 
 /* Only in buffers whose readers may see kernel addresses. */
@@ -212,12 +221,16 @@ struct perf_desc_module {
 
 /* perf_event_detach::flags, beside those of perf_buffer_control */
 #define PERF_DETACH_JOIN		(1U << 16)
+#define PERF_DETACH_THREADS		(1U << 17)
+#define PERF_DETACH_PAGEABLE		(1U << 18)
 
 /**
  * struct perf_event_detach - argument of PERF_EVENT_IOC_DETACH
  * @size: sizeof(struct perf_event_detach).
  * @flags: As perf_buffer_control::flags; or PERF_DETACH_JOIN, to write into the
- *	existing buffer at @path. The sizes are 0 then.
+ *	existing buffer at @path. The sizes are 0 then. Or PERF_DETACH_THREADS,
+ *	with or without PERF_DETACH_PAGEABLE, for a buffer in each thread that has
+ *	or inherits the event. @path and @dirfd are 0 then.
  * @data_size: Bytes of data ring: a power of two, from a page to 1 GiB.
  * @aux_size: Bytes of AUX ring: likewise, or 0.
  * @path: Pointer to the name of the buffer's file, in perffs.
