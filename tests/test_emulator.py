@@ -1,8 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Our QEMU's Intel PT, checked against single-stepping and with two independent decoders."""
+"""Our QEMU's Intel PT and BTS, checked against single-stepping and with independent decoders."""
 
 import itertools
 import re
+import struct
 
 import pytest
 
@@ -15,7 +16,8 @@ PAGE = 4096
 # Bits of the event's config
 CYC, MTC, TSC, NORETCOMP = 1 << 1, 1 << 9, 1 << 10, 1 << 11
 RTIT_OUTPUT_BASE, RTIT_CTL, RTIT_STATUS, RTIT_CR3_MATCH = 0x560, 0x570, 0x571, 0x572
-RTIT_ADDR0_A = 0x580
+RTIT_ADDR0_A, DS_AREA = 0x580, 0x600
+KERNEL = 1 << 63
 TRACE_EN, TOPA = 1 << 0, 1 << 8
 TRIGGER_EN, STATUS_ERROR = 1 << 2, 1 << 4
 PSB = b"\x02\x82" * 8
@@ -199,6 +201,67 @@ def test_instruction_counting_mode(guest, workload):
                 workload.round_instructions * 30)
 
 
+class TestBts:
+    @staticmethod
+    def record(guest, arguments):
+        return ptperf.record(guest, f"--per-thread {arguments}")
+
+    @staticmethod
+    def records(path):
+        """(from, to) as the CPU stored them, without the driver's padding."""
+        raw = ptperf.raw_trace(path)
+        return [record[:2] for record in struct.iter_unpack("<3Q", raw) if any(record)]
+
+    @staticmethod
+    def interrupts(guest):
+        """The kernel counts them as PMIs only if a bit of the PMU's status is set."""
+        return sum(map(int, re.findall(r"\d+", guest.run("grep NMI: /proc/interrupts").stdout)))
+
+    def test_the_cpu_has_it_and_no_pebs(self, guest):
+        flags = set(guest.run("grep -m1 ^flags /proc/cpuinfo").stdout.split())
+        assert {"dts", "dtes64", "ds_cpl", "bts"} <= flags and "pebs" not in flags
+
+    def test_perf_agrees_with_single_stepping(self, guest, workload):
+        path = self.record(guest, "-e intel_bts//u pt_branches 1")
+        # perf reports an error for each branch from the kernel, whose code it does not have.
+        text = ptperf.script(path, "--itrace=b", "-F", "ip,addr")
+        decoded = [(int(source, 16), int(target, 16))
+                   for source, target in re.findall(r"(\w+) => +(\w+)", text)]
+        records = self.records(path)
+        assert_same([pair for pair in records if pair[0] < KERNEL], workload.steps.branches)
+        # It also leaves out the last record of a trace.
+        assert_same(decoded, records[:-1])
+
+        assert all(target < KERNEL for _, target in records)
+        returns = [target for source, target in records if source >= KERNEL]
+        assert returns[0] == workload.steps.instructions[0]
+        assert any(target in workload.functions["system_call"] for target in returns)
+
+    def test_the_threshold_interrupts_and_nothing_is_lost(self, guest, workload):
+        before = self.interrupts(guest)
+        path = self.record(guest, "-e intel_bts//u -m,128 pt_branches 20")
+        assert 64 * PAGE < ptperf.trace_size(path) < 120 * PAGE
+        assert self.interrupts(guest) > before
+        assert_same(workload.branches_in_rounds(self.records(path)), workload.round_branches * 20)
+
+    def test_a_circular_buffer_keeps_the_end(self, guest, workload):
+        before = self.interrupts(guest)
+        path = self.record(guest, "-e intel_bts//u -Se -m,2 pt_branches 1")
+        kept = [pair for pair in self.records(path) if pair[0] < KERNEL]
+        assert 200 < len(kept) <= 2 * PAGE // 24 < len(workload.steps.branches)
+        assert_same(kept, workload.steps.branches[-len(kept):])
+        assert self.interrupts(guest) == before
+
+    def test_kernel_mode_has_the_ways_in_and_no_user_branch(self, guest, workload):
+        symbols = guest.run("grep -w -e entry_SYSCALL_64 -e asm_exc_page_fault /proc/kallsyms")
+        entry = {name: int(address, 16)
+                 for address, _, name in map(str.split, symbols.stdout.splitlines())}
+        records = self.records(self.record(guest, "-e intel_bts//k -m,1024 pt_branches 1"))
+        assert all(target >= KERNEL for _, target in records)
+        assert (workload.steps.instructions[0], entry["asm_exc_page_fault"]) in records
+        assert (workload.steps.instructions[-1], entry["entry_SYSCALL_64"]) in records
+
+
 class TestMsrs:
     """In a guest of their own, because the driver remembers what it has written."""
 
@@ -224,7 +287,7 @@ class TestMsrs:
     @pytest.mark.parametrize("msr, value", [
         (RTIT_CTL, 1 << 7), (RTIT_CTL, 1 << 14), (RTIT_CTL, 6 << 24), (RTIT_CTL, 3 << 32),
         (RTIT_CTL, 1 << 40), (RTIT_STATUS, 1 << 3), (RTIT_OUTPUT_BASE, 1), (RTIT_CR3_MATCH, 0),
-        (RTIT_ADDR0_A, 1 << 62), (RTIT_ADDR0_A + 4, 0)], ids=hex)
+        (RTIT_ADDR0_A, 1 << 62), (RTIT_ADDR0_A + 4, 0), (DS_AREA, 1 << 62)], ids=hex)
     def test_reserved_values_fault(self, own, msr, value):
         assert not self.write(own, msr, value)
 

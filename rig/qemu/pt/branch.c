@@ -6,6 +6,7 @@
 #include "qemu/osdep.h"
 #include "cpu.h"
 #include "exec/helper-proto.h"
+#include "ds.h"
 #include "internal.h"
 #include "pmu.h"
 
@@ -17,13 +18,17 @@
 static void update_watch(CPUX86State *env)
 {
     env->hflags = deposit32(env->hflags, HF_BRANCH_SHIFT, 1,
-                            pt_flow_watching(env) || pmu_watching(env));
+                            pt_flow_watching(env) || pmu_watching(env) ||
+                            ds_watching(env));
 }
 
 void helper_branch_near(CPUX86State *env, uint32_t kind, target_ulong from,
                         uint32_t length, target_ulong to)
 {
     pt_flow_near(env, kind, from + length, to);
+    if (kind != BRANCH_NOT_TAKEN) {
+        ds_branch(env, from, to);
+    }
     pmu_count_branch(env);
 }
 
@@ -31,12 +36,14 @@ void helper_branch_near(CPUX86State *env, uint32_t kind, target_ulong from,
 void helper_branch_far(CPUX86State *env, uint32_t kind, target_ulong from)
 {
     pt_flow_far(env, kind);
+    ds_branch(env, from, env->eip);
     update_watch(env);
 }
 
 void branch_event(CPUX86State *env, target_ulong from)
 {
     pt_flow_event(env, from);
+    ds_branch(env, from, env->eip);
     update_watch(env);
 }
 

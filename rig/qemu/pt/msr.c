@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* How software finds and programs the trace unit: CPUID and the RTIT MSRs. */
+/* How software finds and programs the units: CPUID and the MSRs. */
 #include "qemu/osdep.h"
+#include "cpu.h"
+#include "ds.h"
 #include "internal.h"
 #include "pmu.h"
 
@@ -71,6 +73,12 @@ bool pt_rdmsr(CPUX86State *env, uint32_t msr, uint64_t *val)
     case MSR_PLATFORM_INFO:
         *val = CORE_BUS_RATIO << 8;
         break;
+    case MSR_DEBUGCTL:
+        *val = env->ds.debugctl;
+        break;
+    case MSR_DS_AREA:
+        *val = env->ds.area;
+        break;
     case MSR_IA32_RTIT_CTL:
         *val = pt->ctl;
         break;
@@ -125,9 +133,15 @@ static bool write_ctl(CPUX86State *env, uint64_t val)
     return true;
 }
 
-static bool write_while_stopped(CPUX86State *env, uint32_t msr, uint64_t val)
+static bool is_canonical(CPUX86State *env, uint64_t addr)
 {
     int linear_bits = env->features[FEAT_7_0_ECX] & CPUID_7_0_ECX_LA57 ? 57 : 48;
+
+    return addr == sextract64(addr, 0, linear_bits);
+}
+
+static bool write_while_stopped(CPUX86State *env, uint32_t msr, uint64_t val)
+{
     PTState *pt = &env->pt;
 
     switch (msr) {
@@ -149,7 +163,7 @@ static bool write_while_stopped(CPUX86State *env, uint32_t msr, uint64_t val)
         pt->output_offset = val >> 32;
         return true;
     case MSR_IA32_RTIT_ADDR0_A ... MSR_LAST_RANGE:
-        if (val != sextract64(val, 0, linear_bits)) {
+        if (!is_canonical(env, val)) {
             return false;
         }
         *range_msr(pt, msr) = val;
@@ -162,6 +176,17 @@ static bool write_while_stopped(CPUX86State *env, uint32_t msr, uint64_t val)
 bool pt_wrmsr(CPUX86State *env, uint32_t msr, uint64_t val)
 {
     if (!pt_present(env)) {
+        return true;
+    }
+    if (msr == MSR_DEBUGCTL) {
+        ds_write_debugctl(env, val);
+        return true;
+    }
+    if (msr == MSR_DS_AREA) {
+        if (!is_canonical(env, val)) {
+            return false;
+        }
+        env->ds.area = val;
         return true;
     }
     if (!is_rtit(msr)) {

@@ -39,4 +39,10 @@ typedef struct PTState {
     unsigned call_count;
 } PTState;
 
+/* The MSRs of its debug store, which INIT zeroes too. */
+typedef struct DSState {
+    uint64_t debugctl;
+    uint64_t area;
+} DSState;
+
 #endif
