@@ -195,8 +195,7 @@ void die_detaching(const struct run_event *event, const struct perf_event_detach
 
 	if (error == ENOTTY ||
 	    (error == EINVAL && !access("/proc/thread-self", F_OK) && access(OWN_BUFFERS, F_OK)))
-		die("this kernel cannot give threads buffers of their own; it needs %s",
-		    "CONFIG_PERF_BUFFER_THREADS");
+		die("this kernel has no buffers for threads; it needs CONFIG_PERF_THREADS");
 	if (error == EPERM && !getrlimit(RLIMIT_MEMLOCK, &limit))
 		die("%s: a buffer of %llu KiB does not fit what is left of %s, %llu KiB; %s",
 		    event->text, size >> 10, "RLIMIT_MEMLOCK", (__u64)limit.rlim_cur >> 10,
@@ -205,7 +204,8 @@ void die_detaching(const struct run_event *event, const struct perf_event_detach
 		die("%s: there is no memory for a buffer of %llu KiB%s; lower --size", event->text,
 		    size >> 10, event->kind == RUN_INTEL_BTS ? " in one piece, as BTS needs" : "");
 	if (error == EDQUOT)
-		die("%s: this user has as many buffers as the kernel allows", event->text);
+		die("%s: this user has too many buffers; raise kernel.perf_event_max_buffers",
+		    event->text);
 	die("%s: cannot give it a buffer: %s", event->text, strerror(error));
 }
 
