@@ -28,10 +28,14 @@ class Steps:
     near_branches: set  # Where the program's near branches are, taken or not.
 
 
-def singlestep(guest, program, arguments=""):
-    """Step through a program of tests/programs/. Keep it to some thousand instructions."""
-    output = guest.run(f"singlestep {program} {arguments}").stdout
-    stops = [int(line, 16) for line in output.split()]
+def singlestep(guest, program, arguments="", signal=None, prefix=""):
+    """Step through a program of tests/programs/. Keep it to some thousand instructions.
+
+    With a signal, it must end by that, and the last instruction is the one that it had got to.
+    """
+    done = guest.run(f"{prefix} singlestep {program} {arguments}", check=not signal)
+    assert not signal or f"got a signal: status {signal << 8 | 0x7f:#x}" in done.stderr, done.stderr
+    stops = [int(line, 16) for line in done.stdout.split()]
     listing = _binutil("objdump", "-d", "--no-show-raw-insn", guest.bundle / "bin" / program)
     code = {int(address, 16): text
             for address, text in re.findall(r"^ +(\w+):\t(.*)", listing, re.M)}

@@ -35,7 +35,8 @@ ALL_CFLAGS := -std=gnu11 -Wall -Wextra -Wshadow -Wmissing-prototypes -Wno-unused
 	      $(if $(HAVE_LIBIPT),-DHAVE_LIBIPT) $(CPPFLAGS) $(CFLAGS) $(EXTRA_CFLAGS)
 
 # Only these come from the tree, since the system's headers may not have them.
-UAPI := $(addprefix $(O)/uapi/linux/,perf_buffer.h perf_buffer_mce.h perf_buffer_table.h)
+UAPI := $(addprefix $(O)/uapi/linux/,perf_buffer.h perf_buffer_mce.h perf_buffer_table.h \
+				      perf_buffer_thread.h)
 LIB_OBJS := $(patsubst %.c,$(O)/%.o,$(sort $(wildcard lib/*.c)))
 CMD_OBJS := $(patsubst %.c,$(O)/%.o,$(sort $(wildcard *.c)))
 UNITS := $(wildcard *.service.in)

@@ -12,11 +12,11 @@
 #include "decode.h"
 #include "intel_pt.h"
 #include "out.h"
+#include "process.h"
 
 #define CALLS_MAX	64
 #define CALL_SIZE_MAX	15
-/* Enough to get back through the handler of a fault or of a machine check. */
-#define TAIL_PACKETS	2048
+#define SIGNAL		"signal"
 
 struct entry {
 	struct branch branch;
@@ -30,18 +30,18 @@ struct ending {
 	__u64 nr_entries, errors;
 	struct entry calls[CALLS_MAX];	/* that have not returned, outermost first */
 	size_t nr_calls;
+	struct place left;		/* where the last branch left the trace, if it did */
+	struct branch held;		/* until the next one tells whether it matters */
+	bool holding;
 };
 
 static struct ending *endings;
 static size_t nr_endings, wanted;
+static const struct perfbuf_process *process;
 
-bool has_pt(const struct perfbuf_log *log)
+static const struct perfbuf_thread *thread_of(const struct ending *ending)
 {
-	for (size_t i = 0; i < log->nr_buffers; i++)
-		if (log->buffers[i]->aux_size &&
-		    log->buffers[i]->pmu_kind == PERF_DESC_PMU_INTEL_PT)
-			return true;
-	return false;
+	return process ? perfbuf_process_thread(process, ending->aux.buffer->desc.tid) : NULL;
 }
 
 static bool is_kind(const struct branch *branch, const char *kind)
@@ -69,46 +69,144 @@ static void leave_call(struct ending *ending, const struct branch *branch)
 			return;
 		}
 	}
-	if (ending->nr_calls)
+	/* A signal's handler returns to code that asks the kernel to go back. */
+	if (ending->nr_calls && !is_kind(&ending->calls[ending->nr_calls - 1].branch, SIGNAL))
 		ending->nr_calls--;
+}
+
+static void enter_call(struct ending *ending, const struct branch *branch)
+{
+	if (ending->nr_calls == CALLS_MAX)
+		memmove(ending->calls, ending->calls + 1,
+			--ending->nr_calls * sizeof(*ending->calls));
+	ending->calls[ending->nr_calls++] = (struct entry){ *branch, 1 };
+}
+
+static bool is_bts(const struct ending *ending)
+{
+	return ending->aux.buffer->pmu_kind == PERF_DESC_PMU_INTEL_BTS;
+}
+
+/* Whether a thread's trace has all that it did in user mode. */
+static bool is_unbroken(const struct ending *ending)
+{
+	const struct perfbuf_buffer *buffer = ending->aux.buffer;
+
+	for (size_t i = 0; i < buffer->nr_events; i++)
+		if (buffer->events[i]->filter)
+			return false;
+	for (size_t i = 0; i < MIN(buffer->gaps.count, PERF_DESC_NR_GAPS); i++)
+		if (buffer->gaps.gap[i].end &&
+		    (buffer->gaps.gap[i].state & ~PERF_BUFFER_STATE_SNAPSHOT))
+			return false;
+	return true;
+}
+
+/*
+ * A thread is back from the kernel: where it left, or where a signal had
+ * interrupted it, or else in a handler, which is listed among the calls.
+ */
+static void resume_calls(struct ending *ending, const struct branch *branch)
+{
+	struct branch handler = *branch;
+
+	if (!ending->left.address ||
+	    branch->to.address - ending->left.address <= CALL_SIZE_MAX)
+		return;
+	for (size_t i = ending->nr_calls; i--;) {
+		const struct branch *call = &ending->calls[i].branch;
+
+		if (is_kind(call, SIGNAL) &&
+		    branch->to.address - call->from.address <= CALL_SIZE_MAX) {
+			ending->nr_calls = i;
+			return;
+		}
+	}
+	if (!is_unbroken(ending)) {
+		ending->nr_calls = 0;
+		return;
+	}
+	handler.from = ending->left;
+	strcpy(handler.kind, SIGNAL);
+	enter_call(ending, &handler);
 }
 
 static void follow_calls(struct ending *ending, const struct branch *branch)
 {
-	/* Nothing is known of what happens during an error, or outside the trace. */
-	if (branch->error || is_kind(branch, "tr strt") ||
+	bool start = is_kind(branch, "tr strt");
+
+	/* Nothing is known of what happens during an error, or outside the trace of a CPU. */
+	if (branch->error || (start && !process) ||
 	    (ending->nr_calls && ending->calls[ending->nr_calls - 1].branch.tid != branch->tid))
 		ending->nr_calls = 0;
+	else if (start)
+		resume_calls(ending, branch);
+	ending->left = is_kind(branch, "tr end") ? branch->from : (struct place){};
 
-	if (is_kind(branch, "return") || is_kind(branch, "iret") || is_kind(branch, "sysret")) {
+	if (is_kind(branch, "return") || is_kind(branch, "iret") || is_kind(branch, "sysret"))
 		leave_call(ending, branch);
-	} else if (is_kind(branch, "call") || is_kind(branch, "syscall") || is_interrupt(branch)) {
-		if (ending->nr_calls == CALLS_MAX)
-			memmove(ending->calls, ending->calls + 1,
-				--ending->nr_calls * sizeof(*ending->calls));
-		ending->calls[ending->nr_calls++] = (struct entry){ *branch, 1 };
+	else if (is_kind(branch, "call") || is_kind(branch, "syscall") || is_interrupt(branch))
+		enter_call(ending, branch);
+}
+
+static void add_branch(struct ending *ending, const struct branch *branch)
+{
+	struct entry *last = &ending->entries[(ending->nr_entries - 1) % wanted];
+
+	follow_calls(ending, branch);
+	ending->errors += branch->error;
+	if (ending->nr_entries && last->branch.from.address == branch->from.address &&
+	    last->branch.to.address == branch->to.address && last->branch.error == branch->error) {
+		last->branch.time = branch->time;
+		last->count++;
+	} else {
+		ending->entries[ending->nr_entries++ % wanted] = (struct entry){ *branch, 1 };
 	}
+}
+
+/* An interrupt or a fault that a thread comes straight back from says nothing about it. */
+static void add_to_thread(struct ending *ending, const struct branch *branch)
+{
+	bool start = is_kind(branch, "tr strt"), held = ending->holding;
+
+	ending->holding = false;
+	if (held && start && branch->to.address == ending->held.from.address)
+		return;
+	if (held)
+		add_branch(ending, &ending->held);
+	if (branch->error || is_kind(branch, "tr end")) {
+		ending->held = *branch;
+		ending->holding = true;
+	} else {
+		add_branch(ending, branch);
+	}
+}
+
+/* A thread that jumped to where there is no code has not made the decoder lose its way. */
+static void finish(struct ending *ending)
+{
+	const struct perfbuf_thread *thread = thread_of(ending);
+	const struct perfbuf_map *map;
+
+	if (!ending->holding)
+		return;
+	/* perf takes any BTS record with a target of 0 for the end of tracing. */
+	if (is_bts(ending) && !ending->held.error && thread->has_ip && !thread->ip)
+		strcpy(ending->held.kind, "branch");
+	map = perfbuf_process_map(process, ending->held.from.address);
+	if (!ending->held.error || !thread->has_ip || thread->ip != ending->held.from.address ||
+	    (map && map->executable))
+		add_branch(ending, &ending->held);
 }
 
 static void take_branch(const struct branch *branch)
 {
 	for (struct ending *ending = endings; ending < endings + nr_endings; ending++) {
 		const struct perf_desc_buffer *desc = &ending->aux.buffer->desc;
-		struct entry *last = &ending->entries[(ending->nr_entries - 1) % wanted];
 
 		if (desc->cpu >= 0 ? desc->cpu != branch->cpu : desc->tid != branch->tid)
 			continue;
-		follow_calls(ending, branch);
-		ending->errors += branch->error;
-		if (ending->nr_entries && last->branch.from.address == branch->from.address &&
-		    last->branch.to.address == branch->to.address &&
-		    last->branch.error == branch->error) {
-			last->branch.time = branch->time;
-			last->count++;
-		} else {
-			ending->entries[ending->nr_entries++ % wanted] =
-				(struct entry){ *branch, 1 };
-		}
+		(process ? add_to_thread : add_branch)(ending, branch);
 		return;
 	}
 }
@@ -117,12 +215,20 @@ struct cause {
 	const char *name, *words;
 };
 
-static struct cause cause_of(const struct perfbuf_aux *aux)
+static struct cause cause_of(const struct ending *ending)
 {
+	const struct perfbuf_thread *thread = thread_of(ending);
+	const struct perfbuf_aux *aux = &ending->aux;
 	const struct perfbuf_buffer *buffer = aux->buffer;
 
 	if (aux->missing_end)
 		return (struct cause){ "missing", "the rest is missing from the dump" };
+	if (buffer->state & PERF_BUFFER_STATE_UNPINNED)
+		return (struct cause){ "unpinned", "the thread ran on while memory was short" };
+	if (thread && thread->dumping)
+		return (struct cause){ "crashed", "crashed: the thread got the signal" };
+	if (thread && buffer->source->dumped)
+		return (struct cause){ "stopped", "the thread was stopped for the dump" };
 	if (buffer->state & PERF_BUFFER_STATE_CRASHED)
 		return (struct cause){ "crashed", "crashed: an oops or a panic stopped it" };
 	if (aux->cut_off)
@@ -175,8 +281,10 @@ static void print_entry(const struct perfbuf_buffer *buffer, const struct entry 
 		return;
 	}
 	out_str("    ");
-	out_time(realtime, branch->time);
-	out_str(" ");
+	if (branch->time || !process) {
+		out_time(realtime, branch->time);
+		out_str(" ");
+	}
 	out_name(branch->error ? "" : branch->task);
 	out_printf("/%d ", branch->tid);
 	width = out_name(branch->error ? "error" : branch->kind);
@@ -189,11 +297,17 @@ static void print_entry(const struct perfbuf_buffer *buffer, const struct entry 
 	out_str("\n");
 }
 
+/* A branch to address 0 either left the trace, or went through a null pointer. */
+static const struct place *end_of(const struct branch *last)
+{
+	return last->to.address || (process && !is_kind(last, "tr end")) ? &last->to : &last->from;
+}
+
 static void print_end(const struct ending *ending, const struct branch *last)
 {
 	const struct perfbuf_aux *aux = &ending->aux;
 	__u64 realtime = perfbuf_buffer_realtime(aux->buffer, last ? last->time : 0);
-	struct cause cause = cause_of(aux);
+	struct cause cause = cause_of(ending);
 
 	if (json_output) {
 		json_begin("trace");
@@ -205,15 +319,17 @@ static void print_end(const struct ending *ending, const struct branch *last)
 		json_uint("confirmed", ending->confirmed);
 		json_uint("doubtful", aux->doubtful - ending->confirmed);
 		json_uint("errors", ending->errors);
+		if (last && !last->error)
+			json_place("ip", "symbol", end_of(last));
 		json_end();
 		return;
 	}
-	out_str("\n");
+	out_str(process ? "" : "\n");
 	out_buffer(aux->buffer);
 	out_str(": the trace ends");
 	if (last && !last->error) {
 		out_str(" in ");
-		print_place(last->to.address ? &last->to : &last->from);
+		print_place(end_of(last));
 	}
 	if (realtime) {
 		out_str(" at ");
@@ -256,24 +372,71 @@ static void add_ending(const struct perfbuf_aux *aux, __u64 end)
 	ending->entries = must(calloc(wanted, sizeof(*ending->entries)));
 }
 
-static bool decode_tails(struct perfbuf_log *log, const char *cpus, const char *directory)
+bool decode_endings(struct perfbuf_log *log, const char *cpus, size_t last, __u64 packets,
+		    const char *directory)
 {
-	struct tail tail = { TAIL_PACKETS + 2 * wanted, cpus, add_ending };
+	struct tail tail = { packets + 2 * last, cpus, add_ending };
 	char *file = format("%s/trace", directory);
 	bool good = true, per_cpu = true, timed = true;
 
+	wanted = last;
+	process = log->process;
 	if (save_log(log, file, &tail)) {
 		for (size_t i = 0; i < nr_endings; i++) {
-			per_cpu &= endings[i].aux.buffer->desc.cpu >= 0;
-			timed &= pt_is_timed(log, endings[i].aux.buffer);
+			const struct perfbuf_buffer *buffer = endings[i].aux.buffer;
+
+			per_cpu &= buffer->desc.cpu >= 0;
+			timed &= !is_bts(&endings[i]) && pt_is_timed(log, buffer);
 		}
 		good = decode(log, file, per_cpu, timed, take_branch);
 	}
 	for (size_t i = 0; i < nr_endings; i++)
-		print_ending(&endings[i]);
-	out_flush();
+		finish(&endings[i]);
 	free(file);
 	return good;
+}
+
+/* Those of one thread, or with -1 all. */
+void print_endings(__s32 tid)
+{
+	for (size_t i = 0; i < nr_endings; i++)
+		if (tid == -1 || tid == endings[i].aux.buffer->desc.tid)
+			print_ending(&endings[i]);
+}
+
+/* Returns the status of the child, which runs with the signal mask @mask if that is given. */
+static int run_child(const char *directory, work_fn *work, void *context, const sigset_t *mask)
+{
+	pid_t pid = fork();
+	bool good;
+
+	if (pid < 0) {
+		pr_warn("cannot start decoding: %s", strerror(errno));
+		return EXIT_FAILURE;
+	}
+	if (pid)
+		return child_wait(pid);
+	sigprocmask(SIG_SETMASK, mask, NULL);
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	good = work(directory, context);
+	out_flush();
+	exit(good ? EXIT_SUCCESS : EXIT_FAILURE);
+}
+
+static bool pass_on(int status)
+{
+	/* It may have been a crash, or a reader of the output that has gone. */
+	if (status < 0)
+		raise(-status);
+	if (status > EXIT_FAILURE)
+		exit(status);
+	return !status;
+}
+
+bool run_apart(const char *directory, work_fn *work, void *context)
+{
+	out_flush();
+	return pass_on(run_child(directory, work, context, NULL));
 }
 
 static int remove_entry(const char *path, const struct stat *st, int type, struct FTW *ftw)
@@ -286,35 +449,43 @@ static int remove_entry(const char *path, const struct stat *st, int type, struc
  * The work is done by a child, so that whatever ends it, the kernel's text does
  * not stay behind in a file, and the other logs are still shown.
  */
-bool show_branches(struct perfbuf_log *log, const char *cpus, size_t last)
+bool in_scratch_directory(const struct perfbuf_log *log, work_fn *work, void *context)
 {
 	char *directory = format("%s/perfbuf-XXXXXX", getenv("TMPDIR") ?: "/tmp");
+	int status = EXIT_FAILURE;
 	sigset_t all, old;
-	int status = 1;
-	pid_t pid;
 
 	out_flush();
 	sigfillset(&all);
 	sigprocmask(SIG_BLOCK, &all, &old);
-	pid = mkdtemp(directory) ? fork() : -1;
-	if (!pid) {
-		sigprocmask(SIG_SETMASK, &old, NULL);
-		prctl(PR_SET_PDEATHSIG, SIGKILL);
-		wanted = last;
-		exit(decode_tails(log, cpus, directory) ? EXIT_SUCCESS : EXIT_FAILURE);
-	}
-	if (pid < 0)
+	if (mkdtemp(directory)) {
+		status = run_child(directory, work, context, &old);
+		nftw(directory, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
+	} else {
 		pr_warn("%s: cannot decode it in %s: %s", log->path, directory, strerror(errno));
-	else
-		status = child_wait(pid);
-	nftw(directory, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
+	}
 	free(directory);
 	sigprocmask(SIG_SETMASK, &old, NULL);
+	return pass_on(status);
+}
 
-	/* It may have been a crash, or a reader of the output that has gone. */
-	if (status < 0)
-		raise(-status);
-	if (status > EXIT_FAILURE)
-		exit(status);
-	return !status;
+struct request {
+	struct perfbuf_log *log;
+	const char *cpus;
+	size_t last;
+};
+
+static bool show_endings(const char *directory, void *context)
+{
+	const struct request *request = context;
+	bool good = decode_endings(request->log, request->cpus, request->last, TAIL_PACKETS,
+				   directory);
+
+	print_endings(-1);
+	return good;
+}
+
+bool show_branches(struct perfbuf_log *log, const char *cpus, size_t last)
+{
+	return in_scratch_directory(log, show_endings, &(struct request){ log, cpus, last });
 }

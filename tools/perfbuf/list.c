@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "out.h"
+#include "process.h"
 
 #define DEPTH_MAX	4
 
@@ -19,6 +20,7 @@ struct row {
 	struct perfbuf_buffer **buffers;
 	size_t nr_buffers;
 	struct figures figures;
+	const struct perf_desc_thread *thread;	/* if it is the one buffer of a thread */
 };
 
 static bool failed;
@@ -131,6 +133,26 @@ static void print_heading(void)
 	done = true;
 }
 
+static void text_thread(const struct perf_desc_thread *thread)
+{
+	out_str(" (");
+	out_name(thread->comm);
+	if (thread->flags & PERF_DESC_THREAD_PAGEABLE)
+		out_printf("; pageable, %s, unpinned %llu time%s",
+			   thread->flags & PERF_DESC_THREAD_PINNED ? "pinned" : "not pinned",
+			   thread->unpinned, thread->unpinned == 1 ? "" : "s");
+	out_str(")");
+}
+
+static void json_thread(const struct perf_desc_thread *thread)
+{
+	json_string("task", thread->comm);
+	json_bool("pageable", thread->flags & PERF_DESC_THREAD_PAGEABLE);
+	json_bool("pinned", !(thread->flags & PERF_DESC_THREAD_PAGEABLE) ||
+			    (thread->flags & PERF_DESC_THREAD_PINNED));
+	json_uint("unpinned", thread->unpinned);
+}
+
 static void text_row(const struct row *row, int indent, const char **events, size_t nr_events)
 {
 	const struct figures *figures = &row->figures;
@@ -149,6 +171,8 @@ static void text_row(const struct row *row, int indent, const char **events, siz
 		out_str(i ? "," : " ");
 		out_name(events[i]);
 	}
+	if (row->thread)
+		text_thread(row->thread);
 	if (figures->sideband_lost)
 		out_printf(" (%llu sideband records lost)", figures->sideband_lost);
 	out_str("\n");
@@ -172,6 +196,8 @@ static void json_row(const struct row *row, const char **events, size_t nr_event
 	json_uint("sideband_lost", figures->sideband_lost);
 	json_uint("gaps", figures->gaps);
 	json_boot_id(row->buffers[0]);
+	if (row->thread)
+		json_thread(row->thread);
 	json_end();
 }
 
@@ -196,7 +222,10 @@ static void list_buffer(const struct perfbuf_log *log, size_t index, const struc
 		[PERFBUF_MCE_IP] = "mce-ip",
 	};
 	struct perfbuf_buffer *buffer = log->buffers[index];
-	struct row row = { buffer->name, buffer_path(log, buffer->name), &buffer, 1, *figures };
+	struct row row = {
+		buffer->name, log->process ? log->path : buffer_path(log, buffer->name), &buffer, 1,
+		*figures, log->process ? &buffer->thread : NULL
+	};
 	__u64 count = buffer->gaps.count;
 
 	if (json_output) {
@@ -217,7 +246,7 @@ static void list_buffer(const struct perfbuf_log *log, size_t index, const struc
 
 static void list_log(struct perfbuf_log *log, const char *name, bool buffers)
 {
-	struct row row = { name, log->path, log->buffers, log->nr_buffers, {} };
+	struct row row = { name, log->path, log->buffers, log->nr_buffers, {}, NULL };
 	struct figures *each = must(calloc(log->nr_buffers, sizeof(*each)));
 
 	for (size_t i = 0; i < log->nr_buffers; i++)
@@ -309,6 +338,15 @@ static size_t list_below(const char *path, const char *prefix, int depth, bool f
 	return found;
 }
 
+static void list_missing(const struct perfbuf_process *process)
+{
+	for (size_t i = 0; i < process->nr_threads; i++)
+		for (size_t j = 0; j < process->threads[i]->nr_missing; j++)
+			print_missing(&process->threads[i]->missing[j]);
+	print_untraced(process);
+	failed |= !process->log->nr_buffers;
+}
+
 static void list_logs(const struct logs *logs, bool buffers)
 {
 	failed |= logs->failed;
@@ -317,7 +355,9 @@ static void list_logs(const struct logs *logs, bool buffers)
 
 		failed |= report_problems(log);
 		if (log->nr_buffers)
-			list_log(log, logs->list[i].name, buffers);
+			list_log(log, logs->list[i].name, buffers || log->process);
+		if (log->process)
+			list_missing(log->process);
 	}
 }
 
@@ -355,18 +395,23 @@ static int list(int argc, char **argv)
 	static const struct option options[] = {
 		{ "json",	no_argument,	NULL, 'j' },
 		{ "log",	required_argument, NULL, 'l' },
+		{ "tid",	required_argument, NULL, 't' },
 		{ "help",	no_argument,	NULL, 'h' },
 		{}
 	};
 	const char *source, *name = NULL;
+	bool one_thread = false;
 	int option;
 
 	while ((option = next_option(argc, argv, "", options)) != -1) {
 		json_output |= option == 'j';
 		if (option == 'l')
 			name = optarg;
+		if (option == 't')
+			choose_thread(optarg);
+		one_thread |= option == 't';
 	}
-	source = operand(argc, argv, name ? "SOURCE" : NULL);
+	source = operand(argc, argv, name || one_thread ? "SOURCE" : NULL);
 
 	if (source)
 		list_source(source, name);
@@ -379,10 +424,11 @@ static int list(int argc, char **argv)
 
 static const struct command command = {
 	.name = "list",
-	.synopsis = "[SOURCE] [--json] [--log NAME]",
+	.synopsis = "[SOURCE] [--json] [--log NAME] [--tid TID]",
 	.help = "List the logs, or one log with its buffers and their gaps.\n"
 		"  --json        one object a line\n"
-		"  --log NAME    this log of a dump or of last-boot\n",
+		"  --log NAME    this log of a dump or of last-boot\n"
+		"  --tid TID     only this thread of a core or of a process\n",
 	.run = list,
 };
 

@@ -69,7 +69,8 @@ static void __noreturn print_help(void)
 	print_synopsis(stdout);
 	printf("\n%s", current ? current->help :
 	       "SOURCE is the name of a log in " PERFBUF_MOUNT_POINT ", a log's directory,\n"
-	       "a copy of it, one buffer, last-boot or a memory dump such as /proc/vmcore.\n"
+	       "a copy of it, one buffer, last-boot, a memory dump such as /proc/vmcore,\n"
+	       "a core, or the PID of a running process.\n"
 	       "See 'perfbuf COMMAND --help' and perfbuf(1).\n");
 	exit(fflush(stdout) ? EXIT_FAILURE : EXIT_SUCCESS);
 }

@@ -6,12 +6,12 @@
 
 #include <perfbuf_dump.h>
 
-#include "main.h"
+#include "process.h"
 
 #define DEPTH_MAX	4
 #define PAGE_SIZE_MIN	4096
 
-/* A log in perffs wins over a file of the same name, which is still ./NAME. */
+/* A log in perffs wins over a file of the same name, which is still ./NAME; then a PID. */
 char *source_path(const char *source)
 {
 	bool mounted;
@@ -30,6 +30,12 @@ char *source_path(const char *source)
 	free(path);
 	if (!access(source, F_OK) || errno == EACCES)
 		return must(strdup(source));
+	if (!source[strspn(source, "0123456789")]) {
+		path = format("/proc/%s", source);
+		if (access(path, F_OK))
+			die("%s: no such log, no such file and no such process", source);
+		return path;
+	}
 	if (mounted && !strcmp(source, LAST_BOOT))
 		die("%s: the last boot has left no logs; see perfbuf.mem= and dmesg", source);
 	if (mounted)
@@ -65,13 +71,19 @@ bool is_whole(const struct perfbuf_log *log)
 	for (size_t i = 0; i < log->nr_buffers; i++)
 		if (count_missing(log->buffers[i]))
 			return false;
-	return !log->nr_problems;
+	return !log->nr_problems && !(log->process && log->process->problem);
 }
 
 bool report_problems(const struct perfbuf_log *log)
 {
+	const struct perfbuf_process *process = log->process;
 	bool any = log->nr_problems;
 
+	if (process && process->problem) {
+		pr_warn("%s: %s%s", log->path, process->problem,
+			process->notes_lost ? "; the traces from there on are lost" : "");
+		any = true;
+	}
 	for (size_t i = 0; i < log->nr_problems; i++)
 		pr_warn("%s: %s", buffer_path(log, log->problems[i].name),
 			log->problems[i].message);
@@ -150,18 +162,46 @@ static bool claims_to_be_buffer(const char *path)
 	return magic == PERF_BUFFER_MAGIC || magic == __builtin_bswap64(PERF_BUFFER_MAGIC);
 }
 
-/* False if @path is a buffer or a directory. @name, if not NULL, is the log that is wanted. */
+/* systemd-coredump stores cores so: zstd, xz or lz4. */
+static bool is_compressed(const char *path)
+{
+	FILE *file = fopen(path, "re");
+	char start[5] = {};
+
+	if (!file)
+		return false;
+	if (!fread(start, sizeof(start) - 1, 1, file))
+		start[0] = '\0';
+	fclose(file);
+	return !strcmp(start, "\x28\xb5\x2f\xfd") || !strcmp(start, "\3757zX") ||
+	       !strcmp(start, "\x04\x22\x4d\x18");
+}
+
+/* Also a process. False for a buffer or a directory. @name, if not NULL, is the log wanted. */
 bool open_dump(struct logs *logs, const char *path, const char *name)
 {
-	struct perfbuf_source *source = perfbuf_source_file(path);
-	bool live = source && source->control;
+	struct perfbuf_log *process = open_process(path);
+	struct perfbuf_source *source;
 	struct perfbuf_dump *dump;
+	bool live;
 
+	if (process && name)
+		die("%s: a process is one log; --tid chooses a thread", path);
+	if (process) {
+		add_log(logs, process->path, process);
+		return true;
+	}
+
+	source = perfbuf_source_file(path);
+	live = source && source->control;
 	if (source)
 		source->close(source);
 	if (!source || live || claims_to_be_buffer(path))
 		return false;
 
+	if (is_compressed(path))
+		die("%s: not a perf buffer, but a compressed file; unpack it, as with 'coredumpctl dump -o FILE'",
+		    path);
 	dump = perfbuf_dump_open(path);
 	if (!dump)
 		die("%s: %s%s", path, errno == ENOEXEC ? "not a perf buffer, and " : "",

@@ -254,12 +254,15 @@ bool perf_data_record(const struct perfbuf_item *item)
 void perf_data_aux(struct perfbuf_aux *aux, __u64 from, __u64 to)
 {
 	const struct perfbuf_buffer *buffer = aux->buffer;
+	bool bts = buffer->pmu_kind == PERF_DESC_PMU_INTEL_BTS;
 	struct {
 		__u64 size, offset, reference;
 		__s32 index, tid, cpu, reserved;
 	} body = {
-		.size = roundup(to - from, 8),
-		.reference = buffer->clock.ref_cycles,
+		/* perf leaves out the last BTS record, so an empty one follows. */
+		.size = roundup(to - from, 8) + (bts ? PERFBUF_BTS_RECORD_SIZE : 0),
+		/* BTS has no time, and is decoded at this one: when all maps are known. */
+		.reference = bts ? LLONG_MAX : buffer->clock.ref_cycles,
 		.index = nr_aux,
 		.tid = buffer->desc.cpu < 0 ? buffer->desc.tid : -1,
 		.cpu = buffer->desc.cpu,

@@ -1,9 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
 /* perfbuf save: a log as a perf.data file. */
+#include "code.h"
 #include "save.h"
 
 /* perf sorts a round in memory. */
 #define ROUND		65536
+
+static bool code_lacking;
 
 struct losses {
 	__u64 records, damaged, sideband;
@@ -68,7 +71,7 @@ static void write_records(const struct perfbuf_log *log, struct perfbuf_stream *
 			write_loss(item, item->count, losses);
 			continue;
 		}
-		if (!kernel_poke_applies(item))
+		if (!kernel_poke_applies(item) || tasks_overrides(item))
 			continue;
 		tasks_introduce(item);
 		if (!perf_data_record(item))
@@ -84,6 +87,24 @@ static void write_records(const struct perfbuf_log *log, struct perfbuf_stream *
 	if (losses->records)
 		perf_data_make(PERF_RECORD_LOST_SAMPLES, 0, &nobody,
 			       &losses->records, sizeof(losses->records), NULL);
+}
+
+/* perf.data has no record for them. */
+static void warn_of_gaps(const struct perfbuf_log *log)
+{
+	size_t nr = 0;
+
+	for (size_t i = 0; i < log->nr_buffers; i++) {
+		const struct perf_desc_gaps *gaps = &log->buffers[i]->gaps;
+		__u32 state = 0;
+
+		for (size_t j = 0; j < MIN(gaps->count, PERF_DESC_NR_GAPS); j++)
+			state |= gaps->gap[j].state;
+		nr += !!(state & PERF_BUFFER_STATE_UNPINNED);
+	}
+	if (nr)
+		pr_warn("%s: %zu buffer%s gaps, while memory could not be pinned; 'perfbuf list' has their times",
+			log->path, nr, nr == 1 ? " has" : "s have");
 }
 
 bool save_log(struct perfbuf_log *log, const char *output, const struct tail *tail)
@@ -105,8 +126,11 @@ bool save_log(struct perfbuf_log *log, const char *output, const struct tail *ta
 	tasks_begin(log);
 
 	outfile_begin(output, text);
+	if (log->process && !tail)
+		code_lacking = !code_find(log->process, output) && has_branches(log);
 	perf_data_begin(log);
 	kernel_write(log);
+	tasks_write_process(log);
 	traces_write(log);
 	write_records(log, stream, &losses);
 	perf_data_end();
@@ -115,6 +139,8 @@ bool save_log(struct perfbuf_log *log, const char *output, const struct tail *ta
 	if (tail)
 		return true;
 
+	if (log->process)
+		warn_of_gaps(log);
 	if (losses.damaged)
 		pr_warn("%s: %llu damaged records are counted as lost", log->path, losses.damaged);
 	if (losses.records)
@@ -134,7 +160,8 @@ static void save_aux(const struct perfbuf_log *log, const char *output)
 		if (!log->buffers[i]->aux_size)
 			continue;
 		if (buffer)
-			die("%s: several buffers have an AUX ring; name one", log->path);
+			die("%s: several buffers have an AUX ring; name one%s", log->path,
+			    log->process ? " with --tid" : "");
 		buffer = log->buffers[i];
 	}
 	if (!buffer)
@@ -179,6 +206,8 @@ static int save(int argc, char **argv)
 		{ "log",	required_argument,	NULL, 'l' },
 		{ "vmlinux",	required_argument,	NULL, 'k' },
 		{ "modules",	required_argument,	NULL, 'm' },
+		{ "tid",	required_argument,	NULL, 't' },
+		{ "symfs",	required_argument,	NULL, 'y' },
 		{ "help",	no_argument,		NULL, 'h' },
 		{}
 	};
@@ -198,6 +227,10 @@ static int save(int argc, char **argv)
 			text_options.vmlinux = optarg;
 		if (option == 'm')
 			text_options.modules = optarg;
+		if (option == 't')
+			choose_thread(optarg);
+		if (option == 'y')
+			choose_symfs(optarg);
 	}
 	source = operand(argc, argv, "SOURCE");
 	if (!output || !*output)
@@ -207,13 +240,15 @@ static int save(int argc, char **argv)
 
 	open_logs(&logs, source, name);
 	log = choose_log(&logs, source);
+	if (log->process)
+		warn_of_missing(log->process);
 	if (!check_log(log))
 		return EXIT_FAILURE;
 	if (aux)
 		save_aux(log, output);
 	else if (!save_log(log, output, NULL))
 		die("%s: no trace that could be decoded; nothing saved", log->path);
-	return logs.failed || !is_whole(log) ? EXIT_FAILURE : EXIT_SUCCESS;
+	return logs.failed || code_lacking || !is_whole(log) ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
 static const struct command command = {
@@ -221,10 +256,11 @@ static const struct command command = {
 	.synopsis = "SOURCE -o FILE [--log NAME] [--aux] [OPTION...]",
 	.help = "Write a log as a perf.data file. For a trace of the kernel, FILE is a directory\n"
 		"that also holds the kernel's text; 'perf script -i FILE' reads either.\n"
+		"For a core or a process, FILE.code gets the vdso and generated code.\n"
 		"  -o, --output FILE   mode 0600; it appears when it is complete\n"
 		"  --aux               only the bytes of one buffer's AUX ring, oldest first\n"
 		"  --log NAME          this log of a dump or of last-boot\n"
-		TEXT_OPTIONS_HELP,
+		TID_HELP SYMFS_HELP TEXT_OPTIONS_HELP,
 	.run = save,
 };
 

@@ -41,6 +41,8 @@ void perf_data_end(void);
 bool is_of_dumped_boot(const struct perfbuf_log *log);
 bool is_this_boot(const struct perfbuf_buffer *buffer);
 void tasks_begin(const struct perfbuf_log *log);
+void tasks_write_process(const struct perfbuf_log *log);
+bool tasks_overrides(const struct perfbuf_item *item);
 void tasks_introduce(const struct perfbuf_item *item);
 void tasks_complete(const struct perfbuf_item *item);
 
@@ -72,6 +74,8 @@ struct tail {
 bool save_log(struct perfbuf_log *log, const char *output, const struct tail *tail);
 
 /* trace.c */
+bool is_branch_trace(const struct perfbuf_buffer *buffer);
+bool has_branches(const struct perfbuf_log *log);
 bool traces_take(struct perfbuf_log *log, const char *cpus);
 bool traces_check(const struct perfbuf_log *log, struct text *text, const struct tail *tail);
 void traces_write(const struct perfbuf_log *log);

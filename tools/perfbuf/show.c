@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* perfbuf show: a log's records, oldest first. */
+#include "code.h"
 #include "decode.h"
 #include "save.h"
 #include "show.h"
@@ -65,6 +66,8 @@ static void print_state(const struct perfbuf_buffer *buffer)
 		out_str(" (another user has the PMU)");
 	if (buffer->state & PERF_BUFFER_STATE_BLOCKED)
 		out_str(" (the PMU cannot trace, as after VMXON)");
+	if (buffer->state & PERF_BUFFER_STATE_UNPINNED)
+		out_str(" (memory is short; --pinned would keep its pages)");
 	out_str("\n");
 }
 
@@ -163,10 +166,38 @@ static bool has_kind(const struct perfbuf_log *log, enum perfbuf_kind kind)
 	return false;
 }
 
+static void show_thread_records(struct perfbuf_log *log, void *context)
+{
+	struct show *show = context;
+
+	show->log = log;
+	show->stream = must(perfbuf_stream_new(log, NULL));
+	show_news(show);
+	perfbuf_stream_free(show->stream);
+	if (json_output || !show->last || !has_branches(log))
+		point_at_aux(show);
+}
+
+static bool show_threads(struct show *show, const struct perfbuf_log *log)
+{
+	struct process_view view = { log->process, show->last, show_thread_records, show };
+
+	if (show->follow || show->cursor_path)
+		die("%s: --follow and --cursor are for logs, not for a process", log->path);
+	report_problems(log);
+	if (!show_process(&view))
+		return false;
+	if (!log->nr_buffers)
+		pr_warn("%s: none of its traces is there", log->path);
+	return log->nr_buffers && is_whole(log);
+}
+
 static bool show_log(struct show *show, struct perfbuf_log *log)
 {
 	struct follower *follower = NULL;
 
+	if (log->process)
+		return show_threads(show, log);
 	if (!check_log(log))
 		return false;
 	if (!has_kind(log, PERFBUF_MCE) && has_kind(log, PERFBUF_MCE_IP)) {
@@ -184,7 +215,7 @@ static bool show_log(struct show *show, struct perfbuf_log *log)
 		show_news(show);
 	} while (follower && follow_wait(follower));
 	point_at_aux(show);
-	if (show->last && !show->follow && has_pt(log) &&
+	if (show->last && !show->follow && has_branches(log) &&
 	    !show_branches(log, show->cpus, show->last))
 		return false;
 	return is_whole(log);
@@ -240,6 +271,8 @@ static int show_source(int argc, char **argv)
 		{ "last",	required_argument,	NULL, 'n' },
 		{ "vmlinux",	required_argument,	NULL, 'k' },
 		{ "modules",	required_argument,	NULL, 'm' },
+		{ "tid",	required_argument,	NULL, 't' },
+		{ "symfs",	required_argument,	NULL, 'y' },
 		{ "help",	no_argument,		NULL, 'h' },
 		{}
 	};
@@ -259,6 +292,10 @@ static int show_source(int argc, char **argv)
 			text_options.vmlinux = optarg;
 		if (option == 'm')
 			text_options.modules = optarg;
+		if (option == 't')
+			choose_thread(optarg);
+		if (option == 'y')
+			choose_symfs(optarg);
 		if (option == 'n' && !parse_number(optarg, LAST_MAX, &show.last))
 			usage_error("--last: '%s' is not a number up to %d", optarg, LAST_MAX);
 		if (option == 'C')
@@ -279,7 +316,8 @@ static const struct command command = {
 	.name = "show",
 	.synopsis = "SOURCE [--follow] [--json] [--summary] [OPTION...]",
 	.help = "Print the records of a log, oldest first, with its losses and gaps, and how\n"
-		"each Intel PT trace in it ends.\n"
+		"each Intel PT or BTS trace in it ends. For a core or a process, do so for each\n"
+		"thread, the one that crashed first.\n"
 		"  -f, --follow        wait for more\n"
 		"  --json              one object a line\n"
 		"  --summary           count machine checks by CPU, bank, severity and page\n"
@@ -288,7 +326,7 @@ static const struct command command = {
 		"  --cpu LIST          of these CPUs only, such as 0,2-3\n"
 		"  --log NAME          only this log of a dump or of last-boot\n"
 		"  -n, --last N        branches of each trace; 20 by default, 0 to decode none\n"
-		TEXT_OPTIONS_HELP,
+		TID_HELP SYMFS_HELP TEXT_OPTIONS_HELP,
 	.run = show_source,
 };
 

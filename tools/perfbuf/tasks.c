@@ -3,7 +3,8 @@
  * The names and maps that a log lacks, because they are older than it or were
  * overwritten. They come from /proc or a dump, for just the tasks that the log mentions,
  * and are dated before everything, so that the log's own records override them.
- * /proc says nothing about a task before its last exec.
+ * /proc says nothing about a task before its last exec. A core or a live process
+ * brings its own names and maps, which are the only ones used.
  */
 #include <limits.h>
 #include <search.h>
@@ -13,15 +14,17 @@
 
 #include <perfbuf_dump.h>
 
+#include "code.h"
 #include "out.h"
 #include "save.h"
 
 #define PID_LIMIT	(4 << 20)
 #define COMM_LENGTH	16
+#define MAP_ID_MAX	20
 #define CODE_FIELDS	(PERF_SAMPLE_IP | PERF_SAMPLE_CALLCHAIN)
 
 static __u8 *known;			/* a bit for each tid; NULL if /proc is of no use */
-static bool want_maps;
+static bool want_maps, own_maps;
 static __u64 complete_from;		/* no record of a task is lost after this */
 static void *execs;			/* a tree of struct exec */
 
@@ -188,6 +191,11 @@ static void write_dumped_name(const struct origin *origin)
 
 void tasks_begin(const struct perfbuf_log *log)
 {
+	const struct perfbuf_process *process = log->process;
+
+	own_maps = process && process->kind != PERFBUF_PROCESS_COPY;
+	if (own_maps)
+		return;
 	if (is_of_dumped_boot(log))
 		read_dumped_tasks(log->dump);
 	else if (!is_this_boot(log->buffers[0]))
@@ -303,6 +311,68 @@ static void write_task(__s32 pid, __s32 tid, __u64 time, __u64 realtime)
 		write_dumped_name(&origin);
 	else if (write_name(&origin, realtime) && pid == tid && want_maps)
 		write_maps(&origin);
+}
+
+static void write_code(const struct origin *origin, const struct code *code)
+{
+	struct {
+		__s32 pid, tid;
+		__u64 start, length, offset;
+		__u8 id_size, reserved[3], id[MAP_ID_MAX];
+		__u32 prot, flags;
+	} map = {
+		origin->pid, origin->pid, code->start, code->end - code->start, code->offset,
+		.prot = PROT_READ | PROT_EXEC, .flags = MAP_PRIVATE,
+	};
+
+	if (code->id && code->id->size <= MAP_ID_MAX) {
+		map.id_size = code->id->size;
+		memcpy(map.id, code->id->bytes, map.id_size);
+	}
+	perf_data_make(PERF_RECORD_MMAP2,
+		       PERF_RECORD_MISC_USER | (map.id_size ? PERF_RECORD_MISC_MMAP_BUILD_ID : 0),
+		       origin, &map, sizeof(map), code->file);
+}
+
+static void write_thread_name(__s32 pid, __s32 tid, const char *name)
+{
+	struct origin origin = { .pid = pid, .tid = tid };
+	struct task_pair body = { pid, tid };
+
+	perf_data_make(PERF_RECORD_COMM, 0, &origin, &body, sizeof(body), name);
+}
+
+/* If the log is of a process: its threads, and what code_find() has found. */
+void tasks_write_process(const struct perfbuf_log *log)
+{
+	const struct perfbuf_process *process = log->process;
+	struct origin origin = {};
+	const struct code *codes;
+	size_t nr;
+
+	if (!process)
+		return;
+	origin.pid = log->buffers[0]->desc.pid;
+	origin.tid = origin.pid;
+	if (*process->name)
+		write_thread_name(origin.pid, origin.pid, process->name);
+	for (size_t i = 0; i < log->nr_buffers; i++) {
+		const struct perfbuf_buffer *buffer = log->buffers[i];
+
+		write_thread_name(buffer->desc.pid, buffer->desc.tid, buffer->thread.comm);
+	}
+	nr = code_list(&codes);
+	for (size_t i = 0; i < nr; i++)
+		write_code(&origin, &codes[i]);
+}
+
+/* Whether the record would make perf drop the maps that were checked. */
+bool tasks_overrides(const struct perfbuf_item *item)
+{
+	__u32 type = item->record->type;
+
+	return own_maps &&
+	       (type == PERF_RECORD_MMAP || type == PERF_RECORD_MMAP2 || type == PERF_RECORD_FORK);
 }
 
 /* Returns whether it was new. */

@@ -13,7 +13,7 @@ struct resumption {
 
 struct trace {
 	struct perfbuf_aux *aux;
-	bool pt;
+	bool pt, bts;
 	__u64 from, to;			/* the bytes to save */
 
 	/* From the switch records */
@@ -27,6 +27,20 @@ struct trace {
 static struct trace *traces;
 static size_t nr_traces;
 static enum pt_switches switches;
+
+bool is_branch_trace(const struct perfbuf_buffer *buffer)
+{
+	return buffer->aux_size && (buffer->pmu_kind == PERF_DESC_PMU_INTEL_PT ||
+				    buffer->pmu_kind == PERF_DESC_PMU_INTEL_BTS);
+}
+
+bool has_branches(const struct perfbuf_log *log)
+{
+	for (size_t i = 0; i < log->nr_buffers; i++)
+		if (is_branch_trace(log->buffers[i]))
+			return true;
+	return false;
+}
 
 /* Take all at once, before our own work fills them. Returns whether they trace the kernel. */
 bool traces_take(struct perfbuf_log *log, const char *cpus)
@@ -46,8 +60,9 @@ bool traces_take(struct perfbuf_log *log, const char *cpus)
 			die("%s: %s", buffer_path(log, buffer->name), perfbuf_error());
 		trace->to = trace->aux->size;
 		trace->pt = buffer->pmu_kind == PERF_DESC_PMU_INTEL_PT;
+		trace->bts = buffer->pmu_kind == PERF_DESC_PMU_INTEL_BTS;
 		for (size_t j = 0; j < buffer->nr_events; j++)
-			kernel |= trace->pt && buffer->events[j]->aux &&
+			kernel |= is_branch_trace(buffer) && buffer->events[j]->aux &&
 				  !buffer->events[j]->attr.exclude_kernel;
 	}
 	return kernel;
@@ -212,6 +227,17 @@ static bool check_pt(const struct perfbuf_log *log, struct trace *trace, const s
 	return true;
 }
 
+/* Decoding can start at any record. A packet of PT is worth a few of them. */
+static bool check_bts(const struct perfbuf_log *log, struct trace *trace, const struct tail *tail)
+{
+	if (tail)
+		trace->from = trace->to -
+			      MIN(trace->to, 4 * tail->packets * PERFBUF_BTS_RECORD_SIZE);
+	if (!trace->to)
+		pr_warn("%s: nothing was traced", buffer_path(log, trace->aux->buffer->name));
+	return trace->to;
+}
+
 static void settle_end(const struct perfbuf_log *log, struct trace *trace, struct text *text,
 		       const struct tail *tail)
 {
@@ -230,17 +256,17 @@ static void settle_end(const struct perfbuf_log *log, struct trace *trace, struc
 /* @text, if not NULL, is the kernel's as the traces ended. */
 bool traces_check(const struct perfbuf_log *log, struct text *text, const struct tail *tail)
 {
-	bool pt = false, decodable = false;
+	bool known = false, decodable = false;
 
 	for (struct trace *trace = traces; trace < traces + nr_traces; trace++) {
 		warn_of_aux(log, trace->aux);
-		if (!trace->pt)
+		if (!trace->pt && !trace->bts)
 			continue;
-		pt = true;
+		known = true;
 		settle_end(log, trace, text, tail);
-		decodable |= check_pt(log, trace, tail);
+		decodable |= (trace->pt ? check_pt : check_bts)(log, trace, tail);
 	}
-	return decodable || (!pt && !tail);
+	return decodable || (!known && !tail);
 }
 
 static void write_tasks(const struct trace *trace)
@@ -258,22 +284,42 @@ static void write_tasks(const struct trace *trace)
 	}
 }
 
+static void bts_write_info(const struct perfbuf_buffer *buffer)
+{
+	const struct {
+		__u32 type, reserved;
+		__u64 pmu_type, time_shift, time_mult, time_zero, has_time_zero, snapshot;
+	} info = {
+		.type = PERF_DESC_PMU_INTEL_BTS,
+		.pmu_type = buffer->pmu_type,
+		.time_mult = 1,		/* perf divides by it regardless */
+		.snapshot = true,
+	};
+
+	perf_data_make(PERF_TOOL_AUXTRACE_INFO, 0, NULL, &info, sizeof(info), NULL);
+}
+
 void traces_write(const struct perfbuf_log *log)
 {
-	const struct trace *pt = NULL;
+	const struct trace *first = NULL;
 
 	/* The clock of a buffer without a trace may be that of an offline CPU. */
-	for (const struct trace *trace = traces; trace < traces + nr_traces && !pt; trace++)
-		if (trace->pt && trace->to)
-			pt = trace;
-	if (pt)
-		pt_write_info(pt->aux->buffer, switches);
+	for (const struct trace *trace = traces; trace < traces + nr_traces && !first; trace++)
+		if ((trace->pt || trace->bts) && trace->to)
+			first = trace;
+	if (first && first->pt)
+		pt_write_info(first->aux->buffer, switches);
+	else if (first)
+		bts_write_info(first->aux->buffer);
 	else if (nr_traces)
 		pr_warn("%s: perf has no decoder for this AUX trace; give it --no-itrace, or save a buffer with --aux",
 			log->path);
 
 	for (struct trace *trace = traces; trace < traces + nr_traces; trace++) {
-		if (trace->from < trace->to)
+		if (first && first->bts != trace->bts && trace->to)
+			pr_warn("%s: left out, since perf decodes one kind of trace in a file",
+				buffer_path(log, trace->aux->buffer->name));
+		else if (trace->from < trace->to)
 			perf_data_aux(trace->aux, trace->from, trace->to);
 		write_tasks(trace);
 		perfbuf_aux_close(trace->aux);

@@ -27,6 +27,7 @@
 
 #include <linux/perf_buffer.h>
 #include <linux/perf_buffer_mce.h>
+#include <linux/perf_buffer_thread.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -113,6 +114,7 @@ struct perfbuf_buffer {
 	size_t nr_events;
 	struct perf_desc_module *modules;	/* in the order of loading */
 	size_t nr_modules;
+	struct perf_desc_thread thread;
 };
 
 /* The buffer owns @source from here on, even if this fails. */
@@ -203,6 +205,9 @@ struct perfbuf_aux *perfbuf_aux_open(struct perfbuf_buffer *buffer);
 int perfbuf_aux_read(struct perfbuf_aux *aux, void *to, __u64 offset, size_t size);
 void perfbuf_aux_close(struct perfbuf_aux *aux);
 
+/* An Intel BTS trace is a run of these: from, to and flags, 64 bits each. */
+#define PERFBUF_BTS_RECORD_SIZE	24
+
 #define PERFBUF_PT_PSB	"\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82"
 
 enum perfbuf_pt_kind { PERFBUF_PT_OTHER, PERFBUF_PT_TNT, PERFBUF_PT_TIP };
@@ -227,6 +232,7 @@ struct perfbuf_log {
 	size_t nr_buffers;
 	struct perfbuf_problem *problems;
 	size_t nr_problems;
+	struct perfbuf_process *process;	/* that it is of, or NULL; see perfbuf_process.h */
 };
 
 /* A directory of buffers, or one buffer. A bad file does not cost the others. */

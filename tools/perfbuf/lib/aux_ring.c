@@ -4,6 +4,18 @@
 
 #define HOLE_SIZE	4096	/* no page is smaller */
 
+/* Hardware does not split a record of a fixed size, so it wraps before the end. */
+static __u64 whole_records(const struct perfbuf_buffer *buffer, __u64 size)
+{
+	return size - (buffer->pmu_kind == PERF_DESC_PMU_INTEL_BTS ?
+		       size % PERFBUF_BTS_RECORD_SIZE : 0);
+}
+
+static __u64 lap_size(const struct perfbuf_buffer *buffer)
+{
+	return whole_records(buffer, buffer->aux_size);
+}
+
 /* Returns 1 if hardware may have written meanwhile. With @force, copies even then. */
 static int copy_ring(struct perfbuf_aux *aux, struct perfbuf_source *source, __u64 *head,
 		     bool force)
@@ -58,7 +70,7 @@ static int read_ring(struct perfbuf_aux *aux, void *to, __u64 offset, size_t siz
 
 int perfbuf__aux_ring(struct perfbuf_aux *aux, void *to, __u64 offset, size_t size)
 {
-	__u64 ring_size = aux->buffer->aux_size;
+	__u64 ring_size = lap_size(aux->buffer);
 	int err = 0;
 
 	for (size_t part; size && !err; to += part, offset += part, size -= part) {
@@ -88,7 +100,7 @@ static int written_beyond(struct perfbuf_aux *aux, __u64 offset)
 
 static int locate(struct perfbuf_aux *aux)
 {
-	__u64 head, size = aux->buffer->aux_size;
+	__u64 head, size = lap_size(aux->buffer);
 	int ret = take_ring(aux, &head);
 
 	if (ret < 0)
@@ -98,6 +110,7 @@ static int locate(struct perfbuf_aux *aux)
 		return perfbuf__pt_find_seam(aux);
 
 	aux->unstable = ret;
+	head = whole_records(aux->buffer, head);
 	aux->size = MIN(head, size);
 	if (aux->buffer->flags & PERF_BUFFER_KEEP_OLDEST)
 		return 0;
@@ -119,9 +132,9 @@ static void avoid_holes(struct perfbuf_aux *aux)
 	bool holes = false;
 
 	for (__u64 at = 0, step; at < size + aux->doubtful; at += step) {
-		__u64 offset = (aux->start + at) % buffer->aux_size;
+		__u64 offset = (aux->start + at) % lap_size(buffer);
 
-		step = HOLE_SIZE - offset % HOLE_SIZE;
+		step = MIN(HOLE_SIZE - offset % HOLE_SIZE, lap_size(buffer) - offset);
 		if (perfbuf__lacks(buffer->source, buffer->aux_offset + offset, 1)) {
 			holes = true;
 			run = at + step;
@@ -131,6 +144,8 @@ static void avoid_holes(struct perfbuf_aux *aux)
 		}
 	}
 	if (holes) {
+		to = whole_records(buffer, to);
+		from = to - whole_records(buffer, to - MIN(from, to));
 		aux->start += from;
 		aux->size = to - from;
 		aux->missing = size - aux->size;

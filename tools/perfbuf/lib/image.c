@@ -133,6 +133,11 @@ static int take_pmu_info(struct perfbuf_buffer *buffer, const struct perf_event_
 	buffer->pmu_kind = info.kind;
 	memcpy(buffer->pmu_info, (const void *)record + sizeof(info),
 	       MIN(record->size - sizeof(info), sizeof(buffer->pmu_info)));
+	if (info.kind == PERF_DESC_PMU_INTEL_BTS &&
+	    (buffer->pmu_info[PERF_DESC_BTS_RECORD_SIZE] != PERFBUF_BTS_RECORD_SIZE ||
+	     (buffer->aux_size && buffer->aux_size < PERFBUF_BTS_RECORD_SIZE)))
+		return bad("BTS records of %llu bytes, in a ring of %llu, cannot be read",
+			   buffer->pmu_info[PERF_DESC_BTS_RECORD_SIZE], buffer->aux_size);
 	return 0;
 }
 
@@ -195,6 +200,10 @@ static int parse_descriptor(struct perfbuf_buffer *buffer, const void *desc, siz
 			break;
 		case PERF_DESC_PMU_INFO:
 			err = take_pmu_info(buffer, record);
+			break;
+		case PERF_DESC_THREAD:
+			err = take(&buffer->thread, sizeof(buffer->thread), record);
+			buffer->thread.comm[sizeof(buffer->thread.comm) - 1] = '\0';
 			break;
 		case PERF_DESC_MODULE:
 			if (nr_modules++ == buffer->nr_modules)

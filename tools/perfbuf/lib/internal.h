@@ -27,6 +27,7 @@ int perfbuf__grow(void *array, size_t nr, size_t size);
 
 /* source.c */
 bool perfbuf__in_perffs(const char *path);
+int perfbuf__pread(int fd, void *to, __u64 offset, size_t size);
 
 /* image.c: one load from the control page, with acquire semantics if live. */
 int perfbuf__load(struct perfbuf_source *source, size_t offset, __u64 *value);

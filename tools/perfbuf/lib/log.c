@@ -96,7 +96,7 @@ int perfbuf_log_rescan(struct perfbuf_log *log)
 	struct dirent **entries;
 	int nr, err = 0;
 
-	if (!log->directory || log->dump)
+	if (!log->directory || log->dump || log->process)
 		return 0;
 	nr = scandir(log->path, &entries, NULL, versionsort);
 	if (nr < 0)

@@ -60,11 +60,10 @@ struct perfbuf_source *perfbuf_source_memory(const void *image, size_t size, boo
 	return &source->public;
 }
 
-/* Not mapped, so that a file which shrinks or a disk which fails is only an error. */
-static int file_read(struct perfbuf_source *public, void *to, __u64 offset, size_t size)
+int perfbuf__pread(int fd, void *to, __u64 offset, size_t size)
 {
 	while (size) {
-		ssize_t done = pread(to_source(public)->fd, to, size, offset);
+		ssize_t done = pread(fd, to, size, offset);
 
 		if (done < 0 && errno == EINTR)
 			continue;
@@ -75,6 +74,12 @@ static int file_read(struct perfbuf_source *public, void *to, __u64 offset, size
 		size -= done;
 	}
 	return 0;
+}
+
+/* Not mapped, so that a file which shrinks or a disk which fails is only an error. */
+static int file_read(struct perfbuf_source *public, void *to, __u64 offset, size_t size)
+{
+	return perfbuf__pread(to_source(public)->fd, to, offset, size);
 }
 
 static void file_close(struct perfbuf_source *public)
