@@ -34,6 +34,7 @@ EXPECTED = [r"BUG: kernel NULL pointer dereference", r"kernel BUG at lib/test_cr
             r"Oops: (0002|invalid opcode)",
             # With KASAN, the check of the NULL pointer is what faults.
             r"Oops: general protection fault.* 0xdffffc0000000000:",
+            r"KASAN: null-ptr-deref in range \[0x0{16}-",
             r"not syncing: (test_crash|sysrq|Fatal exception|Fatal (local )?machine check)"]
 PANIC_IS_OVER = "Kernel Offset: "  # The other CPUs have been stopped by then.
 CHAIN = ["test_crash_first", "test_crash_second", "test_crash_third"]
