@@ -59,10 +59,13 @@ def test_one_command_shows_the_calls_that_did_not_return(death):
 
 
 def test_a_vmlinux_serves_to_decode_the_last_boot(death):
-    """It lacks what the kernel patched, which costs the end of a trace with no clean stop."""
+    """Holes remain, and the one at the IPI can cost the end of a trace with no clean stop."""
     way, cpu, remains = death
     trace = Trace.of(remains.last_boot / "pt", *crash.code())
     trace.after(cpu, ["test_crash_set"] if way == "hang" else [*CHAIN, f"test_crash_{way}"])
+    found, exact = (sum(map(len, each.entered.values()))
+                    for each in (trace, remains.trace("vmcore")))
+    assert found > 0.8 * exact
 
 
 @STRESS

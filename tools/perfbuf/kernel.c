@@ -39,6 +39,7 @@ struct text_options text_options;
 
 static struct text text;
 static struct poke *pokes;
+static __u64 *poked;		/* their addresses, in order */
 static size_t nr_pokes;
 static __u64 known_from;
 static bool copied;
@@ -127,6 +128,31 @@ static void redo_pokes(void)
 	}
 }
 
+static bool is_poked(__u64 site)
+{
+	return bsearch(&site, poked, nr_pokes, sizeof(site), compare_addresses);
+}
+
+/* The log tells what was patched since the recorder started; only the trace what was before. */
+static void patch_text(const struct perfbuf_log *log)
+{
+	bool fits;
+
+	redo_pokes();
+	poked = must(calloc(nr_pokes + 1, sizeof(*poked)));
+	for (size_t i = 0; i < nr_pokes; i++)
+		poked[i] = pokes[i].address;
+	qsort(poked, nr_pokes, sizeof(*poked), compare_addresses);
+	text_apply_patches(&text, is_poked);
+	free(poked);
+
+	fits = pt_infer_patches(log, &text);
+	if (text_options.vmlinux)
+		pr_warn("%s: vmlinux lacks what the kernel patched as it booted; %s", log->path,
+			fits ? "that is inferred from the trace" :
+			       "expect decoder errors where the trace does not tell it");
+}
+
 void kernel_undo_pokes(void)
 {
 	for (size_t i = nr_pokes; i--;)
@@ -167,8 +193,6 @@ static char *reconstruct(const struct perfbuf_log *log)
 		problem = text_from_vmlinux(&text, text_options.vmlinux, buffer);
 		if (problem)
 			die("%s", problem);
-		pr_warn("%s: vmlinux lacks what the kernel patched as it booted; expect decoder errors there",
-			log->path);
 	} else {
 		problem = is_this_build(buffer) ? from_this_boot() :
 			  format("the log is from another boot, of another kernel");
@@ -231,7 +255,7 @@ struct text *kernel_copy_text(struct perfbuf_log *log)
 	text_flush(&text);
 	known_from = read_pokes(log);
 	if (!exact)
-		redo_pokes();
+		patch_text(log);
 	copied = true;
 	return &text;
 }

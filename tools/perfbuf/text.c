@@ -14,7 +14,7 @@ void text_init(struct text *text)
 	text->modules_file = must(open_memstream(&text->modules, &text->modules_size));
 }
 
-/* Start afresh. */
+/* Start afresh, before any patch has been added. */
 void text_discard(struct text *text)
 {
 	for (size_t i = 0; i < text->nr_segments; i++)
@@ -28,7 +28,7 @@ void text_discard(struct text *text)
 	text_init(text);
 }
 
-static int compare_sites(const void *a, const void *b)
+int compare_addresses(const void *a, const void *b)
 {
 	return compare(*(const __u64 *)a, *(const __u64 *)b);
 }
@@ -36,7 +36,7 @@ static int compare_sites(const void *a, const void *b)
 bool text_is_site(const struct text *text, __u64 address)
 {
 	return text->nr_sites &&
-	       bsearch(&address, text->sites, text->nr_sites, sizeof(address), compare_sites);
+	       bsearch(&address, text->sites, text->nr_sites, sizeof(address), compare_addresses);
 }
 
 /* After symbols, modules or sites have been added */
@@ -45,7 +45,7 @@ void text_flush(struct text *text)
 	if (fflush(text->symbols_file) || fflush(text->modules_file))
 		must(NULL);
 	if (text->nr_sites)
-		qsort(text->sites, text->nr_sites, sizeof(*text->sites), compare_sites);
+		qsort(text->sites, text->nr_sites, sizeof(*text->sites), compare_addresses);
 }
 
 /* perf would pass on to the terminal whatever a dump has for a name. */
@@ -162,6 +162,8 @@ void text_move(struct text *text, __u64 start)
 	}
 	for (size_t i = 0; i < text->nr_sites; i++)
 		text->sites[i] += shift;
+	for (size_t i = 0; i < text->nr_patches; i++)
+		text->patches[i].site += shift;
 	text_flush(text);
 	for (line = text->symbols; *line; line = strchr(rest, '\n') + 1) {
 		sprintf(digits, "%016llx", strtoull(line, &rest, 16) + shift);

@@ -12,12 +12,40 @@ struct segment {
 	char *bytes;
 };
 
+enum choice_kind { CHOICE_FEATURE, CHOICE_STATIC_KEY, CHOICE_STATIC_CALL };
+
+/* The code that a site has for some values of a choice */
+struct patch {
+	__u64 site, key;
+	enum choice_kind kind;
+	unsigned int values;		/* a bit for each */
+	size_t size, order;
+	__u8 *bytes;
+	size_t choice;
+
+	/* In the first patch of a site */
+	size_t room;
+	__u8 *original;
+};
+
+struct choice {
+	enum choice_kind kind;
+	unsigned int value;
+	unsigned int nr_values;		/* 0 if there is no doubt */
+	const struct patch **sites;
+	size_t nr_sites;
+};
+
 struct text {
 	__u64 start, end;		/* _text and _etext */
 	struct segment *segments;
 	size_t nr_segments;
 	__u64 *sites;			/* that may have been patched, in a way not known */
 	size_t nr_sites;
+	struct patch *patches;		/* how they may have been */
+	size_t nr_patches;
+	struct choice *choices;
+	size_t nr_choices;
 
 	/* In the formats of /proc/kallsyms and /proc/modules; current after text_flush() */
 	char *symbols, *modules;
@@ -26,6 +54,7 @@ struct text {
 };
 
 /* text.c */
+int compare_addresses(const void *a, const void *b);
 void text_init(struct text *text);
 void text_discard(struct text *text);
 void text_flush(struct text *text);
@@ -44,6 +73,40 @@ void text_move(struct text *text, __u64 start);
 char *text_from_kcore(struct text *text, bool modules);
 char *text_from_dump(struct text *text, struct perfbuf_dump *dump);
 char *text_from_vmlinux(struct text *text, const char *path, const struct perfbuf_buffer *of);
+
+/* text_patch.c: the code that these name has to be in the text. */
+#define ALTERNATIVE_SIZE	14
+#define STATIC_KEY_SIZE		16
+#define STATIC_CALL_SIZE	8
+
+struct alternative {
+	__u64 site, replacement;
+	__u32 flags;			/* and the feature */
+	__u8 size, replacement_size;
+	__u64 function;			/* that its slot holds, or 0 */
+	bool does_nothing;		/* that function */
+};
+
+/* All but the addresses, from an entry of the kernel's table */
+static inline struct alternative alternative_of(const char *entry)
+{
+	struct alternative alt = { .size = entry[12], .replacement_size = entry[13] };
+
+	memcpy(&alt.flags, entry + 8, sizeof(alt.flags));
+	return alt;
+}
+
+__u64 text_alternative_slot(const struct text *text, const struct alternative *alt);
+void text_add_alternative(struct text *text, const struct alternative *alt);
+void text_add_static_key(struct text *text, __u64 site, __u64 target, __u64 key);
+void text_add_static_call(struct text *text, __u64 site);
+void text_add_trampolines(struct text *text, __u64 *addresses, size_t nr);
+void text_apply_patches(struct text *text, bool (*known)(__u64 site));
+const struct patch *text_find_patch(const struct text *text, __u64 site);
+void text_choose(struct text *text, size_t index, unsigned int value);
+
+/* pt_infer.c */
+bool pt_infer_patches(const struct perfbuf_log *log, struct text *to_patch);
 
 /* text_kcore.c */
 bool is_this_build(const struct perfbuf_buffer *buffer);

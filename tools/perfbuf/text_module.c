@@ -274,17 +274,77 @@ static void relocate(struct text *text, const struct module *module, Elf_Data *d
 	}
 }
 
-/* The tables of what the kernel patches point at the code by their relocations. */
-static void note_sites(struct text *text, const struct module *module, Elf_Data *data)
+/* Where the words of an entry in a table of patches point */
+struct pointers {
+	__u64 site, target, key;
+};
+
+/* A key is not in the text, so it goes by a number that no other key has. */
+static void point_entry(struct pointers *entry, const struct module *module, const GElf_Rela *to,
+			size_t offset)
 {
-	GElf_Rela entry;
+	__u64 number = GELF_R_SYM(to->r_info);
 	GElf_Sym symbol;
 
-	for (int i = 0; gelf_getrela(data, i, &entry); i++)
-		if (gelf_getsym(module->symbols, GELF_R_SYM(entry.r_info), &symbol) &&
-		    own_address(module, &symbol))
-			*append(text->sites, text->nr_sites) =
-				own_address(module, &symbol) + entry.r_addend;
+	if (!gelf_getsym(module->symbols, number, &symbol))
+		return;
+	if (offset == 8)
+		entry->key = (__u64)(module - modules) << 48 | number << 28 | (to->r_addend & ~3);
+	else if (own_address(module, &symbol))
+		*(offset ? &entry->target : &entry->site) =
+			own_address(module, &symbol) + to->r_addend;
+}
+
+/* The table in the section @index points at the code by its @relocations. */
+static void read_table(struct text *text, const struct module *module, size_t index,
+		       Elf_Data *relocations, size_t step)
+{
+	Elf_Data *table = elf_getdata(elf_getscn(module->elf, index), NULL);
+	size_t nr = table && table->d_buf ? table->d_size / step : 0;
+	struct pointers *entries = must(calloc(nr + 1, sizeof(*entries)));
+	GElf_Rela to;
+
+	for (int i = 0; gelf_getrela(relocations, i, &to); i++)
+		if (to.r_offset / step < nr)
+			point_entry(&entries[to.r_offset / step], module, &to, to.r_offset % step);
+	for (size_t i = 0; i < nr; i++) {
+		struct alternative alt;
+
+		if (!entries[i].site)
+			continue;
+		if (step == STATIC_KEY_SIZE) {
+			text_add_static_key(text, entries[i].site, entries[i].target,
+					    entries[i].key);
+		} else if (step == STATIC_CALL_SIZE) {
+			text_add_static_call(text, entries[i].site);
+		} else {
+			alt = alternative_of(table->d_buf + i * step);
+			alt.site = entries[i].site;
+			alt.replacement = entries[i].target;
+			text_add_alternative(text, &alt);
+		}
+	}
+	free(entries);
+}
+
+static void read_tables(struct text *text, const struct module *module)
+{
+	Elf_Scn *section;
+	GElf_Shdr header;
+
+	for (size_t i = 1; (section = elf_getscn(module->elf, i)); i++) {
+		const char *name;
+		size_t step;
+
+		if (!gelf_getshdr(section, &header) || header.sh_type != SHT_RELA)
+			continue;
+		name = elf_strptr(module->elf, module->names, header.sh_name) ?: "";
+		step = !strcmp(name, ".rela.altinstructions") ? ALTERNATIVE_SIZE :
+		       !strcmp(name, ".rela__jump_table") ? STATIC_KEY_SIZE :
+		       !strcmp(name, ".rela.static_call_sites") ? STATIC_CALL_SIZE : 0;
+		if (step)
+			read_table(text, module, header.sh_info, elf_getdata(section, NULL), step);
+	}
 }
 
 static void link_module(struct text *text, const struct module *module)
@@ -304,18 +364,13 @@ static void link_module(struct text *text, const struct module *module)
 			memcpy(to, data->d_buf, data->d_size);
 	}
 	for (size_t i = 1; (section = elf_getscn(module->elf, i)); i++) {
-		const char *name;
-
 		if (!gelf_getshdr(section, &header) || header.sh_type != SHT_RELA)
 			continue;
-		name = elf_strptr(module->elf, module->names, header.sh_name) ?: "";
 		if (header.sh_info < module->nr_sections && module->addresses[header.sh_info])
 			relocate(text, module, elf_getdata(section, NULL),
 				 module->addresses[header.sh_info]);
-		else if (!strcmp(name, ".rela.altinstructions") ||
-			 !strcmp(name, ".rela__jump_table"))
-			note_sites(text, module, elf_getdata(section, NULL));
 	}
+	read_tables(text, module);
 }
 
 /* @text has the kernel's symbols. @directory may be NULL. Once in a process. */

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The text of a kernel as it was built, which lacks all that it patched as it booted. */
+/* The text of a kernel as it was built, and its tables of what it patches as it boots. */
 #include <fcntl.h>
 #include <gelf.h>
 #include <unistd.h>
@@ -16,14 +16,18 @@ static const struct {
 	size_t entry_size;
 } tables[NR_TABLES] = {
 	[FTRACE]	= { "__start_mcount_loc", "__stop_mcount_loc", 8 },
-	[ALTERNATIVES]	= { "__alt_instructions", "__alt_instructions_end", 14 },
-	[STATIC_KEYS]	= { "__start___jump_table", "__stop___jump_table", 16 },
-	[STATIC_CALLS]	= { "__start_static_call_sites", "__stop_static_call_sites", 8 },
+	[ALTERNATIVES]	= { "__alt_instructions", "__alt_instructions_end", ALTERNATIVE_SIZE },
+	[STATIC_KEYS]	= { "__start___jump_table", "__stop___jump_table", STATIC_KEY_SIZE },
+	[STATIC_CALLS]	= { "__start_static_call_sites", "__stop_static_call_sites",
+			    STATIC_CALL_SIZE },
 };
 
 struct vmlinux {
 	Elf *elf;
 	__u64 starts[NR_TABLES], ends[NR_TABLES];
+	__u64 *trampolines;
+	size_t nr_trampolines;
+	__u64 nop_function, return_thunk;
 };
 
 static bool has_build_id(Elf *elf, const struct perfbuf_buffer *of)
@@ -62,7 +66,11 @@ static void read_symbols(struct text *text, struct vmlinux *file, Elf_Data *data
 		else if (!strcmp(name, "_etext"))
 			text->end = symbol.st_value;
 		else if (!strncmp(name, TRAMPOLINE, strlen(TRAMPOLINE)))
-			*append(text->sites, text->nr_sites) = symbol.st_value;
+			*append(file->trampolines, file->nr_trampolines) = symbol.st_value;
+		else if (!strcmp(name, "nop_func"))
+			file->nop_function = symbol.st_value;
+		else if (!strcmp(name, "__x86_return_thunk"))
+			file->return_thunk = symbol.st_value;
 		for (int table = 0; table < NR_TABLES && *name == '_'; table++) {
 			if (!strcmp(name, tables[table].start))
 				file->starts[table] = symbol.st_value;
@@ -121,20 +129,55 @@ static const char *bytes_at(Elf *elf, __u64 address, __u64 size)
 	return NULL;
 }
 
-static void read_table(struct text *text, const struct vmlinux *file, int table)
+/* Where the distance at @offset of the @entry at @address leads. */
+static __u64 follow(const char *entry, __u64 address, size_t offset)
 {
-	__u64 start = file->starts[table], size = file->ends[table] - start, site;
-	const char *bytes = bytes_at(file->elf, start, size);
-	size_t step = tables[table].entry_size;
 	__s32 distance;
 
+	memcpy(&distance, entry + offset, sizeof(distance));
+	return address + offset + distance;
+}
+
+static void read_alternative(struct text *text, const struct vmlinux *file, const char *entry,
+			     __u64 address)
+{
+	struct alternative alt = alternative_of(entry);
+	const char *slot = NULL;
+
+	alt.site = follow(entry, address, 0);
+	alt.replacement = follow(entry, address, 4);
+	/* The kernel makes it a warning, once no return goes by it. Here they all still do. */
+	if (alt.site == file->return_thunk)
+		return;
+	if (text_alternative_slot(text, &alt))
+		slot = bytes_at(file->elf, text_alternative_slot(text, &alt), sizeof(alt.function));
+	if (slot)
+		memcpy(&alt.function, slot, sizeof(alt.function));
+	alt.does_nothing = alt.function == file->nop_function;
+	text_add_alternative(text, &alt);
+}
+
+static void read_table(struct text *text, const struct vmlinux *file, int table)
+{
+	__u64 start = file->starts[table], size = file->ends[table] - start, word;
+	const char *bytes = bytes_at(file->elf, start, size);
+	size_t step = tables[table].entry_size;
+
 	for (__u64 at = 0; bytes && at + step <= size; at += step) {
-		memcpy(&site, bytes + at, sizeof(site));
-		memcpy(&distance, bytes + at, sizeof(distance));
+		const char *entry = bytes + at;
+		__u64 address = start + at;
+
+		/* ftrace's site, or the distance to a key, with flags in its low bits */
+		memcpy(&word, entry + step - sizeof(word), sizeof(word));
 		if (table == FTRACE)
-			text_remove_call(text, site);
+			text_remove_call(text, word);
+		else if (table == ALTERNATIVES)
+			read_alternative(text, file, entry, address);
+		else if (table == STATIC_KEYS)
+			text_add_static_key(text, follow(entry, address, 0),
+					    follow(entry, address, 4), (address + 8 + word) / 4);
 		else
-			*append(text->sites, text->nr_sites) = start + at + distance;
+			text_add_static_call(text, follow(entry, address, 0));
 	}
 }
 
@@ -156,9 +199,11 @@ char *text_from_vmlinux(struct text *text, const char *path, const struct perfbu
 		read_code(text, &file);
 		for (int table = 0; table < NR_TABLES; table++)
 			read_table(text, &file, table);
+		text_add_trampolines(text, file.trampolines, file.nr_trampolines);
 		if (!text->start || text->end <= text->start || !text->nr_segments)
 			problem = "it has no code or no symbols";
 	}
+	free(file.trampolines);
 	elf_end(file.elf);
 	close(fd);
 	return problem ? format("%s: %s", path, problem) : NULL;

@@ -1,0 +1,125 @@
+# SPDX-License-Identifier: GPL-2.0
+"""What a kernel patched at boot, worked out from the tables of its vmlinux and from its trace."""
+
+import random
+
+import pytest
+
+from crash import parse
+from dumpfile import kernel_trace, psb_at, tip
+from image import ENDED, PAGE, SECOND, perfbuf
+from test_tool_dump_trace import MODULE, MOVED, assemble, ring_of, vmlinux
+
+ALWAYS, NOT, DIRECT = 3 * 32 + 21, 1 << 16, 2 << 16
+# "built" and "patched" take different packets: returns, and a branch that is not taken.
+KERNEL = """
+    .globl _text, _etext, built, patched
+    _text: {site}
+    back: jmp *%rax
+    .org 0x40; built: ret
+    .org 0x50; patched: je 1f; ret; 1: je 1b
+    .org 0x60; detour: call patched; jmp back
+    .org 0x70; {code}
+    .org 0x800; _etext:
+    .data; slot: .quad patched; key: .quad 0
+    {table}
+"""
+NOP5 = ".byte 0x0f, 0x1f, 0x44, 0, 0"
+BUILT, PATCHED = bytes([0b110]), bytes([0b1010])
+WARNING = "vmlinux lacks what the kernel patched as it booted; "
+
+
+def alternatives(*entries):
+    return "__alt_instructions:" + "".join(
+        f".long {site} - ., new - ., {flags}; .byte {size}, 5;" for site, flags, size in entries
+    ) + "__alt_instructions_end:"
+
+
+def keys(site="_text"):
+    return (f"__start___jump_table: .long {site} - ., detour - .; .quad key - .;"
+            "__stop___jump_table:")
+
+
+CALLS = "__start_static_call_sites: .long _text - ., key - .; __stop_static_call_sites:"
+UPDATE = "mov $patched, %rdx; mov $__SCT__it, %rsi"
+KERNELS = {
+    "feature": ("call built", "new: call patched", alternatives(("_text", 7, 5))),
+    "no-feature": ("call built", "new: call patched", alternatives(("_text", NOT | 7, 5))),
+    "key": (NOP5, "", keys()),
+    "short-key": (".byte 0x66, 0x90", "", keys()),
+    "call": ("call __SCT__it", f"__SCT__it: .byte 0xe9; .long built - . - 4; {UPDATE}", CALLS),
+}
+
+
+def trace(tmp_path, packets, start=MOVED, modules=()):
+    stream = psb_at(SECOND, start) + (packets + tip(start)) * 5
+    return kernel_trace(ring_of(stream), MOVED, modules, aux_head=len(stream),
+                        state=ENDED).save(tmp_path / "pt/cpu0")
+
+
+def show(tmp_path, path, site, code="", table="", options=()):
+    """The functions that were called, the number of decoder errors, and the warnings."""
+    source = KERNEL.format(site=site, code=code, table=table)
+    done = perfbuf("show", path, "--vmlinux", vmlinux(tmp_path / "vmlinux", source=source),
+                   "--json", "-n100", *options)
+    items = parse(done.stdout)
+    entered = [item.get("to_symbol") for item in items if item["type"] == "branch"]
+    return ([name[:-4] for name in entered if name in ("built+0x0", "patched+0x0")],
+            sum(item["type"] == "decode-error" for item in items), done.stderr)
+
+
+@pytest.mark.parametrize("patched", [False, True])
+@pytest.mark.parametrize("kind", KERNELS)
+def test_the_trace_decides(tmp_path, kind, patched):
+    before = ["built"] if "key" not in kind else []
+    path = trace(tmp_path, PATCHED if patched else BUILT * len(before))
+    called, errors, warnings = show(tmp_path, path, *KERNELS[kind])
+    assert (called, errors) == ((["patched"] if patched else before) * 5, 0)
+    assert WARNING + "that is inferred from the trace" in warnings
+
+
+def test_a_paravirtual_call_is_made_direct(tmp_path):
+    assert show(tmp_path, trace(tmp_path, PATCHED), "call *slot(%rip)", "new: call built",
+                alternatives(("_text", DIRECT | ALWAYS, 6)))[:2] == (["patched"] * 5, 0)
+
+
+def test_two_sites_that_only_fit_together(tmp_path):
+    assert show(tmp_path, trace(tmp_path, PATCHED * 2), "call built; second: call built",
+                "new: call patched",
+                alternatives(("_text", 7, 5), ("second", 8, 5)))[:2] == (["patched"] * 10, 0)
+
+
+def test_a_static_key_of_a_module(tmp_path):
+    assemble(tmp_path / "driver.ko", f"""
+        site: {NOP5}; back: jmp *%rax; detour: call patched; jmp back
+        .section __jump_table, "aw"; .long site - ., detour - .; .quad key - .""", "-c")
+    path = trace(tmp_path, PATCHED, MODULE, [(b"driver", MODULE, PAGE)])
+    assert show(tmp_path, path, "", options=["--modules", tmp_path])[:2] == (["patched"] * 5, 0)
+
+
+def test_a_function_that_the_code_does_not_name_is_a_hole_and_is_told(tmp_path):
+    _, errors, warnings = show(tmp_path, trace(tmp_path, PATCHED), "call __SCT__it",
+                               "__SCT__it: ret; .skip 4", CALLS)
+    assert errors and WARNING + "expect decoder errors" in warnings
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_tables_of_noise_do_no_harm(tmp_path, seed):
+    generator = random.Random(seed)
+
+    def near():
+        return f"_text - . + {generator.choice([0, 0, PAGE]) + generator.randrange(-8, 8)}"
+
+    def table(start, end, entry):
+        return f"{start}: {''.join(entry() for _ in range(40))} {end}:"
+
+    byte = generator.randrange
+    tables = [
+        table("__alt_instructions", "__alt_instructions_end", lambda: (
+            f".long {near()}, {near()}, {byte(4) << 16 | byte(4)}; .byte {byte(256)}, {byte(9)};")),
+        table("__start___jump_table", "__stop___jump_table",
+              lambda: f".long {near()}, {near()}; .quad {byte(99)};"),
+        table("__start_static_call_sites", "__stop_static_call_sites",
+              lambda: f".long {near()}, 0;")]
+    assert WARNING in show(tmp_path, trace(tmp_path, PATCHED), "call built", "",
+                           "\n".join(tables))[2]
