@@ -134,13 +134,13 @@ TEST_F(threads, outlives_the_first_and_is_freed_with_the_last)
 		/* Once the first is gone, a third. */
 		raise(SIGSTOP);
 		second = spawn(_metadata);
-		if (second) {
-			wait_stopped(_metadata, second);
-			expect_thread(_metadata, second, 7, 9);
-			end_child(_metadata, second);
-		} else {
+		if (!second) {
 			emit(7, 9);
+			raise(SIGSTOP);
 		}
+		wait_stopped(_metadata, second);
+		expect_thread(_metadata, second, 7, 9);
+		end_child(_metadata, second);
 		emit(1, 4);
 		raise(SIGSTOP);
 	}
