@@ -113,7 +113,11 @@ unsigned int perf_access_thread_needs(struct perf_event *event)
 {
 	unsigned int needs = (attr_needs(&event->attr) | tracing_needs(event)) & ~PERF_NEEDS_OPEN;
 
-	return only_system_calls(event) ? needs & ~PERF_NEEDS_KERNEL : needs;
+	if (only_system_calls(event))
+		needs &= ~PERF_NEEDS_KERNEL;
+
+	/* Those records have the addresses of the task's BPF programs. */
+	return event->attr.ksymbol ? needs | PERF_NEEDS_KERNEL : needs;
 }
 
 /* @access is used only with PERF_NEEDS_OWNER. */

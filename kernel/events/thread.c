@@ -75,7 +75,7 @@ static void perf_thread_work(struct callback_head *work)
 
 	if (!mutex_lock_killable(&t->lock)) {
 		atomic_set(&t->queued, 0);
-		wants_pages = t->event && !t->rb && t->set->pool;
+		wants_pages = t->event && !t->rb && t->set->pool && !timer_pending(&t->retry);
 		mutex_unlock(&t->lock);
 
 		if (wants_pages)
@@ -330,7 +330,7 @@ void perf_thread_exec(void)
 	}
 }
 
-/* @event has left its context, or has never been in one. */
+/* @event is about to leave its context, or has never been in one. */
 void perf_thread_exit(struct perf_event *event)
 {
 	struct perf_thread *t = event->thread;
@@ -388,9 +388,17 @@ static struct perf_thread_set *perf_thread_set_alloc(struct perf_event *event,
 
 static int check_event(struct perf_event *event, const struct perf_event_detach *args)
 {
+	struct perf_event *sibling;
+
 	if (event->cpu != -1 || !is_write_backward(event) || event->group_leader != event ||
 	    (has_aux(event) && !args->aux_size))
 		return -EINVAL;
+
+	/* The leader alone decides who may read its AUX ring. */
+	for_each_sibling_event(sibling, event) {
+		if (sibling->attr.aux_output)
+			return -EINVAL;
+	}
 
 	/* The kernel runs on while the pages are away. */
 	if (args->flags & PERF_DETACH_PAGEABLE && !event->attr.exclude_kernel)

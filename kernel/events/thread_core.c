@@ -53,7 +53,7 @@ size_t perf_core_notes_size(struct perf_notes *notes, struct coredump_params *cp
 	struct pid_namespace *ns = task_active_pid_ns(current);
 	struct core_thread *ct;
 
-	/* The dumping thread is first. A reader sees who has no note. */
+	/* The dumping thread is first. This fails only if it is killed. */
 	for (ct = &current->signal->core_state->dumper; ct; ct = ct->next) {
 		if (perf_notes_add(notes, ct->task, ns, true))
 			break;
@@ -61,8 +61,10 @@ size_t perf_core_notes_size(struct perf_notes *notes, struct coredump_params *cp
 	if (list_empty(&notes->list))
 		return 0;
 
-	return perf_notes_fit(notes, min(room_below(cprm->limit, others + memory_to_write(cprm)),
-					 room_below(max_offset, others + cprm->vma_data_size)));
+	/* The size of the segment of notes is an int, to the kernel and to some readers. */
+	return perf_notes_fit(notes, min3(room_below(cprm->limit, others + memory_to_write(cprm)),
+					  room_below(max_offset, others + cprm->vma_data_size),
+					  room_below(INT_MAX, others)));
 }
 
 /* The rings of idle threads are mostly zeros, which can be holes. */

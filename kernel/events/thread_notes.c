@@ -154,7 +154,8 @@ int perf_notes_add(struct perf_notes *notes, struct task_struct *task, struct pi
 		if (!may_see(t->set, task, core))
 			continue;
 
-		note = kzalloc(sizeof(*note), GFP_KERNEL_ACCOUNT);
+		/* A core has no way to return an error, and is not to omit a thread in silence. */
+		note = kzalloc(sizeof(*note), GFP_KERNEL | (core ? __GFP_NOFAIL : 0));
 		if (!note || mutex_lock_killable(&t->lock)) {
 			perf_thread_put(t);
 			kfree(note);
@@ -225,7 +226,9 @@ bool perf_notes_write(struct perf_notes *notes,
 	if (!notes->size)
 		return true;
 
-	image = __vmalloc(notes->largest, GFP_KERNEL_ACCOUNT | __GFP_RETRY_MAYFAIL | __GFP_NOWARN);
+	/* Not charged: a process often crashes because its cgroup is full. */
+	if (notes->largest)
+		image = __vmalloc(notes->largest, GFP_KERNEL | __GFP_RETRY_MAYFAIL | __GFP_NOWARN);
 
 	list_for_each_entry(note, &notes->list, entry) {
 		struct perf_note_missing missing = { note->tid, note->missing, note->t->set->id };

@@ -222,7 +222,24 @@ static void pin_or_run_on(struct perf_thread *t)
 
 	perf_thread_set_untraced(t, !t->unpinned);
 	t->gap_begin = t->gap_begin ?: t->set->clock();
-	mod_timer(&t->retry, jiffies + PERF_PIN_RETRY);
+}
+
+static void retry_later(struct perf_thread *t)
+{
+	if (t->event && !t->rb)
+		mod_timer(&t->retry, jiffies + PERF_PIN_RETRY);
+}
+
+static void for_own_buffers(struct perf_pool *pool, void (*action)(struct perf_thread *t))
+{
+	struct perf_thread *t;
+
+	for_each_perf_thread(t, current) {
+		if (t->set->pool != pool || mutex_lock_killable(&t->lock))
+			continue;
+		action(t);
+		mutex_unlock(&t->lock);
+	}
 }
 
 static void set_arriving(struct perf_pool *pool, bool arriving)
@@ -241,19 +258,15 @@ static void set_arriving(struct perf_pool *pool, bool arriving)
 /* All of them in one turn, or one could be lost while waiting for the next. */
 void perf_pool_pin_current(struct perf_pool *pool)
 {
-	struct perf_thread *t;
-
 	/* A thread that is killed for a core dump leaves its buffers where they are. */
 	if (fatal_signal_pending(current) || down_killable(&pool->movers))
 		return;
 
 	set_arriving(pool, true);
-	for_each_perf_thread(t, current) {
-		if (t->set->pool != pool || mutex_lock_killable(&t->lock))
-			continue;
-		pin_or_run_on(t);
-		mutex_unlock(&t->lock);
-	}
+	for_own_buffers(pool, pin_or_run_on);
+
+	/* Only now, or slow failures would keep the thread here for as long as they last. */
+	for_own_buffers(pool, retry_later);
 	set_arriving(pool, false);
 
 	up(&pool->movers);

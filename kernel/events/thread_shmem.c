@@ -10,6 +10,7 @@
 #include <linux/file.h>
 #include <linux/highmem.h>
 #include <linux/memcontrol.h>
+#include <linux/mount.h>
 #include <linux/pagemap.h>
 #include <linux/sched/mm.h>
 #include <linux/shmem_fs.h>
@@ -25,6 +26,9 @@ struct perf_unpinned {
 	unsigned int		aux_epoch;
 	struct perf_desc_head	desc;
 };
+
+/* The kernel's own mount can be set to huge pages, at one for each thread. */
+static struct vfsmount *perf_shmem_mount __ro_after_init;
 
 static unsigned long nr_ring_pages(struct perf_thread_set *set)
 {
@@ -99,12 +103,13 @@ static int store(struct perf_thread *t)
 	if (!u)
 		return -ENOMEM;
 
-	u->rings = shmem_kernel_file_setup("perf", (loff_t)nr_ring_pages(t->set) << PAGE_SHIFT,
-					   VM_NORESERVE);
+	u->rings = shmem_file_setup_with_mnt(perf_shmem_mount, "perf",
+					     (loff_t)nr_ring_pages(t->set) << PAGE_SHIFT,
+					     VM_NORESERVE);
 	if (IS_ERR(u->rings))
 		return PTR_ERR(u->rings);
 
-	/* Neither storing nor swapping in is worth the OOM killer. */
+	/* These pages are not worth the OOM killer, new or from swap. */
 	mapping_set_gfp_mask(u->rings->f_mapping,
 			     GFP_HIGHUSER_MOVABLE | __GFP_RETRY_MAYFAIL | __GFP_NOWARN);
 
@@ -259,3 +264,13 @@ int perf_thread_copy_unpinned(struct perf_thread *t, void *image)
 	}
 	return err;
 }
+
+/* If this fails, the error reaches each attempt to unpin. */
+static int __init perf_shmem_init(void)
+{
+	struct file_system_type *type = get_fs_type("tmpfs");
+
+	perf_shmem_mount = type ? kern_mount(type) : ERR_PTR(-ENODEV);
+	return PTR_ERR_OR_ZERO(perf_shmem_mount);
+}
+subsys_initcall(perf_shmem_init);

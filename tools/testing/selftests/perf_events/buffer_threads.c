@@ -371,6 +371,18 @@ TEST_F(threads, kernel_mode_stays_out_of_cores)
 		  notes_of_core(_metadata, self->core_pattern, pid).missing);
 }
 
+TEST_F(threads, addresses_of_bpf_programs_stay_out_of_cores)
+{
+	struct perf_event_attr attr = dummy_attr();
+	pid_t pid;
+
+	attr.ksymbol = 1;
+	pid = start_user(_metadata, &attr, variant->flags);
+	resume(_metadata, pid);
+	EXPECT_EQ(PERF_MISSING_PRIVILEGED,
+		  notes_of_core(_metadata, self->core_pattern, pid).missing);
+}
+
 TEST_F(threads, refuses_what_cannot_work)
 {
 	struct perf_event_detach args = detach_args(BUFFER, PAGE, variant->flags);
@@ -423,15 +435,65 @@ TEST_F(threads, a_record_is_kept_or_counted)
 {
 	struct perf_event_attr attr = numbered_attr(0);
 	struct perf_buffer_control *counts;
-	struct worker workers[2];
+	pid_t sleeper, other;
 
 	attr.config = read_number("tracefs/events/syscalls/sys_exit_clock_nanosleep/id");
 	record_threads(_metadata, attr, 0, variant->flags);
-	start_workers(_metadata, workers, 2);
+	sleeper = spawn(_metadata);
+	if (!sleeper)
+		_exit(sleep(1000));
+	ASSERT_TRUE(EVENTUALLY(is_asleep(sleeper)));
 
-	counts = control(read_notes(_metadata, workers[0].tid).image);
-	EXPECT_EQ(ROUNDS, counts->data_records + counts->data_dropped);
-	EXPECT_EQ(variant->flags == PAGEABLE, counts->data_dropped > 0);
+	other = spawn(_metadata);
+	if (!other)
+		_exit(0);
+	ASSERT_EQ(0, reap(other));
+
+	ASSERT_EQ(0, kill(sleeper, SIGSTOP));
+	wait_stopped(_metadata, sleeper);
+	counts = control(read_notes(_metadata, sleeper).image);
+	EXPECT_EQ(variant->flags == PINNED, counts->data_records);
+	EXPECT_EQ(variant->flags == PAGEABLE, counts->data_dropped);
+	end_child(_metadata, sleeper);
+}
+
+TEST_F(threads, remove_on_exec_frees_the_buffer)
+{
+	struct perf_event_attr attr = numbered_attr(0);
+	long before = held_pages();
+	pid_t child = spawn(_metadata);
+
+	if (!child) {
+		attr.remove_on_exec = 1;
+		record_threads(_metadata, attr, 0, variant->flags);
+		execl("/proc/self/exe", "after_exec", NULL);
+	}
+	wait_stopped(_metadata, child);
+	EXPECT_EQ(0, read_notes(_metadata, child).nr);
+	EXPECT_TRUE(EVENTUALLY(held_pages() == before));
+	end_child(_metadata, child);
+}
+
+/* Another event leaves its bytes where the record of the system call is put together. */
+TEST_F(threads, padding_is_zero)
+{
+	struct perf_event_attr attr = numbered_attr(0);
+	struct sample *sample = malloc(PAGE);
+	size_t i;
+
+	record_threads(_metadata, attr, 0, variant->flags);
+	attr.config = read_number("tracefs/events/raw_syscalls/sys_exit/id");
+	attr.exclude_kernel = 0;
+	open_event(_metadata, attr, 0, -1);
+
+	syscall(-1);
+	emit(0, 1);
+
+	ASSERT_EQ(sizeof(*sample),
+		  copy_ring(read_notes(_metadata, getpid()).image, 0, sample).size);
+	for (i = offsetof(struct raw_syscall, nr) + sizeof(int);
+	     i < offsetof(struct raw_syscall, number); i++)
+		EXPECT_EQ(0, sample->raw[i]);
 }
 
 static void *exec_from_thread(void *data)
