@@ -127,7 +127,7 @@ static void resume_calls(struct ending *ending, const struct branch *branch)
 		return;
 	}
 	handler.from = ending->left;
-	strcpy(handler.kind, SIGNAL);
+	snprintf(handler.kind, sizeof(handler.kind), SIGNAL);
 	enter_call(ending, &handler);
 }
 
@@ -192,7 +192,7 @@ static void finish(struct ending *ending)
 		return;
 	/* perf takes any BTS record with a target of 0 for the end of tracing. */
 	if (is_bts(ending) && !ending->held.error && thread->has_ip && !thread->ip)
-		strcpy(ending->held.kind, "branch");
+		snprintf(ending->held.kind, sizeof(ending->held.kind), "branch");
 	map = perfbuf_process_map(process, ending->held.from.address);
 	if (!ending->held.error || !thread->has_ip || thread->ip != ending->held.from.address ||
 	    (map && map->executable))

@@ -93,7 +93,7 @@ static bool copy_map(struct copy *copy, const struct perfbuf_process *process,
 
 static char *id_text(const struct build_id *id, char text[2 * CODE_ID_MAX + 1])
 {
-	strcpy(text, "none");
+	sprintf(text, "none");
 	for (size_t i = 0; i < id->size; i++)
 		sprintf(text + 2 * i, "%02x", id->bytes[i]);
 	return text;

@@ -148,8 +148,7 @@ static void json_thread(const struct perf_desc_thread *thread)
 {
 	json_string("task", thread->comm);
 	json_bool("pageable", thread->flags & PERF_DESC_THREAD_PAGEABLE);
-	json_bool("pinned", !(thread->flags & PERF_DESC_THREAD_PAGEABLE) ||
-			    (thread->flags & PERF_DESC_THREAD_PINNED));
+	json_bool("pinned", thread->flags & PERF_DESC_THREAD_PINNED);
 	json_uint("unpinned", thread->unpinned);
 }
 

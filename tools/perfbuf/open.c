@@ -12,7 +12,7 @@
 #define PAGE_SIZE_MIN	4096
 
 /* A log in perffs wins over a file of the same name, which is still ./NAME; then a PID. */
-char *source_path(const char *source)
+static char *look_up(const char *source, bool processes)
 {
 	bool mounted;
 	char *path;
@@ -30,7 +30,7 @@ char *source_path(const char *source)
 	free(path);
 	if (!access(source, F_OK) || errno == EACCES)
 		return must(strdup(source));
-	if (!source[strspn(source, "0123456789")]) {
+	if (processes && !source[strspn(source, "0123456789")]) {
 		path = format("/proc/%s", source);
 		if (access(path, F_OK))
 			die("%s: no such log, no such file and no such process", source);
@@ -41,6 +41,11 @@ char *source_path(const char *source)
 	if (mounted)
 		die("%s: no such log in %s, and no such file", source, PERFBUF_MOUNT_POINT);
 	die("%s: no such file, and %s", source, perfbuf_error());
+}
+
+char *source_path(const char *source)
+{
+	return look_up(source, true);
 }
 
 /* Good until the next call. */
@@ -200,8 +205,8 @@ bool open_dump(struct logs *logs, const char *path, const char *name)
 		return false;
 
 	if (is_compressed(path))
-		die("%s: not a perf buffer, but a compressed file; unpack it, as with 'coredumpctl dump -o FILE'",
-		    path);
+		die("%s: not a perf buffer, but a compressed file; %s", path,
+		    "unpack it, as with 'coredumpctl dump -o FILE'");
 	dump = perfbuf_dump_open(path);
 	if (!dump)
 		die("%s: %s%s", path, errno == ENOEXEC ? "not a perf buffer, and " : "",
@@ -272,7 +277,7 @@ void open_logs(struct logs *logs, const char *source, const char *name)
 /* One log, not in a dump. It has a buffer at least, and its problems have been reported. */
 struct perfbuf_log *open_source(const char *source)
 {
-	char *path = source_path(source);
+	char *path = look_up(source, false);
 	struct perfbuf_log *log = perfbuf_log_open(path);
 
 	if (!log)

@@ -57,7 +57,7 @@ void print_missing(const struct perf_note_missing *missing)
 
 static char *untraced_words(__u64 count)
 {
-	return format("%llu thread%s ran untraced since 'perfbuf run', here or in related processes; %s",
+	return format("%llu thread%s ran untraced, in all processes of this 'perfbuf run'; %s",
 		      count, count == 1 ? "" : "s", OVER_LIMIT);
 }
 
@@ -118,8 +118,9 @@ static void __noreturn die_of_nothing(const struct perfbuf_process *process)
 		die(process->nr_threads ? "%s: thread %llu has no traces" : "%s: no thread %llu",
 		    path, wanted_tid);
 	if (process->kind == PERFBUF_PROCESS_CORE)
-		die("%s: the core has no traces: the program was not started by 'perfbuf run', or RLIMIT_CORE (ulimit -c) left no room for them",
-		    path);
+		die("%s: the core has no traces: %s, or %s", path,
+		    "the program was not started by 'perfbuf run'",
+		    "RLIMIT_CORE (ulimit -c) left no room for them");
 	die("%s: the process has no traces: it was not started by 'perfbuf run', or has exited",
 	    path);
 }
