@@ -156,11 +156,11 @@ def save(source, *options):
     return output
 
 
-def branches(recording, ends=()):
+def branches(recording, ends=(), options=()):
     """The ptperf.Branch list of each tid. The decoder may fail only at the addresses in ends."""
     result = collections.defaultdict(list)
     fields = "hw:tid,flags,ip,addr,sym"
-    for line in ptperf.script(recording, "--itrace=be", "-F", fields).splitlines():
+    for line in ptperf.script(recording, "--itrace=be", "-F", fields, *options).splitlines():
         if "trace error" in line:
             assert int(re.search(r" ip (\w+) ", line)[1], 16) in ends, line
         elif match := re.fullmatch(r" *(\d+) +(.*?) +([0-9a-f]+) (\S+) => +([0-9a-f]+) (\S+)",

@@ -7,10 +7,12 @@
 #define CALLED __attribute__((__noipa__))
 
 #define ROUNDS		10
-#define MORE_ROUNDS	400
+#define MORE_CALLS	800
 #define RUBBISH		0x41414141
 
-static void (*volatile nowhere)(void);
+/* Not static, so that the compiler does not know where they point. */
+void (*nowhere)(void);
+void (*somewhere)(void);
 
 static CALLED unsigned int halve(unsigned int x)
 {
@@ -31,6 +33,19 @@ static CALLED unsigned int work(unsigned int rounds)
 	return x;
 }
 
+static CALLED void nothing(void)
+{
+}
+
+/* Much trace from few instructions */
+static CALLED void fill_ring(void)
+{
+	somewhere = nothing;
+	asm volatile("" : : : "memory");
+	for (int i = 0; i < MORE_CALLS; i++)
+		somewhere();
+}
+
 static CALLED void call_null(void)
 {
 	nowhere();
@@ -40,10 +55,10 @@ static CALLED void call_null(void)
 /* Over its own return address, and the frames of its callers. */
 static CALLED void smash_stack(void)
 {
-	volatile unsigned long *frame = __builtin_frame_address(0);
+	unsigned long *frame = __builtin_frame_address(0);
 
 	for (int i = 0; i < 6; i++)
-		frame[i] = RUBBISH;
+		__atomic_store_n(&frame[i], RUBBISH, __ATOMIC_RELAXED);
 }
 
 static CALLED void choose(char how)
@@ -61,18 +76,20 @@ CALLED void run(long *stack)
 
 	if (*how == 'e')
 		__builtin_trap();
-	work(stack[0] > 2 ? MORE_ROUNDS : ROUNDS);
+	if (stack[0] > 2)
+		fill_ring();
+	work(ROUNDS);
 	choose(*how);
 	work(0);
 }
 
 asm(".globl _start\n"
-    ".type _start, @function\n"
-    "_start:\n"
+	".type _start, @function\n"
+	"_start:\n"
 #ifdef __x86_64__
-    "	mov %rsp, %rdi\n"
+	"	mov %rsp, %rdi\n"
 #else
-    "	push %esp\n"
+	"	push %esp\n"
 #endif
-    "	call run\n"
-    ".size _start, . - _start\n");
+	"	call run\n"
+	".size _start, . - _start\n");

@@ -25,7 +25,7 @@ static char *map(size_t size, int protection)
 /* Step i touches page i of AREA, and closes descriptor 1000 + i. */
 static CALLED void take_steps(void)
 {
-	volatile char *area = map(STEPS * PAGE, PROT_READ | PROT_WRITE);
+	char *area = map(STEPS * PAGE, PROT_READ | PROT_WRITE);
 
 	for (int i = 0; i < STEPS; i++) {
 		area[i * PAGE] = 1;

@@ -25,24 +25,24 @@
 #define NUMBER(x)	TEXT(x)
 
 asm(".macro marker\n"
-    "	.balign " NUMBER(MARKER_SIZE) "\n"
-    "	.type marker_\\@, @function\n"
-    "marker_\\@:\n"
-    "	mov $3, %eax\n"
-    "1:	dec %eax\n"
-    "	jnz 1b\n"
-    "	ret\n"
-    "	.size marker_\\@, . - marker_\\@\n"
-    ".endm\n"
-    ".pushsection .text\n"
-    ".rept " NUMBER(MARKERS) "\n"
-    "	marker\n"
-    ".endr\n"
-    ".popsection\n");
+	"	.balign " NUMBER(MARKER_SIZE) "\n"
+	"	.type marker_\\@, @function\n"
+	"marker_\\@:\n"
+	"	mov $3, %eax\n"
+	"1:	dec %eax\n"
+	"	jnz 1b\n"
+	"	ret\n"
+	"	.size marker_\\@, . - marker_\\@\n"
+	".endm\n"
+	".pushsection .text\n"
+	".rept " NUMBER(MARKERS) "\n"
+	"	marker\n"
+	".endr\n"
+	".popsection\n");
 
-extern char marker_0[];
+/* Not static, so that the compiler does not know where it points. */
+void (*nowhere)(void);
 
-static void (*volatile nowhere)(void);
 static long total, first_late;
 static sem_t done;
 
@@ -51,9 +51,10 @@ static void start(long number);
 static __attribute((__noreturn__)) void *run(void *argument)
 {
 	long number = (long)argument;
-	char name[24];
+	char name[24], *markers;
 	cpu_set_t cpus;
 
+	asm("lea marker_0(%%rip), %0" : "=r" (markers));
 	snprintf(name, sizeof(name), "m%ld", number);
 	prctl(PR_SET_NAME, name);
 	if (number >= first_late && number + 1 < total)
@@ -64,7 +65,7 @@ static __attribute((__noreturn__)) void *run(void *argument)
 		CPU_SET((number + i / 2) % 2, &cpus);
 		sched_setaffinity(0, sizeof(cpus), &cpus);
 		sched_yield();
-		((void (*)(void))(marker_0 + number * MARKER_SIZE))();
+		((void (*)(void))(markers + number * MARKER_SIZE))();
 	}
 	sem_post(&done);
 	for (;;)
