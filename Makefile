@@ -3,13 +3,13 @@
 
 # The distribution's Python, which sees the distribution's pytest.
 PYTHON ?= /usr/bin/python3
-export APPEND FLAVOR KERNEL TREE T
+export APPEND DURATION FLAVOR KERNEL ROWS SEED TREE T
 export PYTHONDONTWRITEBYTECODE := 1
 
 # A file's tests share guests, so they stay together.
 PARALLEL = -n auto --maxprocesses 8 --dist loadfile
 
-.PHONY: all demo test lint stress shell series tree writeback help packages
+.PHONY: all demo test lint bench stress shell series tree writeback help packages
 .NOTPARALLEL:
 
 all: packages ## build the kernel, the tools and QEMU into build/
@@ -25,10 +25,15 @@ test: all ## run the tests; T=EXPRESSION selects some
 lint: packages ## check the patches, the new kernel files and the scripts
 	@$(PYTHON) -m rig lint
 
-stress: all ## run the long tests, every test on the debug kernel, and build each patch
-	@$(PYTHON) -m pytest -m stress
+bench: all ## measure the costs beside the stock kernel's; ROWS='GROUP...' selects some
+	@$(PYTHON) -m bench
+
+stress: all ## run the long tests, all on the debug kernel, and build each patch; or see docs/stress.md
+	@$(PYTHON) -m pytest -m stress $(if $(T),-k "$$T")
+ifeq ($(T)$(DURATION),)
 	@$(MAKE) --no-print-directory FLAVOR=debug test
 	@$(PYTHON) -m rig build-each
+endif
 
 shell: all ## give a prompt in a guest; APPEND= adds boot parameters
 	@$(PYTHON) -m rig shell
@@ -49,3 +54,4 @@ help: ## print this list
 	@sed -n 's/^\([a-z]*\):.*## /\1|/p' Makefile | awk -F'|' '{ printf "make %-10s %s\n", $$1, $$2 }'
 	@echo
 	@echo 'FLAVOR=guest|debug|stock picks the kernel, KERNEL=TREE|TARBALL its 6.12.y source.'
+	@echo 'make stress takes SEED=NUMBER, DURATION=SECONDS and T=EXPRESSION.'

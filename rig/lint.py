@@ -2,6 +2,7 @@
 """The checks of 'make lint'. Each returns its findings as text, which is empty if it passes."""
 
 import re
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -11,6 +12,8 @@ from pathlib import Path
 
 from rig import base, cache, farm, git, kconfig, series, step
 from rig.common import CHECKOUT, RigError, say
+
+BENCH_MODULE = "bench/module"
 
 # Part of a patch's name, and the checkpatch check that it cannot meet.
 EXCEPTIONS = [
@@ -61,7 +64,7 @@ class Checks:
             findings = _findings([*command, *extra, "--showfile", kind], [path], elsewhere)
             return findings and f"== {path.name}\n{findings}"
 
-        programs = self._named(r"(rig/initramfs|tests)/.*\.[ch]")
+        programs = self._named(r"(bench|rig/initramfs|tests)/.*\.[ch]")
         with tempfile.TemporaryDirectory() as directory, ThreadPoolExecutor(step.CPUS) as pool:
             return "".join(pool.map(check, [*series.emit(self.series, Path(directory)),
                                             *(CHECKOUT / path for path in programs)]))
@@ -79,14 +82,20 @@ class Checks:
             kconfig.configure(work, kconfig.wanted("guest"), self.series.files())
             make = ["make", step.JOBS, "--output-sync", "W=1"]
             step.run("prepare for sparse", [*make, "prepare"], cwd=work / "obj")
+            with tempfile.TemporaryDirectory() as copy:
+                shutil.copytree(CHECKOUT / BENCH_MODULE, copy, dirs_exist_ok=True)
+                module = step.run("check the benchmark module",
+                                  [*make, "C=1", f"M={copy}", "bench.o"],
+                                  cwd=work / "obj").replace(copy, BENCH_MODULE)
             for name in objects:
                 (work / "obj" / name).unlink(missing_ok=True)
             output = step.run("compile with sparse and W=1", [*make, "C=1", *objects],
                               cwd=work / "obj").replace(f"{work}/source/", "")
-        unchecked = [f"{path}: sparse did not run" for path in sources
+        output += module
+        unchecked = [f"{path}: sparse did not run" for path in [*sources, f"{BENCH_MODULE}/bench.c"]
                      if not re.search(rf"CHECK +{re.escape(path)}$", output, re.M)]
         # Sparse has complaints about upstream's headers too; the compiler's all count.
-        ours = tuple(self.series.added())
+        ours = (*self.series.added(), BENCH_MODULE)
         return "\n".join(unchecked + [
             line for line in output.splitlines()
             if re.search("warning:|error:", line) and (line.startswith(ours) or "[-W" in line)])

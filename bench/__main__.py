@@ -1,0 +1,60 @@
+# SPDX-License-Identifier: GPL-2.0
+"""make bench [ROWS='GROUP...']"""
+
+import importlib
+import os
+import sys
+from collections.abc import Callable
+
+from bench import kernel, machine, table, threads
+from bench.table import Row
+from rig.common import RigError, say
+
+IN_GUEST: dict[str, Callable[[machine.Machine], list[Row]]] = {
+    "write": kernel.write, "read": kernel.read, "mce": kernel.mce, "readers": kernel.readers,
+    "idle": kernel.idle, "paths": kernel.paths, "boot": kernel.boot, "growth": kernel.growth,
+    "memory": kernel.memory,
+}
+GROUPS = [*IN_GUEST, "host", "threads", "hardware"]
+
+
+def _hardware() -> str:
+    kvm = machine.kvm()
+    if isinstance(kvm, str):
+        return f"Not run: cycles under KVM, and the recorder's slowdown; {kvm}."
+    slowdown = kernel.recorder(kvm)
+    rows = [*kernel.write(kvm), *kernel.read(kvm), *kernel.mce(kvm), *kernel.paths(kvm), *slowdown]
+    return f"Under KVM:\n\n{table.render(rows)}" + (
+        "" if slowdown else "\n\nNot run: the recorder's slowdown; the guest has no Intel PT.")
+
+
+def _report(groups: list[str]) -> str:
+    rows = [row for name, measure in IN_GUEST.items() if name in groups
+            for row in measure(machine.EMULATOR)]
+    if "host" in groups:
+        rows += importlib.import_module("bench.host").rows()
+    parts = [table.render(rows)] if rows else []
+    if "threads" in groups:
+        parts.append(threads.table(machine.EMULATOR))
+    if "hardware" in groups:
+        parts.append(_hardware())
+    return "\n\n".join(parts)
+
+
+def main() -> int:
+    groups = os.environ.get("ROWS", "").replace(",", " ").split() or GROUPS
+    if unknown := [name for name in groups if name not in GROUPS]:
+        print(f"error: ROWS={unknown[0]}: must be among {' '.join(GROUPS)}", file=sys.stderr)
+        return 2
+    try:
+        say(f"\n{_report(groups)}")
+    except (RigError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

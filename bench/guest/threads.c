@@ -1,0 +1,239 @@
+// SPDX-License-Identifier: GPL-2.0
+// build: -pthread
+/*
+ * threads KIND create|switch|repin: what tracing each thread with Intel PT costs.
+ *
+ * KIND is none; stock, where each thread opens and maps an event of its own;
+ * pinned; or pageable.
+ */
+#include "bench.h"
+
+#include <elf.h>
+#include <linux/perf_buffer_thread.h>
+#include <pthread.h>
+#include <semaphore.h>
+#include <sys/resource.h>
+
+#define DATA_SIZE	PAGE
+#define AUX_SIZE	(128 << 10)
+#define MOST		2000
+#define SWITCHES	512
+#define NORETCOMP	(1 << 11)
+
+struct thread {
+	pid_t tid;
+	sem_t turn;
+	int fd;
+	struct perf_event_mmap_page *page;
+};
+
+static struct thread threads[MOST];
+static struct perf_event_attr attr;
+static bool stock, held;
+static sem_t ready;
+
+static void begin(struct thread *self)
+{
+	self->tid = gettid();
+	if (!stock)
+		return;
+
+	self->fd = open_event(&attr, 0, -1);
+	self->page = map_ring(self->fd, DATA_SIZE);
+	self->page->aux_offset = PAGE + DATA_SIZE;
+	self->page->aux_size = AUX_SIZE;
+	must(mmap(NULL, AUX_SIZE, PROT_READ, MAP_SHARED, self->fd, PAGE + DATA_SIZE));
+	must(ioctl(self->fd, PERF_EVENT_IOC_ENABLE, 0));
+}
+
+static void spawn(void *(*run)(void *), struct thread *thread)
+{
+	pthread_attr_t small;
+	pthread_t id;
+
+	sem_init(&thread->turn, 0, 0);
+	pthread_attr_init(&small);
+	pthread_attr_setstacksize(&small, 64 << 10);
+	expect("pthread_create()", pthread_create(&id, &small, run, thread), 0);
+	sem_wait(&ready);
+}
+
+/* The thread has a trace. Returns how often its buffer was unpinned. */
+static __u64 check(const struct thread *thread)
+{
+	const struct perf_buffer_control *control;
+	const struct perf_event_mmap_page *page = thread->page;
+	const struct perf_event_header *record;
+	const Elf64_Nhdr *note;
+	const void *desc;
+	char path[64];
+
+	if (held) {
+		snprintf(path, sizeof(path), "/proc/self/task/%d/perf_buffers", thread->tid);
+		note = (const void *)get(path);
+		expect("a note's type", note->n_type, PERF_NOTE_BUFFER);
+		page = (const void *)(note + 1) + ((note->n_namesz + 3) & ~3);
+	}
+	if (page && !page->aux_head)
+		errx(1, "thread %d has no trace", thread->tid);
+	if (!held)
+		return 0;
+
+	control = (const void *)page + PERF_BUFFER_CONTROL_OFFSET;
+	desc = (const void *)page + control->desc_offset;
+	for (__u64 at = 0; at < control->desc_size; at += record->size) {
+		record = desc + at;
+		if (record->type == PERF_DESC_THREAD)
+			return ((const struct perf_desc_thread *)record)->unpinned;
+	}
+	errx(1, "thread %d is not described", thread->tid);
+}
+
+static void *sleeper(void *self)
+{
+	begin(self);
+	sem_post(&ready);
+	for (;;)
+		pause();
+}
+
+static void report_for(const char *what, int count, double value)
+{
+	char name[32];
+
+	snprintf(name, sizeof(name), "%s-%d", what, count);
+	report(name, value);
+}
+
+static void create(void)
+{
+	long used = used_kib(), shmem = get_number("/proc/meminfo", "Shmem:");
+	struct meter meter;
+	int count = 1;
+
+	/* The first event patches the kernel. */
+	spawn(sleeper, threads);
+
+	for (int goal = MOST / 100; goal <= MOST; goal *= 10) {
+		int more = goal - count;
+		long swappable;
+
+		meter_start(&meter);
+		while (count < goal)
+			spawn(sleeper, &threads[count++]);
+		report_for("create", goal, meter_stop(&meter, more));
+
+		sleep(2);
+		swappable = get_number("/proc/meminfo", "Shmem:") - shmem;
+		report_for("swappable", goal, swappable);
+		report_for("fixed", goal, used_kib() - used - swappable);
+	}
+	for (int i = 0; i < count; i++)
+		check(&threads[i]);
+}
+
+/* Each call through a pointer, and each return, is a packet of 3 bytes or more. */
+static void fill_trace(void)
+{
+	int (*call)(int) = abs;
+
+	for (int i = 0; i < AUX_SIZE / 4; i++)
+		__atomic_load_n(&call, __ATOMIC_RELAXED)(i);
+}
+
+static bool filling;
+
+static void *player(void *arg)
+{
+	struct thread *self = arg, *other = &threads[self == threads];
+
+	begin(self);
+	sem_post(&ready);
+	for (;;) {
+		sem_wait(&self->turn);
+		if (filling)
+			fill_trace();
+		for (int i = 0; i < SWITCHES / 2; i++) {
+			sem_post(&other->turn);
+			sem_wait(&self->turn);
+		}
+		sem_post(self == threads ? &other->turn : &ready);
+	}
+}
+
+/* Two threads wake each other and sleep. */
+static double play(void)
+{
+	struct meter meter;
+
+	meter_start(&meter);
+	sem_post(&threads[0].turn);
+	sem_wait(&ready);
+	return meter_stop(&meter, SWITCHES);
+}
+
+static void switches(bool repin)
+{
+	__u64 unpinned;
+
+	spawn(player, &threads[0]);
+	spawn(player, &threads[1]);
+	report("switch", play());
+
+	filling = true;
+	play();
+	filling = false;
+
+	unpinned = -check(&threads[0]) - check(&threads[1]);
+	report("switch-full", play());
+	unpinned += check(&threads[0]) + check(&threads[1]);
+	if (repin ? unpinned < SWITCHES : unpinned > SWITCHES / 50)
+		errx(1, "%llu buffers were unpinned in %d switches", unpinned, SWITCHES);
+}
+
+int main(int argc, char **argv)
+{
+	struct rlimit files = { 2 * MOST, 2 * MOST };
+	bool pageable, repin;
+
+	start();
+	if (argc != 3)
+		errx(2, "usage: threads KIND create|switch|repin");
+	stock = !strcmp(argv[1], "stock");
+	pageable = !strcmp(argv[1], "pageable");
+	held = pageable || !strcmp(argv[1], "pinned");
+	repin = !strcmp(argv[2], "repin");
+
+	must(setrlimit(RLIMIT_NOFILE, &files));
+	set_fifo();
+	sem_init(&ready, 0, 0);
+	if (repin)
+		put("/proc/sys/kernel/perf_event_pinned_per_cpu", "0");
+
+	attr = (struct perf_event_attr){
+		.type		= atoi(get("/sys/bus/event_source/devices/intel_pt/type")),
+		.config		= NORETCOMP,
+		.exclude_kernel	= 1,
+		.write_backward	= 1,
+		.disabled	= 1,
+		.inherit	= held,
+	};
+	if (held) {
+		struct perf_event_detach args = {
+			.size		= sizeof(args),
+			.flags		= PERF_DETACH_THREADS | pageable * PERF_DETACH_PAGEABLE,
+			.data_size	= DATA_SIZE,
+			.aux_size	= AUX_SIZE,
+		};
+		int fd = open_event(&attr, 0, -1);
+
+		must(ioctl(fd, PERF_EVENT_IOC_DETACH, &args));
+		must(ioctl(fd, PERF_EVENT_IOC_ENABLE, 0));
+	}
+
+	if (!strcmp(argv[2], "create"))
+		create();
+	else
+		switches(repin);
+	return 0;
+}

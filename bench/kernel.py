@@ -1,0 +1,114 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The rows that are measured in a guest. Peers run on the stock kernel."""
+
+from bench.machine import Figures, Machine
+from bench.table import Row
+from rig.common import RigError
+
+SERVER_CPUS = 512
+NO_MCE_LOG = "perfbuf.mce=0"
+RECORDER = "perfbuf.pt=1M"
+
+
+def _our_writes(machine: Machine) -> Figures:
+    return machine.run("guest", "write log mapped perf-record direct idle-readers waiting-reader")
+
+
+def write(machine: Machine) -> list[Row]:
+    ours, unit = _our_writes(machine), machine.unit
+    stock = machine.run("stock", "write ftrace mapped perf-record ftrace-direct bpf bpf-direct")
+    log, direct = "A tracepoint record into a detached log", "A record by perf_buffer_write()"
+    return [
+        Row(log, ours["log"], unit, "ftrace", stock["ftrace"], 0.9),
+        Row(log, ours["log"], unit, "BPF's ring, from a raw tracepoint", stock["bpf"]),
+        Row("The same into an mmap()ed ring", ours["mapped"], unit,
+            "stock perf", stock["mapped"], 0.6),
+        Row("The same with the fields of perf record", ours["perf-record"], unit,
+            "stock perf", stock["perf-record"]),
+        Row(direct, ours["direct"], unit, "ftrace", stock["ftrace"], 0.33),
+        Row(direct, ours["direct"], unit, "ftrace's ring_buffer_write()", stock["ftrace-direct"]),
+        Row(direct, ours["direct"], unit, "BPF's ring, reserve and submit", stock["bpf-direct"]),
+    ]
+
+
+def readers(machine: Machine) -> list[Row]:
+    ours = _our_writes(machine)
+    if not ours["waiting-reader-ipis"]:
+        raise RigError("a reader was woken, yet no IPI was counted")
+    # One timer tick more or less is 0.05% of the run.
+    return [Row("A record, with 8 readers that do not wait", ours["idle-readers"], machine.unit,
+                "no reader", ours["log"], 1.001),
+            Row("IPIs for 16,384 such records", ours["idle-readers-ipis"], "IPIs", limit=0)]
+
+
+def growth(machine: Machine) -> list[Row]:
+    ours = machine.run("guest", "write log large-log")
+    return [Row("A record into a log of 16 MiB", ours["large-log"], machine.unit,
+                "1 MiB", ours["log"])]
+
+
+def read(machine: Machine) -> list[Row]:
+    ours, theirs = machine.run("guest", "read log"), machine.run("stock", "read ftrace")["ftrace"]
+    return [Row("Reading a record, parsed into an item", ours["items"], machine.unit,
+                "trace_pipe_raw", theirs)]
+
+
+def mce(machine: Machine) -> list[Row]:
+    ours, stock = machine.run("guest", "mce log"), machine.run("stock", "mce mcelog")
+    return [Row("A machine check, to a woken reader", ours["ordinary"], machine.unit,
+                "/dev/mcelog", stock["ordinary"], 0.6),
+            Row("The same, to a real-time reader", ours["real-time"], machine.unit,
+                "/dev/mcelog", stock["real-time"])]
+
+
+def idle(machine: Machine) -> list[Row]:
+    logs = " ".join(f"/sys/fs/perf/{name}"
+                    for name in ("bench/log", "mce/cpu0", "mce/cpu0.critical", "mce/cpu0.ip"))
+    ours, stock = machine.run("guest", f"idle {logs}", RECORDER), machine.run("stock", "idle")
+    if not stock:
+        raise RigError("no timer was seen on the stock kernel")
+    new = {name: count for name, count in ours.items()
+           if name.startswith("ran:") and name not in stock}
+    return [Row("Idle logs, 10 minutes: a reader's wakeups", ours["wakeups"], "wakeups", limit=0),
+            Row(" ".join(["Timers and work that stock does not run", *new]), sum(new.values()),
+                "calls", limit=0)]
+
+
+def paths(machine: Machine) -> list[Row]:
+    ours, stock = machine.run("guest", "paths"), machine.run("stock", "paths")
+    works = {"open": "open + mmap + munmap + close", "call-chain": "A sample with a call chain",
+             "fork": "fork + exit + wait", "fork-inherited": "The same with an inherited event",
+             "switch": "A context switch", "switch-inherited": "The same with an inherited event"}
+    return [Row(work, ours[name], machine.unit, "stock", stock[name], 1.01)
+            for name, work in works.items()]
+
+
+def boot(machine: Machine) -> list[Row]:
+    # Command lines of one length, so that parsing them costs the same.
+    on, off = machine.boot("guest", "perfbuf.mce=256K"), machine.boot("guest", "perfbuf.mce=000K")
+    if not on["files"] or off["files"]:
+        raise RigError("perfbuf.mce= did not turn the log on and off")
+    return [Row("Boot, with the MCE log on", on["boot"], machine.unit, "off", off["boot"], 1.002)]
+
+
+def memory(machine: Machine) -> list[Row]:
+    off, mce_on, pt_on = (machine.run("guest", "memory", append)
+                          for append in (NO_MCE_LOG, "", f"{NO_MCE_LOG} {RECORDER}"))
+    rows = []
+    for name, on in ("MCE log", mce_on), (RECORDER, pt_on):
+        used = on["used"] - off["used"]
+        rows += [Row(f"{name}: memory for a CPU", used, "KiB", "its files' size", on["files"]),
+                 Row(f"{name}: that times {SERVER_CPUS} CPUs", used * SERVER_CPUS / 1024, "MiB")]
+    return rows
+
+
+def recorder(machine: Machine) -> list[Row]:
+    """No rows if the guest has no Intel PT. Only hardware's figures mean anything."""
+    off = machine.run("guest", "branches")
+    if not off["has-pt"]:
+        return []
+    on = machine.run("guest", "branches", RECORDER)
+    if not on["recording"]:
+        raise RigError(f"{RECORDER} did not start the recorder")
+    return [Row(f"{work}, with {RECORDER}", on[name], machine.unit, "off", off[name])
+            for name, work in (("sort", "Sorting, for each number"), ("open", "open + close"))]
