@@ -2,7 +2,8 @@
 /*
  * The library's reader against a thread that writes as the kernel does.
  * Usage: test_tool_race IMAGE RECORDS, where IMAGE is empty and has one event
- * that samples only the time. Prints the records delivered and lost.
+ * that samples only the time. Prints the records delivered and lost, and how
+ * many came in batches, as those of every other refresh do.
  */
 #include <assert.h>
 #include <fcntl.h>
@@ -47,26 +48,29 @@ static void *write_records(void *unused)
 	return NULL;
 }
 
-static void check(const struct perfbuf_item *item, __u64 last)
+/* Returns its number. */
+static __u64 check(const struct perf_event_header *record, __u64 last)
 {
-	const __u64 *word = (const void *)item->record;
+	const __u64 *word = (const void *)record;
 
-	assert(item->time > last);
-	assert(item->record->size == words_of(item->time) * 8);
-	for (size_t i = 1; i < words_of(item->time); i++)
-		assert(word[i] == item->time);
+	assert(word[1] > last);
+	assert(record->size == words_of(word[1]) * 8);
+	for (size_t i = 2; i < words_of(word[1]); i++)
+		assert(word[i] == word[1]);
+	return word[1];
 }
 
 int main(int argc, char **argv)
 {
-	__u64 delivered = 0, lost = 0, last = 0;
+	__u64 delivered = 0, lost = 0, batched = 0, last = 0;
+	const struct perf_event_header *const *records;
 	int fd = open(argv[1], O_RDONLY);
 	size_t size = lseek(fd, 0, SEEK_END);
 	struct perfbuf_reader *reader;
 	struct perfbuf_buffer *buffer;
 	struct perfbuf_item item;
 	pthread_t writer;
-	bool done = false;
+	bool done = false, batch = true;
 
 	total = strtoull(argv[2], NULL, 0);
 	page = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE, fd, 0);
@@ -80,18 +84,30 @@ int main(int argc, char **argv)
 	while (!done) {
 		done = !pthread_tryjoin_np(writer, NULL);
 		assert(!perfbuf_reader_refresh(reader, NULL));
-		while (perfbuf_reader_next(reader, &item) > 0) {
+		for (__u64 before = last;;) {
+			ssize_t nr = batch ? perfbuf_reader_next_batch(reader, &records) : 0;
+
+			assert(nr >= 0);
+			for (ssize_t i = 0; i < nr; i++)
+				last = check(records[i], last);
+			batched += nr;
+			if (nr)
+				continue;
+			if (perfbuf_reader_next(reader, &item) <= 0) {
+				batch ^= last != before;
+				break;
+			}
 			assert(item.type == PERFBUF_RECORD || item.type == PERFBUF_OVERWRITTEN);
 			lost += item.count;
 			if (item.type != PERFBUF_RECORD)
 				continue;
-			check(&item, last);
-			last = item.time;
+			last = check(item.record, last);
+			assert(item.time == last);
 			delivered++;
 		}
 	}
 	assert(last == total);
-	printf("%llu %llu\n", delivered, lost);
+	printf("%llu %llu %llu\n", delivered + batched, lost, batched);
 	perfbuf_reader_free(reader);
 	perfbuf_buffer_close(buffer);
 	return 0;

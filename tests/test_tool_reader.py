@@ -212,6 +212,6 @@ def test_a_lapped_reader_sees_no_torn_record_and_counts_the_rest(tmp_path):
         done = subprocess.run([tmp_path / "race", path, str(total)], capture_output=True,
                               text=True, timeout=120, env=image.ENVIRONMENT)
         assert done.returncode == 0, done.stderr
-        delivered, lost = map(int, done.stdout.split())
-        assert delivered + lost == total
+        delivered, lost, batched = map(int, done.stdout.split())
+        assert delivered + lost == total and batched
         assert lost or size > 4096

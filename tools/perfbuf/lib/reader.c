@@ -11,12 +11,12 @@
  *
  * Bytes from a live ring count only if data_reserve, loaded after the copy,
  * shows that no writer had claimed them again. A span of moderate size is
- * copied at once, so that a slow consumer gets it whole.
+ * copied at once, so that a slow consumer gets it whole, and is one chunk.
  */
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "internal.h"
+#include "reader.h"
 
 #define WINDOW		(64 << 10)	/* holds any record */
 #define STAGE_MAX	(32 << 20)
@@ -27,29 +27,6 @@
 struct chunk {
 	__u64 top;			/* position of its newest record */
 	__u32 size, nr;
-};
-
-struct progress {
-	struct perfbuf_cursor cursor;
-	size_t chunks_left;
-	__u64 overwritten, damaged, dropped;
-	bool uncounted;
-	__u64 time, realtime, seq;	/* of the last record */
-};
-
-struct perfbuf_reader {
-	struct perfbuf_buffer *buffer;
-	struct progress now, refreshed;
-	__u64 head, top;		/* top is beyond head when salvaging */
-	size_t stride;			/* the size of all records, if they have one */
-	struct chunk *chunks;
-	char *stage, *window;
-
-	/* The chunk being delivered */
-	const char *bytes;
-	__u64 chunk_top;
-	__u16 *offsets;
-	size_t left;
 };
 
 struct counters {
@@ -133,12 +110,12 @@ static __u64 intact(struct perfbuf_buffer *buffer, __u64 position, __u64 size, _
 /* Point reader->bytes at @position. Returns how many of @size bytes are good. */
 static ssize_t view(struct perfbuf_reader *reader, __u64 position, size_t size)
 {
-	if (reader->stage) {
-		reader->bytes = reader->stage + (reader->top - position);
+	if (reader->staged) {
+		reader->bytes = reader->memory + (reader->top - position);
 		return size;
 	}
-	reader->bytes = reader->window;
-	return copy_ring(reader->buffer, reader->window, position, size) ?:
+	reader->bytes = reader->memory;
+	return copy_ring(reader->buffer, reader->memory, position, size) ?:
 	       (ssize_t)intact(reader->buffer, position, size, 0);
 }
 
@@ -157,29 +134,51 @@ struct span {
 	bool broken;
 };
 
+/*
+ * List the whole records among the first @size of reader->bytes, oldest first.
+ * Returns their size. It stops early, and says so, at a size that cannot be.
+ */
+static size_t list_records(struct perfbuf_reader *reader, size_t size, bool *broken)
+{
+	const struct perf_event_header **next = reader->index_end;
+	const char *at = reader->bytes, *end = at + (size & -8UL);
+
+	*broken = false;
+	while (at < end) {
+		size_t step = ((const struct perf_event_header *)at)->size;
+
+		*broken = !step || step % 8;
+		if (*broken || step > (size_t)(end - at))
+			break;
+		/* Most are as long as the last, and then the CPU need not wait for their size. */
+		do {
+			*--next = (const void *)at;
+			at += step;
+		} while (at <= end - step && ((const struct perf_event_header *)at)->size == step);
+	}
+	reader->next = next;
+	return at - reader->bytes;
+}
+
 static int walk(struct perfbuf_reader *reader, struct span *span)
 {
-	while (span->left && !span->broken) {
-		ssize_t good = view(reader, span->position, MIN(span->left, WINDOW));
-		size_t offset = 0, nr = 0;
+	while (span->left && !span->broken && !reader->indexed) {
+		ssize_t good = view(reader, span->position,
+				    reader->staged ? span->left : MIN(span->left, WINDOW));
+		size_t size, nr;
 
 		if (good < 0)
 			return good;
-		while (offset + sizeof(struct perf_event_header) <= (size_t)good) {
-			const struct perf_event_header *record = (void *)reader->bytes + offset;
-
-			span->broken = !record->size || record->size % 8;
-			if (span->broken || offset + record->size > (size_t)good)
-				break;
-			offset += record->size;
-			nr++;
-		}
+		size = list_records(reader, good, &span->broken);
+		nr = reader->index_end - reader->next;
+		reader->next = reader->index_end;
 		if (!nr)
 			break;
-		if (add_chunk(reader, span->position, offset, nr))
+		if (add_chunk(reader, span->position, size, nr))
 			return -ENOMEM;
-		span->position -= offset;
-		span->left -= offset;
+		reader->indexed = reader->staged;
+		span->position -= size;
+		span->left -= size;
 		span->records += nr;
 	}
 	return 0;
@@ -225,32 +224,45 @@ static int walk_fixed(struct perfbuf_reader *reader, struct span *span)
 
 static void release(struct perfbuf_reader *reader)
 {
-	free(reader->stage);
-	free(reader->window);
-	free(reader->offsets);
-	reader->stage = NULL;
-	reader->window = NULL;
-	reader->offsets = NULL;
-	reader->left = 0;
+	free(reader->memory);
+	free(reader->index);
+	reader->memory = NULL;
+	reader->index = NULL;
+	reader->index_end = NULL;
+	reader->next = NULL;
+	reader->room = 0;
 	reader->now.chunks_left = 0;
+}
+
+/* A follower keeps its memory while that is about right, as new pages cost more than the copy. */
+static int make_room(struct perfbuf_reader *reader, size_t size)
+{
+	size_t room = reader->staged ? size + size / 4 : size, nr = room / 8 + 1;
+
+	if (size <= reader->room && size >= reader->room / 8)
+		return 0;
+	release(reader);
+	reader->memory = malloc(room);
+	reader->index = reallocarray(NULL, nr, sizeof(*reader->index));
+	if (!reader->memory || !reader->index)
+		return perfbuf__fail_errno();
+	reader->room = room;
+	reader->index_end = reader->index + nr;
+	reader->next = reader->index_end;
+	return 0;
 }
 
 static int take_span(struct perfbuf_reader *reader, struct span *span, __u64 reserve)
 {
 	struct perfbuf_buffer *buffer = reader->buffer;
-	bool staged = buffer->source->control && span->left <= STAGE_MAX;
-	size_t window = MIN(span->left, WINDOW);
-	char *memory;
 
-	if (!span->left)
+	if (!span->left) {
+		release(reader);
 		return 0;
-	memory = malloc(staged ? span->left : window);
-	*(staged ? &reader->stage : &reader->window) = memory;
-	reader->offsets = malloc(window / 8 * sizeof(*reader->offsets));
-	if (!memory || !reader->offsets)
-		return perfbuf__fail_errno();
-
-	if (staged && copy_ring(buffer, memory, span->position, span->left))
+	}
+	reader->staged = buffer->source->control && span->left <= STAGE_MAX;
+	if (make_room(reader, reader->staged ? span->left : MIN(span->left, WINDOW)) ||
+	    (reader->staged && copy_ring(buffer, reader->memory, span->position, span->left)))
 		return -errno;
 	span->left = intact(buffer, span->position, span->left, reserve);
 	return buffer->kind >= PERFBUF_MCE ? walk_fixed(reader, span) : walk(reader, span);
@@ -294,9 +306,9 @@ int perfbuf_reader_refresh(struct perfbuf_reader *reader, struct perfbuf_counts 
 	struct counters c;
 	int err;
 
-	release(reader);
-	*now = (struct progress){ .cursor = now->cursor };
-	reader->refreshed = *now;
+	reader->refreshed = (struct progress){ .cursor = now->cursor };
+	reader->indexed = false;
+	perfbuf_reader_rewind(reader);
 
 	/* The descriptor comes second, so that it has the event of every record. */
 	err = load_counters(buffer, &c) ?: perfbuf_buffer_update(buffer);
@@ -334,26 +346,47 @@ static int load_chunk(struct perfbuf_reader *reader)
 {
 	const struct chunk *chunk = &reader->chunks[reader->now.chunks_left - 1];
 	ssize_t good = view(reader, chunk->top, chunk->size);
-	size_t offset = 0, nr = 0;
+	size_t nr;
+	bool broken;
 
 	if (good < 0)
 		return good;
-
-	/* These bytes were read anew, so their sizes are checked anew. */
-	while (nr < chunk->nr && offset + sizeof(struct perf_event_header) <= (size_t)good) {
-		const struct perf_event_header *record = (void *)reader->bytes + offset;
-		size_t size = reader->stride ?: record->size;
-
-		if (!size || size % 8 || offset + size > (size_t)good)
-			break;
-		reader->offsets[nr++] = offset;
-		offset += size;
+	if (reader->indexed) {
+		reader->next = reader->index_end - chunk->nr;
+	} else if (reader->stride) {
+		for (size_t at = 0; at + reader->stride <= (size_t)good; at += reader->stride)
+			*--reader->next = (const void *)reader->bytes + at;
+	} else {
+		/* These bytes were read anew, so their sizes are checked anew. */
+		list_records(reader, good, &broken);
 	}
+	nr = MIN((size_t)(reader->index_end - reader->next), chunk->nr);
+	reader->next = reader->index_end - nr;
 	reader->now.chunks_left--;
 	reader->now.overwritten += chunk->nr - nr;
 	reader->chunk_top = chunk->top;
-	reader->left = nr;
 	return 0;
+}
+
+static int load_records(struct perfbuf_reader *reader)
+{
+	int err = 0;
+
+	while (!err && reader->next == reader->index_end && reader->now.chunks_left)
+		err = load_chunk(reader);
+	return err;
+}
+
+/* Whether a loss has to be told before the next record */
+static bool is_pending(const struct progress *now)
+{
+	return now->overwritten || now->damaged || now->uncounted;
+}
+
+/* Whether a record needs no more than a look at its size. */
+static bool is_simple(const struct perfbuf_reader *reader)
+{
+	return !reader->stride && !reader->buffer->source->lacks;
 }
 
 static bool check_mce(struct perfbuf_reader *reader, struct perfbuf_item *item,
@@ -409,22 +442,21 @@ static int missing(struct perfbuf_reader *reader, struct perfbuf_item *item, __u
 	return loss(reader, item, PERFBUF_OVERWRITTEN, &now->overwritten, &now->cursor.records);
 }
 
-int perfbuf_reader_next(struct perfbuf_reader *reader, struct perfbuf_item *item)
+static int next_item(struct perfbuf_reader *reader, struct perfbuf_item *item)
 {
 	struct progress *now = &reader->now;
 	const struct perf_event_header *record;
 	bool pending, good;
 	__u64 position;
+	int err;
 
-	while (!reader->left && now->chunks_left) {
-		int err = load_chunk(reader);
+	reader->plain = false;
+	err = load_records(reader);
+	if (err)
+		return err;
 
-		if (err)
-			return err;
-	}
-
-	pending = now->overwritten || now->damaged || now->uncounted;
-	if (!reader->left) {
+	pending = is_pending(now);
+	if (reader->next == reader->index_end) {
 		if (pending)
 			return missing(reader, item, reader->top);
 		if (now->dropped)
@@ -433,8 +465,8 @@ int perfbuf_reader_next(struct perfbuf_reader *reader, struct perfbuf_item *item
 		return 0;
 	}
 
-	record = (void *)reader->bytes + reader->offsets[reader->left - 1];
-	position = reader->chunk_top - reader->offsets[reader->left - 1];
+	record = *reader->next;
+	position = perfbuf__position(reader, record);
 	start_item(reader, item, PERFBUF_RECORD);
 	good = !ring_lacks(reader->buffer, position, reader->stride ?: record->size) &&
 	       (!reader->stride || check_mce(reader, item, (const void *)record, position)) &&
@@ -446,20 +478,63 @@ int perfbuf_reader_next(struct perfbuf_reader *reader, struct perfbuf_item *item
 	if (pending)
 		return missing(reader, item, position - (reader->stride ?: record->size));
 
-	reader->left--;
+	reader->next++;
 	if (!good) {
 		now->damaged = 1;
 		return missing(reader, item, position);
 	}
 	now->cursor.bytes = position;
 	now->cursor.records++;
+	if (record->type == PERF_RECORD_SAMPLE && is_simple(reader)) {
+		perfbuf__lay_out(&reader->layout, item->event, reader->buffer->nr_events > 1);
+		reader->plain = reader->layout.size;
+	}
 	return 1;
+}
+
+int perfbuf_reader_next(struct perfbuf_reader *reader, struct perfbuf_item *item)
+{
+	if (reader->plain) {
+		start_item(reader, item, PERFBUF_RECORD);
+		item->event = reader->layout.event;
+		if (perfbuf__reader_step(reader, item))
+			return 1;
+	}
+	return next_item(reader, item);
+}
+
+ssize_t perfbuf_reader_next_batch(struct perfbuf_reader *reader,
+				  const struct perf_event_header *const **records)
+{
+	struct progress *now = &reader->now;
+	struct perfbuf_item last;
+	size_t nr;
+	int err;
+
+	reader->plain = false;
+	err = load_records(reader);
+	nr = reader->index_end - reader->next;
+	if (err || !nr || is_pending(now) || !is_simple(reader))
+		return err;
+	*records = reader->next;
+	reader->next = reader->index_end;
+	now->cursor.bytes = reader->chunk_top;
+	now->cursor.records += nr;
+
+	/* A loss that follows has the time of the last one. */
+	start_item(reader, &last, PERFBUF_RECORD);
+	if (perfbuf__parse(&last, (*records)[nr - 1])) {
+		now->time = last.time;
+		now->realtime = last.realtime;
+	}
+	return nr;
 }
 
 void perfbuf_reader_rewind(struct perfbuf_reader *reader)
 {
 	reader->now = reader->refreshed;
-	reader->left = 0;
+	reader->next = reader->index_end;
+	reader->plain = false;
 }
 
 const struct perfbuf_cursor *perfbuf_reader_tell(const struct perfbuf_reader *reader)

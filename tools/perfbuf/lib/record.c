@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The fields of one record. Those after PERF_SAMPLE_RAW are left to perf. */
-#include "internal.h"
+#include "reader.h"
 
 #define SAMPLE_ID_FIELDS (PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | \
 			  PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER)
@@ -125,4 +125,38 @@ bool perfbuf__parse(struct perfbuf_item *item, const struct perf_event_header *r
 	else
 		item->realtime = perfbuf_buffer_realtime(buffer, item->time);
 	return true;
+}
+
+static unsigned int place(struct layout *layout, __u64 field, size_t size)
+{
+	if (!(layout->type & field))
+		return 0;
+	layout->size += size;
+	return layout->size - size;
+}
+
+/* @several: the buffer has other events, so that the first word tells them apart. */
+void perfbuf__lay_out(struct layout *layout, const struct perfbuf_event *event, bool several)
+{
+	bool known = layout->event && layout->type == event->attr.sample_type;
+
+	layout->event = event;
+	layout->id = several ? sizeof(struct perf_event_header) : 0;
+	if (known)
+		return;
+	layout->type = event->attr.sample_type;
+	layout->size = sizeof(struct perf_event_header);
+	place(layout, PERF_SAMPLE_IDENTIFIER, sizeof(__u64));
+	layout->ip = place(layout, PERF_SAMPLE_IP, sizeof(__u64));
+	layout->tid = place(layout, PERF_SAMPLE_TID, sizeof(__u64));
+	layout->time = place(layout, PERF_SAMPLE_TIME, sizeof(__u64));
+	layout->addr = place(layout, PERF_SAMPLE_ADDR, sizeof(__u64));
+	place(layout, PERF_SAMPLE_ID, sizeof(__u64));
+	place(layout, PERF_SAMPLE_STREAM_ID, sizeof(__u64));
+	layout->cpu = place(layout, PERF_SAMPLE_CPU, sizeof(__u64));
+	layout->period = place(layout, PERF_SAMPLE_PERIOD, sizeof(__u64));
+	layout->raw = place(layout, PERF_SAMPLE_RAW, sizeof(__u32));
+	if ((layout->type & (PERF_SAMPLE_READ | PERF_SAMPLE_CALLCHAIN)) ||
+	    layout->size == sizeof(struct perf_event_header))
+		layout->size = 0;
 }

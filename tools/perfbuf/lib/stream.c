@@ -1,8 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 /* A log's records, losses and gaps in the order of time, and then its states. */
-#include "internal.h"
+#include <stdint.h>
+
+#include "reader.h"
 
 #define SETTLE_ROUNDS	8
+#define BATCH_MAX	256
 
 /* One for each buffer of the log, at the same index. */
 struct lane {
@@ -12,6 +15,15 @@ struct lane {
 	__u32 state_told;
 	bool news;			/* the state is not the one told */
 };
+
+/* A lane in the tournament. Once it has no item, it has LAST_TIME and LANE_DONE. */
+struct player {
+	__u64 time;
+	size_t lane;
+};
+
+#define LANE_DONE	(SIZE_MAX / 2 + 1)
+#define LAST_TIME	(UINT64_MAX - 1)	/* leaves room to break a tie */
 
 struct gap {
 	struct perf_desc_gap gap;
@@ -28,35 +40,41 @@ struct perfbuf_stream {
 	struct lane *lanes;
 	size_t nr_lanes;
 
-	size_t *heap;			/* the lanes that have an item, earliest first */
-	size_t heap_size;
+	/* Lane i plays at (nr_lanes + i) / 2, and the winner at n goes on to n / 2. */
+	struct player *losers;
+	struct player first;
 	bool taken;			/* the first one's item has been handed out */
 
 	struct gap *gaps;
 	size_t nr_gaps, next_gap, next_state;
 	struct perfbuf_item notice;
+	const struct perf_event_header *batch[BATCH_MAX];
 };
 
-static bool earlier(const struct perfbuf_stream *stream, size_t a, size_t b)
+/* Which CPU comes next cannot be predicted, so there is no branch on it. */
+static __always_inline void play(struct player *loser, struct player *winner)
 {
-	__u64 time_a = stream->lanes[a].item.time, time_b = stream->lanes[b].item.time;
+	__u64 swap = -(__u64)(loser->time < winner->time + (loser->lane < winner->lane));
+	__u64 time = (loser->time ^ winner->time) & swap;
+	size_t lane = (loser->lane ^ winner->lane) & swap;
 
-	return time_a < time_b || (time_a == time_b && a < b);
+	*loser = (struct player){ loser->time ^ time, loser->lane ^ lane };
+	*winner = (struct player){ winner->time ^ time, winner->lane ^ lane };
 }
 
-static void sift_down(struct perfbuf_stream *stream, size_t at)
+static struct player player_of(const struct perfbuf_item *item, size_t i, bool has_item)
 {
-	size_t *heap = stream->heap, lane = heap[at], child;
+	if (!has_item)
+		return (struct player){ LAST_TIME, i | LANE_DONE };
+	return (struct player){ MIN(item->time, LAST_TIME), i };
+}
 
-	while ((child = 2 * at + 1) < stream->heap_size) {
-		if (child + 1 < stream->heap_size && earlier(stream, heap[child + 1], heap[child]))
-			child++;
-		if (!earlier(stream, heap[child], lane))
-			break;
-		heap[at] = heap[child];
-		at = child;
-	}
-	heap[at] = lane;
+/* Lane @i has just won, and comes back as @winner. */
+static __always_inline void replay(struct player *losers, size_t nr_lanes, size_t i,
+				   struct player *winner)
+{
+	for (size_t at = (nr_lanes + i) / 2; at; at /= 2)
+		play(&losers[at], winner);
 }
 
 static int add_lanes(struct perfbuf_stream *stream)
@@ -64,7 +82,8 @@ static int add_lanes(struct perfbuf_stream *stream)
 	while (stream->nr_lanes < stream->log->nr_buffers) {
 		size_t i = stream->nr_lanes;
 
-		if (grow(stream->lanes, i) || grow(stream->readers, i) || grow(stream->heap, i))
+		if (grow(stream->lanes, i) || grow(stream->readers, i) ||
+		    grow(stream->losers, i))
 			return -ENOMEM;
 		stream->lanes[i] = (struct lane){};
 		stream->readers[i] = NULL;
@@ -170,11 +189,30 @@ static int settle(struct perfbuf_stream *stream)
 	return 0;
 }
 
+/* Get the first item of each lane that plays at or below @at, and the @winner of them. */
+static int start_lanes(struct perfbuf_stream *stream, size_t at, struct player *winner)
+{
+	size_t i = at - stream->nr_lanes;
+	int ret;
+
+	if (at >= stream->nr_lanes) {
+		ret = stream->readers[i] ? advance(stream, i) : 0;
+		*winner = player_of(&stream->lanes[i].item, i, ret > 0);
+		return MIN(ret, 0);
+	}
+	ret = start_lanes(stream, 2 * at, &stream->losers[at]) ?:
+	      start_lanes(stream, 2 * at + 1, winner);
+	if (!ret)
+		play(&stream->losers[at], winner);
+	return ret;
+}
+
 int perfbuf_stream_refresh(struct perfbuf_stream *stream)
 {
+	struct player first = player_of(NULL, 0, false);
 	int ret = add_lanes(stream);
 
-	stream->heap_size = 0;
+	stream->first = first;
 	stream->taken = false;
 	stream->nr_gaps = 0;
 	stream->next_gap = 0;
@@ -188,16 +226,10 @@ int perfbuf_stream_refresh(struct perfbuf_stream *stream)
 
 	if (stream->nr_gaps)
 		qsort(stream->gaps, stream->nr_gaps, sizeof(*stream->gaps), compare_gaps);
-	for (size_t i = 0; i < stream->nr_lanes; i++) {
-		ret = stream->readers[i] ? advance(stream, i) : 0;
-		if (ret < 0)
-			return ret;
-		if (ret)
-			stream->heap[stream->heap_size++] = i;
-	}
-	for (size_t i = stream->heap_size / 2; i--;)
-		sift_down(stream, i);
-	return 0;
+	ret = stream->nr_lanes ? start_lanes(stream, 1, &first) : 0;
+	if (!ret)
+		stream->first = first;
+	return ret;
 }
 
 static const struct perfbuf_item *notice(struct perfbuf_stream *stream, size_t lane,
@@ -257,46 +289,100 @@ static const struct perfbuf_item *next_state(struct perfbuf_stream *stream)
 /* Only now, since it ends the life of the item that was handed out. */
 static int replace_taken(struct perfbuf_stream *stream)
 {
-	int ret = advance(stream, stream->heap[0]);
+	size_t i = stream->first.lane;
+	struct perfbuf_item *item = &stream->lanes[i].item;
+	int ret = perfbuf__reader_step(stream->readers[i], item) ? 1 : advance(stream, i);
+	struct player winner = player_of(item, i, ret);
 
 	if (ret < 0)
 		return ret;
 	stream->taken = false;
-	if (!ret)
-		stream->heap[0] = stream->heap[--stream->heap_size];
-	sift_down(stream, 0);
+	replay(stream->losers, stream->nr_lanes, i, &winner);
+	stream->first = winner;
 	return 0;
 }
 
 int perfbuf_stream_next(struct perfbuf_stream *stream, const struct perfbuf_item **item)
 {
-	const struct perfbuf_cursor *cursor;
+	struct perfbuf_reader *reader;
 	struct lane *lane;
 	int ret;
 
 	do {
 		if (stream->taken && replace_taken(stream))
 			return -errno;
-		if (!stream->heap_size) {
+		if (stream->first.lane & LANE_DONE) {
 			*item = next_gap(stream, ~0ULL) ?: next_state(stream);
 			return !!*item;
 		}
 
-		lane = &stream->lanes[stream->heap[0]];
-		*item = next_gap(stream, lane->item.time);
-		if (*item)
-			return 1;
+		lane = &stream->lanes[stream->first.lane];
+		reader = stream->readers[stream->first.lane];
+		if (stream->next_gap < stream->nr_gaps) {
+			*item = next_gap(stream, lane->item.time);
+			if (*item)
+				return 1;
+		}
 
-		ret = perfbuf__join_apply(stream->join, &lane->item);
+		ret = reader->plain ? 1 : perfbuf__join_apply(stream->join, &lane->item);
 		if (ret < 0)
 			return ret;
-		cursor = perfbuf_reader_tell(stream->readers[stream->heap[0]]);
-		memcpy(&lane->told, cursor, offsetof(struct perfbuf_cursor, gaps));
+		lane->told.bytes = reader->now.cursor.bytes;
+		lane->told.records = reader->now.cursor.records;
+		lane->told.dropped = reader->now.cursor.dropped;
 		stream->taken = true;
 	} while (!ret);
 
 	*item = &lane->item;
 	return 1;
+}
+
+/* A batch has taken the lane's item and more, and has moved only reader->next. */
+static void catch_up(struct lane *lane, struct perfbuf_reader *reader)
+{
+	reader->now.cursor.records += --reader->next - reader->batched_from;
+	reader->batched_from = NULL;
+	lane->told.bytes = perfbuf__position(reader, reader->next[-1]);
+	lane->told.records = reader->now.cursor.records;
+	perfbuf__reader_step(reader, &lane->item);
+}
+
+ssize_t perfbuf_stream_next_batch(struct perfbuf_stream *stream, __u64 sample_type,
+				  const struct perf_event_header *const **records)
+{
+	size_t lanes[BATCH_MAX], nr_taken = 0, nr_lanes = stream->nr_lanes, nr = 0;
+	struct perfbuf_reader *const *readers = stream->readers;
+	struct player *losers = stream->losers, first;
+	__u64 until = LAST_TIME;
+
+	if (stream->taken && replace_taken(stream))
+		return -errno;
+	if (!(sample_type & PERF_SAMPLE_TIME))
+		return 0;
+	if (stream->next_gap < stream->nr_gaps)
+		until = MIN(stream->gaps[stream->next_gap].gap.begin, until);
+
+	for (first = stream->first; nr < BATCH_MAX && first.time < until; nr++) {
+		struct perfbuf_reader *reader = readers[first.lane];
+		const struct perf_event_header **next = reader->next;
+
+		/* The lane has to be left with an item. */
+		if (!perfbuf__next_is_alike(reader) || reader->layout.type != sample_type)
+			break;
+		if (!reader->batched_from) {
+			reader->batched_from = next;
+			lanes[nr_taken++] = first.lane;
+		}
+		stream->batch[nr] = next[-1];
+		reader->next++;
+		first.time = MIN(FIELD(*next, __u64, reader->layout.time), LAST_TIME);
+		replay(losers, nr_lanes, first.lane, &first);
+	}
+	stream->first = first;
+	while (nr_taken--)
+		catch_up(&stream->lanes[lanes[nr_taken]], readers[lanes[nr_taken]]);
+	*records = stream->batch;
+	return nr;
 }
 
 int perfbuf_stream_seek(struct perfbuf_stream *stream, size_t index,
@@ -324,6 +410,7 @@ struct perfbuf_stream *perfbuf_stream_new(struct perfbuf_log *log,
 		return NULL;
 	stream->log = log;
 	stream->want = want;
+	stream->first = player_of(NULL, 0, false);
 	stream->join = perfbuf__join_new(log);
 	if (stream->join)
 		return stream;
@@ -340,7 +427,7 @@ void perfbuf_stream_free(struct perfbuf_stream *stream)
 	perfbuf__join_free(stream->join);
 	free(stream->readers);
 	free(stream->lanes);
-	free(stream->heap);
+	free(stream->losers);
 	free(stream->gaps);
 	free(stream);
 }
