@@ -138,6 +138,19 @@ static size_t printable(const char *text, size_t size)
 	return length;
 }
 
+#define EACH_BYTE(value)	(0x0101010101010101ULL * (value))
+
+/* Whether none of these eight bytes needs a closer look. */
+static bool are_plain(const char *text)
+{
+	__u64 word;
+
+	memcpy(&word, text, sizeof(word));
+	return !((word | (word - EACH_BYTE(' ')) | (word + EACH_BYTE(1)) |
+		  ((word ^ EACH_BYTE('\\')) - EACH_BYTE(1)) |
+		  ((word ^ EACH_BYTE('"')) - EACH_BYTE(1))) & EACH_BYTE(0x80));
+}
+
 /* Other bytes become \xNN and a backslash is doubled, so that the bytes can be had back. */
 static __always_inline size_t escape(const char *text, size_t size, bool json,
 				     void (*put)(const char *bytes, size_t size))
@@ -145,6 +158,8 @@ static __always_inline size_t escape(const char *text, size_t size, bool json,
 	const char *end = text + size, *run = text;
 	size_t width = 0;
 
+	for (; end - text >= 8 && are_plain(text); text += 8)
+		width += 8;
 	while (text < end) {
 		unsigned char byte = *text;
 		size_t length = byte < 0x80 ? byte >= ' ' && byte != 0x7f :
@@ -240,6 +255,7 @@ static const char *state_name(unsigned int bit)
 {
 	static const char * const names[] = {
 		"stopped", "offline", "paused", "snapshot", "full", "ended", "crashed", "blocked",
+		"unpinned",
 	};
 	static char unknown[16];
 

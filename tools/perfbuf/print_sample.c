@@ -1,9 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /* A sample of any event. libtraceevent explains those of tracepoints. */
 #include <search.h>
-#include <event-parse.h>
-#include <event-utils.h>
 
+#include "print_format.h"
 #include "show.h"
 
 #define JSON_EXACT_MAX	((__s64)BIT_ULL(53))
@@ -11,6 +10,7 @@
 struct tracepoint {
 	const struct perfbuf_event *event;
 	struct tep_event *format;	/* NULL if it does not parse */
+	struct print_format *print;
 	size_t size;			/* of the fixed fields */
 };
 
@@ -39,23 +39,16 @@ static bool measure(struct tracepoint *tracepoint, const struct tep_format_field
 	return true;
 }
 
-/* A handle for each format, since ids are only unique within one boot. */
 static void parse_format(struct tracepoint *tracepoint, const struct perfbuf_buffer *buffer)
 {
 	const char *text = tracepoint->event->format;
-	struct tep_handle *tep = must(tep_alloc());
-	struct tep_event *format = NULL;
+	struct tep_event *format = parse_tracepoint(text, buffer->desc.word_size == 4 ? 4 : 8);
 
-	tep_set_loglevel(TEP_LOG_NONE);
-	tep_set_long_size(tep, buffer->desc.word_size == 4 ? 4 : 8);
-	tep_set_file_bigendian(tep, tep_is_bigendian());
-	tep_set_local_bigendian(tep, tep_is_bigendian());
-	if (!tep_parse_format(tep, &format, text, strlen(text), "perfbuf") && format &&
-	    measure(tracepoint, format->format.common_fields) &&
-	    measure(tracepoint, format->format.fields))
+	if (format && measure(tracepoint, format->format.common_fields) &&
+	    measure(tracepoint, format->format.fields)) {
 		tracepoint->format = format;
-	else
-		tep_free(tep);
+		tracepoint->print = print_format_new(format, text);
+	}
 }
 
 static const struct tracepoint *find_tracepoint(const struct perfbuf_item *item)
@@ -74,33 +67,13 @@ static const struct tracepoint *find_tracepoint(const struct perfbuf_item *item)
 	if (*found == new)
 		parse_format(new, item->buffer);
 	new->format = (*found)->format;
+	new->print = (*found)->print;
 	new->size = (*found)->size;
 	return new;
 }
 
-static bool locate(const struct perfbuf_item *item, const struct tep_format_field *field,
-		   const char **bytes, size_t *size)
-{
-	size_t offset = field->offset;
-	__u32 location;
-
-	*size = field->size;
-	if (field->flags & TEP_FIELD_IS_DYNAMIC) {
-		if (field->size != sizeof(location))
-			return false;
-		memcpy(&location, item->raw + offset, sizeof(location));
-		offset = (field->flags & TEP_FIELD_IS_RELATIVE ? offset + sizeof(location) : 0) +
-			 (location & 0xffff);
-		*size = location >> 16;
-	} else if (!field->size) {
-		*size = item->raw_size - offset;
-	}
-	*bytes = item->raw + offset;
-	return offset + *size <= item->raw_size;
-}
-
 /* libtraceevent trusts a record, so it gets only one whose fields are all there. */
-static struct tep_event *format_of(const struct perfbuf_item *item)
+static const struct tracepoint *tracepoint_of(const struct perfbuf_item *item)
 {
 	const struct tracepoint *tracepoint;
 	const struct tep_format_field *field;
@@ -113,30 +86,10 @@ static struct tep_event *format_of(const struct perfbuf_item *item)
 	if (!tracepoint->format || item->raw_size < tracepoint->size)
 		return NULL;
 	for (field = tracepoint->format->format.fields; field; field = field->next)
-		if (!locate(item, field, &bytes, &size))
+		if ((field->flags & TEP_FIELD_IS_DYNAMIC) &&
+		    !locate_field(item, field, &bytes, &size))
 			return NULL;
-	return tracepoint->format;
-}
-
-static const struct trace_seq *explain(const struct perfbuf_item *item, struct tep_event *format)
-{
-	/* Ends any string, and has room for whatever a 16-bit offset and length reach. */
-	static __u64 copy[(3 << 16) / sizeof(__u64)];
-	struct tep_record record = { .data = copy, .size = item->raw_size, .ts = item->time };
-	static struct trace_seq text;
-
-	if (!text.buffer)
-		trace_seq_init(&text);
-	trace_seq_reset(&text);
-	memcpy(copy, item->raw, item->raw_size);
-	if (format->format.common_fields && tep_data_type(format->tep, &record) == format->id)
-		tep_print_event(format->tep, &text, &record, "%s", TEP_PRINT_INFO);
-	else
-		tep_print_fields(&text, copy, item->raw_size, format);
-	memset(copy, 0, item->raw_size);
-	while (text.len && text.buffer[text.len - 1] == '\n')
-		text.len--;
-	return &text;
+	return tracepoint;
 }
 
 static void json_number(const char *key, const struct tep_format_field *field, const char *bytes,
@@ -154,17 +107,12 @@ static void json_number(const char *key, const struct tep_format_field *field, c
 		(value <= JSON_EXACT_MAX ? json_uint : json_hex)(key, value);
 }
 
-static bool is_word(size_t size)
-{
-	return size == 1 || size == 2 || size == 4 || size == 8;
-}
-
 static void json_field(const struct perfbuf_item *item, const struct tep_format_field *field)
 {
 	size_t size, each = is_word(field->elementsize) ? field->elementsize : 1;
 	const char *bytes;
 
-	if (!locate(item, field, &bytes, &size))
+	if (!locate_field(item, field, &bytes, &size))
 		return;
 	/* libtraceevent takes arrays of u8 for strings too. */
 	if ((field->flags & TEP_FIELD_IS_STRING) && strstr(field->type, "char") &&
@@ -182,19 +130,21 @@ static void json_field(const struct perfbuf_item *item, const struct tep_format_
 
 static const char *raw_text(const struct perfbuf_item *item)
 {
+	const __u8 *raw = item->raw;
 	static char text[2 << 16];
 
-	text[0] = '\0';
-	for (size_t i = 0; i < item->raw_size; i++)
-		sprintf(text + 2 * i, "%02x", ((const __u8 *)item->raw)[i]);
+	for (size_t i = 0; i < 2 * item->raw_size; i++)
+		text[i] = "0123456789abcdef"[i % 2 ? raw[i / 2] % 16 : raw[i / 2] / 16];
+	text[2 * item->raw_size] = '\0';
 	return text;
 }
 
-static void json_sample(const struct perfbuf_item *item, struct tep_event *format)
+static void json_sample(const struct perfbuf_item *item, const struct tracepoint *tracepoint)
 {
 	__u64 type = item->event->attr.sample_type;
 	const struct tep_format_field *field;
-	const struct trace_seq *text;
+	const char *text;
+	size_t size;
 
 	json_begin("sample");
 	json_string("event", item->event->name);
@@ -215,23 +165,24 @@ static void json_sample(const struct perfbuf_item *item, struct tep_event *forma
 				json_hex(NULL, item->callchain[i]);
 		json_close(']');
 	}
-	if (format) {
+	if (tracepoint) {
 		json_open("fields", '{');
-		for (field = format->format.fields; field; field = field->next)
+		for (field = tracepoint->format->format.fields; field; field = field->next)
 			json_field(item, field);
 		json_close('}');
-		text = explain(item, format);
-		json_text("text", text->buffer, text->len);
+		text = print_format_text(tracepoint->print, item, &size);
+		json_text("text", text, size);
 	} else if (item->raw) {
 		json_string("raw", raw_text(item));
 	}
 	json_end();
 }
 
-static void text_sample(const struct perfbuf_item *item, struct tep_event *format)
+static void text_sample(const struct perfbuf_item *item, const struct tracepoint *tracepoint)
 {
 	__u64 type = item->event->attr.sample_type;
-	const struct trace_seq *text;
+	const char *text;
+	size_t size;
 
 	out_time(item->realtime, item->time);
 	if (item->cpu != -1) {
@@ -245,19 +196,19 @@ static void text_sample(const struct perfbuf_item *item, struct tep_event *forma
 	out_str(" ");
 	out_name(item->event->name);
 	out_str(":");
-	if (format) {
-		text = explain(item, format);
+	if (tracepoint) {
+		text = print_format_text(tracepoint->print, item, &size);
 		out_str(" ");
-		out_escaped(text->buffer, text->len);
+		out_escaped(text, size);
 	} else if (item->raw) {
 		out_str(" raw ");
 		out_str(raw_text(item));
 	}
-	if (!format && (type & PERF_SAMPLE_IP)) {
+	if (!tracepoint && (type & PERF_SAMPLE_IP)) {
 		out_str(" ip ");
 		out_hex(item->ip);
 	}
-	if (!format && (type & PERF_SAMPLE_ADDR)) {
+	if (!tracepoint && (type & PERF_SAMPLE_ADDR)) {
 		out_str(" addr ");
 		out_hex(item->addr);
 	}
@@ -266,5 +217,5 @@ static void text_sample(const struct perfbuf_item *item, struct tep_event *forma
 
 void print_sample(const struct perfbuf_item *item)
 {
-	(json_output ? json_sample : text_sample)(item, item->raw ? format_of(item) : NULL);
+	(json_output ? json_sample : text_sample)(item, item->raw ? tracepoint_of(item) : NULL);
 }
