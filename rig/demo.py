@@ -112,6 +112,14 @@ def processor_trace(stage: Stage) -> None:
                   [r" mce_gen_pool_add\b", r" mce_perfbuf_log\b", r" perf_buffer_flush\b"])
 
 
+def null_call(stage: Stage) -> None:
+    stage.tell("With the recorder stopped, a program can have Intel PT. This one calls through a "
+               "null pointer, and its ordinary core file says how it got there.")
+    stage.in_guest("ulimit -c unlimited; perfbuf run -- core_bare null; perfbuf show core --last 4",
+                   [r"killed by SIGSEGV", r"\bchoose\b.* => call_null\b",
+                    r"call +call_null\+0x\w+ => 0x0$"])
+
+
 def crash(stage: Stage) -> None:
     guest, error = stage.guest, mce.AMD_FATAL
     stage.tell(f"Now a fatal error ({error.source}) hits CPU 0 while it is busy. There is no crash "
@@ -130,7 +138,7 @@ def crash(stage: Stage) -> None:
     stage.in_guest("perfbuf show last-boot/pt --cpu 0 --last 5", [r"\bdo_machine_check\b"])
 
 
-SCENES: Sequence[Callable[[Stage], None]] = (machine_checks, processor_trace, crash)
+SCENES: Sequence[Callable[[Stage], None]] = (machine_checks, processor_trace, null_call, crash)
 
 
 def main() -> int:

@@ -13,9 +13,10 @@ def test_the_demo(capfd, monkeypatch):
     output = capfd.readouterr().out
     for text in ("guest$ perfbuf show mce", f"{mce.INTEL_CORRECTED.status:#x} (valid",
                  "modulo 10", "PT is emulated", "host$ perf script", " mce_perfbuf_log",
-                 "(qemu) system_reset", f"{mce.AMD_FATAL.status:#x} (valid", "do_machine_check"):
+                 "(qemu) system_reset", f"{mce.AMD_FATAL.status:#x} (valid", "do_machine_check",
+                 "perfbuf run -- core_bare null", "got SIGSEGV at 0x0"):
         assert text in output
-    assert len(output.splitlines()) < 120
+    assert len(output.splitlines()) < 145
 
 
 @pytest.mark.parametrize("expect", [["three"], ["two", "one"]])
