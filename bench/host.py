@@ -150,7 +150,7 @@ class Bench:
             log.write(root / f"log{number}")
         return [
             Job([self.perfbuf, "list", root, "--json"],
-                _prints(b'"type":"buffer"', logs * log.cpus)),
+                _prints(b'"records":%d,' % log.records, logs)),
             Job([self.perfbuf, "show", root], _prints(b"next_prio=120", logs * log.records)),
             Job([self.perfbuf, "save", root, "--log", "log0", "-o", self.out],
                 _holds(log.records))]
