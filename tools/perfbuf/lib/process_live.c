@@ -45,6 +45,17 @@ static bool read_name(int tasks, __s32 tid, char name[16])
 	return true;
 }
 
+/* A main thread stays listed until the others have exited too. */
+static bool has_exited(int tasks, __s32 tid)
+{
+	char text[64], *name_end;
+
+	if (!read_text(tasks, tid, "stat", text, sizeof(text)))
+		return true;
+	name_end = strrchr(text, ')');
+	return name_end && (!strncmp(name_end, ") Z", 3) || !strncmp(name_end, ") X", 3));
+}
+
 static int spool(struct process *process, int fd)
 {
 	__u64 *end = &process->public.size;
@@ -71,14 +82,15 @@ static int read_thread(struct process *process, int tasks, __s32 tid)
 	__u64 start = public->size;
 	char name[16] = {};
 
-	if (!read_name(tasks, tid, name) && err)
+	if (!read_name(tasks, tid, name) || err == -ESRCH || has_exited(tasks, tid)) {
+		if (fd >= 0)
+			close(fd);
 		return 0;
-	if (err == -ESRCH)
-		return 0;
+	}
 	if (err == -ENOENT)
 		return perfbuf__fail(ENODATA, "this kernel gives threads no buffers (no %s file)",
 				     NOTES_FILE);
-	/* The files of a thread that has exited belong to root. */
+	/* The files of a thread that is exiting, and has left its memory, belong to root. */
 	if (err == -EACCES && !read_text(tasks, tid, "cmdline", name, 2))
 		return 0;
 	if (err == -EACCES || err == -EPERM)
