@@ -152,6 +152,16 @@ def test_calls_are_followed_through_system_calls_and_signals(guest):
         "aborting_handler"]
 
 
+@both_modes
+def test_a_thread_that_takes_turns_with_new_ones_keeps_a_point_to_decode_from(guest, mode):
+    """The CPU counts the bytes up to its next PSB, and each new thread starts that afresh."""
+    core = crash(guest, f"taskset -c 0 perfbuf run --size 8K {mode} -- core_crash spawn")
+    assert b"\x02\x82" * 8 in bytes(core.images[0].aux) * 2
+    decoded = corefile.decode(core)[core.tid]
+    assert "spawn_threads" in {each.source_name for each in decoded}
+    assert decoded[-1].source + 2 == core.ip
+
+
 def assert_own_markers(decoded, names, count):
     """names has the name of each tid."""
     assert sorted(names.values()) == sorted(["core_threads", *(f"m{i}" for i in range(count))])

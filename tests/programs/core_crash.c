@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
+// build: -pthread
 /* core_crash HOW [PROGRAM ARG...]: do one thing that a core should tell of, and abort(). */
 #include <err.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -44,6 +46,20 @@ static CALLED void run_code_without_file(void)
 	((void (*)(void))code)();
 }
 
+static void *do_nothing(void *argument)
+{
+	return argument;
+}
+
+static CALLED void spawn_threads(void)
+{
+	pthread_t thread;
+
+	for (int i = 0; i < STEPS; i++)
+		if (pthread_create(&thread, NULL, do_nothing, NULL) || pthread_join(thread, NULL))
+			errx(1, "no thread");
+}
+
 static CALLED void returning_handler(int number)
 {
 }
@@ -72,9 +88,11 @@ int main(int argc, char **argv)
 		take_steps();
 	else if (!strcmp(how, "fileless"))
 		run_code_without_file();
+	else if (!strcmp(how, "spawn"))
+		spawn_threads();
 	else if (!strcmp(how, "signals"))
 		take_signals();
 	else if (strcmp(how, "abort"))
-		errx(2, "usage: core_crash abort|steps|fileless|signals|exec PROGRAM [ARG...]");
+		errx(2, "usage: core_crash abort|steps|fileless|spawn|signals|exec PROGRAM [ARG...]");
 	abort();
 }
