@@ -224,12 +224,14 @@ static const char *find_tracefs(const struct run_event *event)
 
 static void set_tracepoint(struct run_event *event, const char *system, const char *name)
 {
-	const char *tracefs = find_tracefs(event);
-	char *line, *path = format("%s/events/%s/%s/id", tracefs, system, name);
 	unsigned long long id;
+	const char *tracefs;
+	char *line, *path;
 
-	if (strpbrk(path, "*?["))
+	if (strpbrk(event->text, "*?["))
 		usage_error("%s: name each tracepoint, since each takes a buffer", event->text);
+	tracefs = find_tracefs(event);
+	path = format("%s/events/%s/%s/id", tracefs, system, name);
 	line = read_line(path);
 	if (!line && errno == EACCES)
 		die("%s: %s; to let a group read it: mount -o remount,mode=750,gid=GROUP %s",
