@@ -154,7 +154,7 @@ int main(int argc, char **argv)
 			wake_threads(letter == 'c');
 		else if (letter == 'f')
 			fork_and_abort();
-		else if (letter != 'e' || execl(argv[0], argv[0], "1", "1", NULL))
+		else if (letter != 'e' || execlp(argv[0], argv[0], "1", "1", NULL))
 			err(1, "order %c", letter);
 	}
 }

@@ -1,38 +1,34 @@
 // SPDX-License-Identifier: GPL-2.0
 // build: -nostdlib -no-pie -fno-pie -fno-stack-protector -fcf-protection=none -O1
 /*
- * ping_steps: in each of 1,000 rounds, take some branches that differ from round
- * to round, write a byte to descriptor 3 and read one from descriptor 4. Then read
- * from descriptor 5 and exit. What the calls return changes no branch.
+ * ping_steps: take some branches that differ from round to round, write a newline
+ * to descriptor 3 and read a byte from descriptor 4, until there is none.
  */
 #include <asm/unistd.h>
 
-#define ROUNDS	1000
-
-static char byte;
-
-static void call(long number, long argument)
+static long call(long number, long argument, const char *byte)
 {
-	asm volatile("syscall" : "+a" (number) : "D" (argument), "S" (&byte), "d" (1)
+	asm volatile("syscall" : "+a" (number) : "D" (argument), "S" (byte), "d" (1)
 		     : "rcx", "r11", "memory");
+	return number;
 }
 
-static __attribute__((__noipa__)) void ping(void)
+static __attribute__((__noipa__)) long ping(void)
 {
-	call(__NR_write, 3);
-	call(__NR_read, 4);
+	static char byte;
+
+	call(__NR_write, 3, "\n");
+	return call(__NR_read, 4, &byte);
 }
 
 void _start(void)
 {
 	unsigned int x = 1;
 
-	for (int round = 0; round < ROUNDS; round++) {
+	do {
 		x = x * 1103515245 + 12345;
 		for (unsigned int i = x >> 30; i; i--)
 			asm volatile("");
-		ping();
-	}
-	call(__NR_read, 5);
-	call(__NR_exit, 0);
+	} while (ping() == 1);
+	call(__NR_exit, 0, 0);
 }
