@@ -231,6 +231,27 @@ static bool put_sample(const struct perf_event_header *record, const struct perf
 	return true;
 }
 
+static void note_cpu(__s32 cpu)
+{
+	if (cpu >= (__s32)nr_cpus && cpu <= USHRT_MAX)
+		nr_cpus = cpu + 1;
+}
+
+/* Whether all samples of this @type can be given to perf_data_sample(), which adds nothing. */
+bool perf_data_takes_samples(__u64 type)
+{
+	for (size_t i = 0; i < nr_evsels && !(type & PERF_SAMPLE_IP); i++)
+		if (evsels[i].event->attr.sample_type == type && needs_ip(evsels[i].event))
+			return false;
+	return type & PERF_SAMPLE_IDENTIFIER;
+}
+
+void perf_data_sample(const struct perf_event_header *record, __s32 cpu)
+{
+	note_cpu(cpu);
+	put(record, record->size);
+}
+
 /* Returns false if the record would outgrow its size field. */
 bool perf_data_record(const struct perfbuf_item *item)
 {
@@ -238,9 +259,7 @@ bool perf_data_record(const struct perfbuf_item *item)
 	const struct perf_event_attr *attr = &item->event->attr;
 	struct origin origin = { item->event, item->time, item->cpu, item->pid, item->tid };
 
-	if (item->cpu >= (__s32)nr_cpus && item->cpu <= USHRT_MAX)
-		nr_cpus = item->cpu + 1;
-
+	note_cpu(item->cpu);
 	if (record->type == PERF_RECORD_SAMPLE)
 		return put_sample(record, item->event);
 	if (!(attr->sample_type & PERF_SAMPLE_IDENTIFIER) || !attr->sample_id_all ||

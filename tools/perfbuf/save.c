@@ -51,18 +51,66 @@ static void write_loss(const struct perfbuf_item *item, __u64 count, struct loss
 	perf_data_make(PERF_RECORD_LOST, 0, &origin, body, sizeof(body), NULL);
 }
 
+/* The fields of a sample that come before its CPU */
+#define BEFORE_CPU	(PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | \
+			 PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR | PERF_SAMPLE_ID | \
+			 PERF_SAMPLE_STREAM_ID)
+
+/* @left is 0 if the file has no rounds. */
+static void count_record(size_t *left)
+{
+	if (!*left || --*left)
+		return;
+	perf_data_make(PERF_TOOL_FINISHED_ROUND, 0, NULL, NULL, 0, NULL);
+	*left = ROUND;
+}
+
+/* Most records are samples like the @last, and go into the file as they are. */
+static ssize_t write_alike(struct perfbuf_stream *stream, const struct perfbuf_item *last,
+			   size_t *round)
+{
+	__u64 type = last->event->attr.sample_type, epoch = last->realtime - last->time;
+	size_t task_at = type & PERF_SAMPLE_IP ? 3 : 2, cpu_at = 0;
+	const struct perf_event_header *const *records;
+	struct perfbuf_item task = {};
+	ssize_t nr;
+
+	if (last->record->type != PERF_RECORD_SAMPLE || !(type & PERF_SAMPLE_TID) ||
+	    !perf_data_takes_samples(type))
+		return 0;
+	if (type & PERF_SAMPLE_CPU)
+		cpu_at = 1 + __builtin_popcountll(type & BEFORE_CPU);
+	if (!last->realtime)
+		epoch = 0;
+
+	while ((nr = perfbuf_stream_next_batch(stream, type, &records)) > 0) {
+		for (ssize_t i = 0; i < nr; i++) {
+			const __u64 *words = (const void *)records[i];
+			const __s32 *ids = (const void *)&words[task_at];
+
+			task.pid = ids[0];
+			task.tid = ids[1];
+			task.realtime = epoch ? epoch + words[task_at + 1] : 0;
+			tasks_introduce(&task);
+			perf_data_sample(records[i], cpu_at ? *(const __s32 *)&words[cpu_at] : -1);
+			count_record(round);
+		}
+	}
+	return nr;
+}
+
 static void write_records(const struct perfbuf_log *log, struct perfbuf_stream *stream,
 			  struct losses *losses)
 {
 	const struct origin nobody = { .pid = -1, .tid = -1 };
 	const struct perfbuf_item *item;
-	bool rounds = true;
-	size_t nr = 0;
+	size_t round = ROUND;
 	int ret;
 
 	/* The records that go with a trace are not all in order. */
 	for (size_t i = 0; i < log->nr_buffers; i++)
-		rounds &= !log->buffers[i]->aux_size;
+		if (log->buffers[i]->aux_size)
+			round = 0;
 
 	while ((ret = perfbuf_stream_next(stream, &item)) > 0) {
 		if (item->type == PERFBUF_GAP || item->type == PERFBUF_STATE)
@@ -77,8 +125,9 @@ static void write_records(const struct perfbuf_log *log, struct perfbuf_stream *
 		if (!perf_data_record(item))
 			write_loss(item, 1, losses);
 		tasks_complete(item);
-		if (rounds && !(++nr % ROUND))
-			perf_data_make(PERF_TOOL_FINISHED_ROUND, 0, NULL, NULL, 0, NULL);
+		count_record(&round);
+		if (write_alike(stream, item, &round))
+			die_reading(log);
 	}
 	if (ret)
 		die_reading(log);
@@ -198,16 +247,47 @@ static struct perfbuf_log *choose_log(const struct logs *logs, const char *sourc
 	die("%s: several logs; --log chooses from: %s", source, log_names(logs));
 }
 
+/* next_option(), with the options that save and show share, which it deals with. */
+int next_own_option(int argc, char **argv, const char *letters, const struct option *own)
+{
+	static const struct option shared[] = {
+		{ "vmlinux",	required_argument,	NULL, 'k' },
+		{ "modules",	required_argument,	NULL, 'm' },
+		{ "tid",	required_argument,	NULL, 't' },
+		{ "symfs",	required_argument,	NULL, 'y' },
+		{}
+	};
+	static struct option *all;
+	static size_t nr;
+
+	if (!all) {
+		while (own->name)
+			*append(all, nr) = *own++;
+		for (size_t i = 0; i < ARRAY_SIZE(shared); i++)
+			*append(all, nr) = shared[i];
+	}
+	for (;;) {
+		int option = next_option(argc, argv, letters, all);
+
+		if (option == 'k')
+			text_options.vmlinux = optarg;
+		else if (option == 'm')
+			text_options.modules = optarg;
+		else if (option == 't')
+			choose_thread(optarg);
+		else if (option == 'y')
+			choose_symfs(optarg);
+		else
+			return option;
+	}
+}
+
 static int save(int argc, char **argv)
 {
 	static const struct option options[] = {
 		{ "output",	required_argument,	NULL, 'o' },
 		{ "aux",	no_argument,		NULL, 'a' },
 		{ "log",	required_argument,	NULL, 'l' },
-		{ "vmlinux",	required_argument,	NULL, 'k' },
-		{ "modules",	required_argument,	NULL, 'm' },
-		{ "tid",	required_argument,	NULL, 't' },
-		{ "symfs",	required_argument,	NULL, 'y' },
 		{ "help",	no_argument,		NULL, 'h' },
 		{}
 	};
@@ -217,20 +297,12 @@ static int save(int argc, char **argv)
 	bool aux = false;
 	int option;
 
-	while ((option = next_option(argc, argv, "o:", options)) != -1) {
+	while ((option = next_own_option(argc, argv, "o:", options)) != -1) {
 		aux |= option == 'a';
 		if (option == 'o')
 			output = optarg;
 		if (option == 'l')
 			name = optarg;
-		if (option == 'k')
-			text_options.vmlinux = optarg;
-		if (option == 'm')
-			text_options.modules = optarg;
-		if (option == 't')
-			choose_thread(optarg);
-		if (option == 'y')
-			choose_symfs(optarg);
 	}
 	source = operand(argc, argv, "SOURCE");
 	if (!output || !*output)
@@ -260,7 +332,7 @@ static const struct command command = {
 		"  -o, --output FILE   mode 0600; it appears when it is complete\n"
 		"  --aux               only the bytes of one buffer's AUX ring, oldest first\n"
 		"  --log NAME          this log of a dump or of last-boot\n"
-		TID_HELP SYMFS_HELP TEXT_OPTIONS_HELP,
+		SHARED_OPTIONS_HELP,
 	.run = save,
 };
 

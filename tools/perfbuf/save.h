@@ -32,6 +32,8 @@ struct origin {
 
 void perf_data_begin(const struct perfbuf_log *log);
 bool perf_data_record(const struct perfbuf_item *item);
+bool perf_data_takes_samples(__u64 type);
+void perf_data_sample(const struct perf_event_header *record, __s32 cpu);
 void perf_data_make(__u32 type, __u16 misc, const struct origin *origin, const void *body,
 		    size_t size, const char *string);
 void perf_data_aux(struct perfbuf_aux *aux, __u64 from, __u64 to);
@@ -51,10 +53,6 @@ struct text_options {
 	const char *vmlinux, *modules;
 };
 
-#define TEXT_OPTIONS_HELP \
-	"  --vmlinux FILE      the kernel of another boot, unless it is the running one\n" \
-	"  --modules DIR       its modules, unless they are in /lib/modules\n"
-
 extern struct text_options text_options;
 
 struct text *kernel_copy_text(struct perfbuf_log *log);
@@ -72,6 +70,13 @@ struct tail {
 
 /* save.c: @tail may be NULL. False if the log is of traces, and none of them decodes. */
 bool save_log(struct perfbuf_log *log, const char *output, const struct tail *tail);
+
+#define SHARED_OPTIONS_HELP \
+	TID_HELP SYMFS_HELP \
+	"  --vmlinux FILE      the kernel of another boot, unless it is the running one\n" \
+	"  --modules DIR       its modules, unless they are in /lib/modules\n"
+
+int next_own_option(int argc, char **argv, const char *letters, const struct option *own);
 
 /* trace.c */
 bool is_branch_trace(const struct perfbuf_buffer *buffer);

@@ -269,10 +269,6 @@ static int show_source(int argc, char **argv)
 		{ "cpu",	required_argument,	NULL, 'C' },
 		{ "log",	required_argument,	NULL, 'l' },
 		{ "last",	required_argument,	NULL, 'n' },
-		{ "vmlinux",	required_argument,	NULL, 'k' },
-		{ "modules",	required_argument,	NULL, 'm' },
-		{ "tid",	required_argument,	NULL, 't' },
-		{ "symfs",	required_argument,	NULL, 'y' },
 		{ "help",	no_argument,		NULL, 'h' },
 		{}
 	};
@@ -280,7 +276,7 @@ static int show_source(int argc, char **argv)
 	const char *source, *name = NULL;
 	int option;
 
-	while ((option = next_option(argc, argv, "fn:", options)) != -1) {
+	while ((option = next_own_option(argc, argv, "fn:", options)) != -1) {
 		json_output |= option == 'j';
 		show.follow |= option == 'f';
 		show.summary |= option == 'S';
@@ -288,14 +284,6 @@ static int show_source(int argc, char **argv)
 			show.cursor_path = optarg;
 		if (option == 'l')
 			name = optarg;
-		if (option == 'k')
-			text_options.vmlinux = optarg;
-		if (option == 'm')
-			text_options.modules = optarg;
-		if (option == 't')
-			choose_thread(optarg);
-		if (option == 'y')
-			choose_symfs(optarg);
 		if (option == 'n' && !parse_number(optarg, LAST_MAX, &show.last))
 			usage_error("--last: '%s' is not a number up to %d", optarg, LAST_MAX);
 		if (option == 'C')
@@ -326,7 +314,7 @@ static const struct command command = {
 		"  --cpu LIST          of these CPUs only, such as 0,2-3\n"
 		"  --log NAME          only this log of a dump or of last-boot\n"
 		"  -n, --last N        branches of each trace; 20 by default, 0 to decode none\n"
-		TID_HELP SYMFS_HELP TEXT_OPTIONS_HELP,
+		SHARED_OPTIONS_HELP,
 	.run = show_source,
 };
 

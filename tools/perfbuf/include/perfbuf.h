@@ -24,6 +24,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <sys/types.h>
 
 #include <linux/perf_buffer.h>
 #include <linux/perf_buffer_mce.h>
@@ -179,6 +180,14 @@ void perfbuf_reader_free(struct perfbuf_reader *reader);
 int perfbuf_reader_refresh(struct perfbuf_reader *reader, struct perfbuf_counts *counts);
 /* 1, or 0 at the end of what was taken in. @item is good until the next call. */
 int perfbuf_reader_next(struct perfbuf_reader *reader, struct perfbuf_item *item);
+/*
+ * The quick way: the next records, whole and oldest first, but not parsed, so only
+ * their sizes are checked. They are good until the next call. Returns how many; 0 if
+ * what comes next takes perfbuf_reader_next(): a loss, a machine check, a record in a
+ * dump, or the end.
+ */
+ssize_t perfbuf_reader_next_batch(struct perfbuf_reader *reader,
+				  const struct perf_event_header *const **records);
 /* Go back to where the last refresh left the reader. */
 void perfbuf_reader_rewind(struct perfbuf_reader *reader);
 const struct perfbuf_cursor *perfbuf_reader_tell(const struct perfbuf_reader *reader);
@@ -252,6 +261,13 @@ struct perfbuf_stream *perfbuf_stream_new(struct perfbuf_log *log,
 void perfbuf_stream_free(struct perfbuf_stream *stream);
 int perfbuf_stream_refresh(struct perfbuf_stream *stream);
 int perfbuf_stream_next(struct perfbuf_stream *stream, const struct perfbuf_item **item);
+/*
+ * The quick way: the next records, as far as they are samples with this @sample_type.
+ * They parse, and are good until the next call. Returns how many; 0 if what comes next
+ * takes perfbuf_stream_next(), as any record may.
+ */
+ssize_t perfbuf_stream_next_batch(struct perfbuf_stream *stream, __u64 sample_type,
+				  const struct perf_event_header *const **records);
 /* The place in log->buffers[@index]. Seek before the buffer's first refresh. */
 int perfbuf_stream_seek(struct perfbuf_stream *stream, size_t index,
 			const struct perfbuf_cursor *cursor);

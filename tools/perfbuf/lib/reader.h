@@ -44,11 +44,6 @@ struct perfbuf_reader {
 	const struct perf_event_header **batched_from;	/* @next, as a stream began a batch */
 };
 
-ssize_t perfbuf_reader_next_batch(struct perfbuf_reader *reader,
-				  const struct perf_event_header *const **records);
-ssize_t perfbuf_stream_next_batch(struct perfbuf_stream *stream, __u64 sample_type,
-				  const struct perf_event_header *const **records);
-
 /* record.c */
 void perfbuf__lay_out(struct layout *layout, const struct perfbuf_event *event, bool several);
 
