@@ -93,6 +93,6 @@ int main(int argc, char **argv)
 	else if (!strcmp(how, "signals"))
 		take_signals();
 	else if (strcmp(how, "abort"))
-		errx(2, "usage: core_crash abort|steps|fileless|spawn|signals|exec PROGRAM [ARG...]");
+		errx(2, "usage: core_crash abort|steps|fileless|spawn|signals|exec PROGRAM...");
 	abort();
 }
