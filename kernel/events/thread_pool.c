@@ -224,9 +224,10 @@ static void pin_or_run_on(struct perf_thread *t)
 	t->gap_begin = t->gap_begin ?: t->set->clock();
 }
 
+/* Not one that another thread has unpinned meanwhile: its work is queued. */
 static void retry_later(struct perf_thread *t)
 {
-	if (t->event && !t->rb)
+	if (t->event && t->gap_begin)
 		mod_timer(&t->retry, jiffies + PERF_PIN_RETRY);
 }
 
