@@ -303,14 +303,29 @@ static bool improve_all(enum choice_kind kind, bool (*how)(size_t choice))
 	return better;
 }
 
+/* If only modules are in doubt, few spans matter. The kernel gets into one by a TIP. */
+static bool may_pass_site(const struct span *span)
+{
+	if (text->patches[0].site < text->end)
+		return true;
+	for (size_t i = 0; i < span->nr_tips; i++)
+		if (span->tips[i].ip >= text->end)
+			return true;
+	return false;
+}
+
 static void add_span(struct perfbuf_aux *aux, __u64 from, __u64 to)
 {
-	struct span *span = append(spans, nr_spans);
+	struct span span = { .size = MIN(to - from, SPAN_MAX), .stale = true };
 
-	span->size = MIN(to - from, SPAN_MAX);
-	span->bytes = pt_read_span(aux, from, span->size);
-	span->nr_tips = pt_list_tips(span->bytes, span->size, &span->tips);
-	span->stale = true;
+	span.bytes = pt_read_span(aux, from, span.size);
+	span.nr_tips = pt_list_tips(span.bytes, span.size, &span.tips);
+	if (may_pass_site(&span)) {
+		*append(spans, nr_spans) = span;
+		return;
+	}
+	free(span.bytes);
+	free(span.tips);
 }
 
 static void add_spans(struct perfbuf_aux *aux, __u64 wanted)
