@@ -2,7 +2,6 @@
 """The quick ways of show and save give what the general ways do."""
 
 import random
-import resource
 import struct
 
 import pytest
@@ -92,11 +91,3 @@ def test_runs_of_samples_are_merged_as_single_ones_are(tmp_path, seed):
     assert [record for kind, record in saved_records(tmp_path / "out")
             if kind in (image.RECORD_SAMPLE, image.RECORD_COMM)] == [
         each[-1] for each in sorted(wanted)]
-
-
-@pytest.mark.parametrize("limit", [1 << 20, (5 << 20) + 1])
-def test_a_write_that_fails_in_the_background_leaves_no_file(tmp_path, limit):
-    path = image.pt_image(bytes(8 << 20), aux_head=8 << 20).save(tmp_path / "cpu0")
-    done = perfbuf("save", path, "--aux", "-o", tmp_path / "out", status=1,
-                   preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit)))
-    assert "out: File too large" in done.stderr and list(tmp_path.iterdir()) == [path]

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The output of "save": made under a hidden name beside its own, then renamed. */
-#include <aio.h>
 #include <dirent.h>
 #include <fcntl.h>
 #include <libgen.h>
@@ -20,21 +19,11 @@ static const char * const parts[] = {
 	[OUT_MODULES]	= KCORE_DIR "/modules",
 };
 
-#define BLOCK_SIZE	(512 << 10)
-#define NR_BLOCKS	4
-
-/* While one is filled, the others are being written. */
-struct block {
-	char bytes[BLOCK_SIZE];
-	struct aiocb write;		/* aio_nbytes is 0 unless it is under way */
-};
-
 struct outfile {
 	int fd;
-	__u64 written;			/* or under way */
+	__u64 written;
 	size_t nr_pending;
-	struct block *filling;
-	struct block blocks[NR_BLOCKS];
+	char pending[256 << 10];
 };
 
 static char *final, *hidden;
@@ -152,7 +141,6 @@ struct outfile *outfile_open(enum outfile_part part)
 {
 	struct outfile *file = must(calloc(1, sizeof(*file)));
 
-	file->filling = file->blocks;
 	file->fd = hidden_fd;
 	if (is_directory)
 		file->fd = openat(hidden_fd, parts[part], O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
@@ -173,71 +161,31 @@ static void write_at(struct outfile *file, __u64 offset, const void *bytes, size
 	}
 }
 
-/* What it left undone is tried again, which also gives the reason. */
-static void await(struct outfile *file, struct block *block)
-{
-	struct aiocb *write = &block->write;
-	ssize_t done;
-
-	if (!write->aio_nbytes)
-		return;
-	while (aio_error(write) == EINPROGRESS)
-		aio_suspend((const struct aiocb *[]){ write }, 1, NULL);
-	done = aio_return(write);
-	done = MAX(done, 0);
-	write_at(file, write->aio_offset + done, block->bytes + done, write->aio_nbytes - done);
-	write->aio_nbytes = 0;
-}
-
 static void flush(struct outfile *file)
 {
-	for (int i = 0; i < NR_BLOCKS; i++)
-		await(file, &file->blocks[i]);
-	write_at(file, file->written, file->filling->bytes, file->nr_pending);
+	write_at(file, file->written, file->pending, file->nr_pending);
 	file->written += file->nr_pending;
 	file->nr_pending = 0;
 }
 
-/* The block is full. */
-static void next_block(struct outfile *file)
+static noinline void flush_and_write(struct outfile *file, const void *bytes, size_t size)
 {
-	struct block *block = file->filling;
-
-	block->write = (struct aiocb) {
-		.aio_fildes = file->fd,
-		.aio_offset = file->written,
-		.aio_buf = block->bytes,
-		.aio_nbytes = BLOCK_SIZE,
-		.aio_sigevent.sigev_notify = SIGEV_NONE,
-	};
-	if (aio_write(&block->write)) {
-		block->write.aio_nbytes = 0;
-		flush(file);
+	flush(file);
+	if (size > sizeof(file->pending)) {
+		write_at(file, file->written, bytes, size);
+		file->written += size;
 		return;
 	}
-	file->written += BLOCK_SIZE;
-	file->nr_pending = 0;
-	file->filling = &file->blocks[(block + 1 - file->blocks) % NR_BLOCKS];
-	await(file, file->filling);
-}
-
-static noinline void fill_blocks(struct outfile *file, const void *bytes, size_t size)
-{
-	for (size_t part; size; bytes += part, size -= part) {
-		part = MIN(size, BLOCK_SIZE - file->nr_pending);
-		memcpy(file->filling->bytes + file->nr_pending, bytes, part);
-		file->nr_pending += part;
-		if (file->nr_pending == BLOCK_SIZE)
-			next_block(file);
-	}
+	memcpy(file->pending, bytes, size);
+	file->nr_pending = size;
 }
 
 void outfile_write(struct outfile *file, const void *bytes, size_t size)
 {
-	char *to = file->filling->bytes + file->nr_pending;
+	char *to = file->pending + file->nr_pending;
 
-	if (size >= BLOCK_SIZE - file->nr_pending) {
-		fill_blocks(file, bytes, size);
+	if (size > sizeof(file->pending) - file->nr_pending) {
+		flush_and_write(file, bytes, size);
 		return;
 	}
 	file->nr_pending += size;
@@ -252,13 +200,12 @@ void outfile_pad(struct outfile *file, size_t size)
 
 void outfile_copy_aux(struct outfile *file, struct perfbuf_aux *aux, __u64 from, __u64 to)
 {
-	for (size_t part; from < to; from += part) {
-		part = MIN(to - from, BLOCK_SIZE - file->nr_pending);
-		if (perfbuf_aux_read(aux, file->filling->bytes + file->nr_pending, from, part))
+	while (from < to) {
+		flush(file);
+		file->nr_pending = MIN(to - from, sizeof(file->pending));
+		if (perfbuf_aux_read(aux, file->pending, from, file->nr_pending))
 			die("%s: %s", aux->buffer->name, perfbuf_error());
-		file->nr_pending += part;
-		if (file->nr_pending == BLOCK_SIZE)
-			next_block(file);
+		from += file->nr_pending;
 	}
 }
 
