@@ -90,7 +90,7 @@ class Bench:
             child = subprocess.Popen(
                 [*(["prlimit", f"--fsize={OUTPUT_MAX}", "/usr/bin/time", "-f%M", f"-o{peak}"]
                    if check else []), *job.command],
-                stdin=subprocess.DEVNULL, stdout=output, start_new_session=True,
+                stdin=subprocess.DEVNULL, stdout=output, process_group=0,
                 env={"PATH": "/usr/bin:/bin", "PERF_CONFIG": os.devnull})
             signal.signal(signal.SIGALRM, lambda *_: os.killpg(child.pid, signal.SIGKILL))
             signal.alarm(SECONDS)
