@@ -49,7 +49,9 @@ def growth(machine: Machine) -> list[Row]:
 
 def read(machine: Machine) -> list[Row]:
     ours, theirs = machine.run("guest", "read log"), machine.run("stock", "read ftrace")["ftrace"]
-    return [Row("Reading a record, parsed into an item", ours["items"], machine.unit,
+    return [Row("Reading a record with the library, in batches", ours["batches"], machine.unit,
+                "trace_pipe_raw", theirs, 0.75),
+            Row("The same, each parsed into an item", ours["items"], machine.unit,
                 "trace_pipe_raw", theirs)]
 
 

@@ -46,7 +46,7 @@ static void report_functions(void)
 		int count;
 	} seen[256];
 	FILE *trace = fdopen(open_file(TRACING "trace", O_RDONLY), "r");
-	char line[512], name[128];
+	char line[512], name[128] = "";
 	size_t i;
 
 	while (fgets(line, sizeof(line), trace)) {
@@ -58,7 +58,7 @@ static void report_functions(void)
 			if (i == 254)
 				errx(1, "too many functions");
 		}
-		strcpy(seen[i].name, name);
+		memcpy(seen[i].name, name, sizeof(name));
 		seen[i].count++;
 	}
 	for (i = 0; seen[i].count; i++)

@@ -8,6 +8,23 @@
 
 #define ROUNDS 2
 
+static void read_batches(struct perfbuf_reader *reader, __u64 count)
+{
+	const struct perf_event_header *const *records;
+	struct tally tally = {};
+	ssize_t size;
+
+	refresh(reader);
+	while ((size = perfbuf_reader_next_batch(reader, &records)) > 0) {
+		for (ssize_t i = 0; i < size; i++) {
+			const struct sample *sample = (const void *)records[i];
+
+			take(&tally, sample->time, &sample->payload);
+		}
+	}
+	expect_all(&tally, count);
+}
+
 static void measure_log(const char *name, void (*drain)(struct perfbuf_reader *, __u64))
 {
 	struct perfbuf_reader *reader;
@@ -49,6 +66,7 @@ int main(int argc, char **argv)
 	if (argc > 1 && !strcmp(argv[1], "ftrace")) {
 		measure_ftrace();
 	} else {
+		measure_log("batches", read_batches);
 		measure_log("items", read_items);
 	}
 	return 0;

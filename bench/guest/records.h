@@ -7,14 +7,17 @@
 
 #include <perfbuf.h>
 
-#define RING_SIZE	(1 << 20)
+#define RING_SIZE	(256 * PAGE)
 #define RECORDS		16384
 #define TRACEPOINT	TRACING "events/bench/bench_value/"
 
-/* The tracepoint's fields */
+/* The tracepoint's fields, which the rings align to 4 bytes. */
+#pragma pack(push, 4)
 struct payload {
 	__u64 common, value;
-} __attribute__((packed));
+};
+
+#pragma pack(pop)
 
 /* A sample with PERF_SAMPLE_TIME and PERF_SAMPLE_RAW */
 struct sample {
@@ -106,10 +109,10 @@ static inline int open_ftrace(void)
 
 static inline void read_ftrace(int fd, __u64 count)
 {
-	static struct {
+	static _Alignas(PAGE) struct {
 		__u64 time, size;
 		__u32 words[(PAGE - 16) / 4];
-	} page __attribute__((aligned(PAGE)));
+	} page;
 	struct tally tally = {};
 
 	while (read(fd, &page, sizeof(page)) > 0) {

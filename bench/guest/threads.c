@@ -8,7 +8,6 @@
  */
 #include "bench.h"
 
-#include <elf.h>
 #include <linux/perf_buffer_thread.h>
 #include <pthread.h>
 #include <semaphore.h>
@@ -18,13 +17,18 @@
 #define AUX_SIZE	(128 << 10)
 #define MOST		2000
 #define SWITCHES	512
-#define NORETCOMP	(1 << 11)
+#define NORETCOMP	0x800
 
 struct thread {
 	pid_t tid;
 	sem_t turn;
 	int fd;
 	struct perf_event_mmap_page *page;
+};
+
+struct note {
+	__u32 name_size, size, type;
+	char name[(sizeof(PERF_NOTE_NAME) + 3) & ~3];
 };
 
 static struct thread threads[MOST];
@@ -64,15 +68,15 @@ static __u64 check(const struct thread *thread)
 	const struct perf_buffer_control *control;
 	const struct perf_event_mmap_page *page = thread->page;
 	const struct perf_event_header *record;
-	const Elf64_Nhdr *note;
+	const struct note *note;
 	const void *desc;
 	char path[64];
 
 	if (held) {
 		snprintf(path, sizeof(path), "/proc/self/task/%d/perf_buffers", thread->tid);
 		note = (const void *)get(path);
-		expect("a note's type", note->n_type, PERF_NOTE_BUFFER);
-		page = (const void *)(note + 1) + ((note->n_namesz + 3) & ~3);
+		expect("a note's type", note->type, PERF_NOTE_BUFFER);
+		page = (const void *)(note + 1);
 	}
 	if (page && !page->aux_head)
 		errx(1, "thread %d has no trace", thread->tid);
@@ -95,6 +99,7 @@ static void *sleeper(void *self)
 	sem_post(&ready);
 	for (;;)
 		pause();
+	return NULL;
 }
 
 static void report_for(const char *what, int count, double value)
@@ -159,6 +164,7 @@ static void *player(void *arg)
 		}
 		sem_post(self == threads ? &other->turn : &ready);
 	}
+	return NULL;
 }
 
 /* Two threads wake each other and sleep. */
@@ -172,7 +178,7 @@ static double play(void)
 	return meter_stop(&meter, SWITCHES);
 }
 
-static void switches(bool repin)
+static void take_turns(bool repin)
 {
 	__u64 unpinned;
 
@@ -234,6 +240,6 @@ int main(int argc, char **argv)
 	if (!strcmp(argv[2], "create"))
 		create();
 	else
-		switches(repin);
+		take_turns(repin);
 	return 0;
 }

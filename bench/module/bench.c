@@ -40,6 +40,7 @@ static int do_trace(u64 count)
 		trace_bench_value(i);
 	return 0;
 }
+
 COMMAND(trace);
 
 /* ftrace's ring with no tracepoint in front. It adds the time itself. */
@@ -55,6 +56,7 @@ static int do_ring_write(u64 count)
 	}
 	return 0;
 }
+
 COMMAND(ring_write);
 
 static int do_ring_check(u64 count)
@@ -72,6 +74,7 @@ static int do_ring_check(u64 count)
 	}
 	return 0;
 }
+
 COMMAND(ring_check);
 
 /* A corrected error, logged from an interrupt as the CMCI handler does it. */
@@ -99,6 +102,7 @@ static int do_mce(u64 address)
 	hrtimer_start(&mce_timer, ms_to_ktime(1), HRTIMER_MODE_REL_HARD);
 	return 0;
 }
+
 COMMAND(mce);
 
 #ifdef CONFIG_PERF_BUFFER
@@ -143,6 +147,7 @@ static int do_create(u64 size)
 		log = rb;
 	return err;
 }
+
 COMMAND(create);
 
 static int do_write(u64 count)
@@ -163,6 +168,7 @@ static int do_write(u64 count)
 	}
 	return 0;
 }
+
 COMMAND(write);
 #endif /* CONFIG_PERF_BUFFER */
 
