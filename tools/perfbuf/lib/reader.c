@@ -134,6 +134,11 @@ struct span {
 	bool broken;
 };
 
+static __u16 size_at(const char *record)
+{
+	return ((const struct perf_event_header *)record)->size;
+}
+
 /*
  * List the whole records among the first @size of reader->bytes, oldest first.
  * Returns their size. It stops early, and says so, at a size that cannot be.
@@ -145,16 +150,23 @@ static size_t list_records(struct perfbuf_reader *reader, size_t size, bool *bro
 
 	*broken = false;
 	while (at < end) {
-		size_t step = ((const struct perf_event_header *)at)->size;
+		size_t step = size_at(at);
 
 		*broken = !step || step % 8;
 		if (*broken || step > (size_t)(end - at))
 			break;
+		*--next = (const void *)at;
+		at += step;
+
 		/* Most are as long as the last, and then the CPU need not wait for their size. */
-		do {
+		if ((size_t)(end - at) < 2 * step)
+			continue;
+		for (const char *last = end - 2 * step; at <= last; at += 2 * step) {
+			if (size_at(at) != step || size_at(at + step) != step)
+				break;
 			*--next = (const void *)at;
-			at += step;
-		} while (at <= end - step && ((const struct perf_event_header *)at)->size == step);
+			*--next = (const void *)(at + step);
+		}
 	}
 	reader->next = next;
 	return at - reader->bytes;
