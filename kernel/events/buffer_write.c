@@ -104,78 +104,99 @@ static __always_inline void __perf_buffer_commit(struct perf_buffer *rb)
 	perf_buffer_wake(rb, head);
 }
 
-static int perf_buffer_drop(struct perf_buffer *rb, int err)
+static int perf_buffer_drop(struct perf_buffer *rb)
 {
 	/* Not local: this can be the wrong CPU. */
 	atomic64_inc((atomic64_t *)&rb->held->control->data_dropped);
-	return err;
+	return -ENOSPC;
 }
 
-/* With preemption off. Follow success with __perf_buffer_commit(). */
-static __always_inline int
-perf_buffer_reserve(struct perf_output_handle *handle, struct perf_buffer *rb, unsigned int size)
+/*
+ * Claim @size bytes at @offset, which is not yet wrapped. With preemption off.
+ * Follow success with __perf_buffer_commit(), failure with perf_buffer_overrun().
+ */
+static __always_inline bool
+perf_buffer_reserve(struct perf_buffer *rb, unsigned int size, unsigned long *offset)
 {
 	struct perf_buffer_control *control = rb->held->control;
 	local64_t *reserve = perf_counter(&control->data_reserve);
-	unsigned int page_shift = PAGE_SHIFT + page_order(rb);
-	unsigned long offset;
 	u64 limit;
 	s64 old;
 
-	WRITE_ONCE(rb->nest, READ_ONCE(rb->nest) + 1);
+	/* Whoever interrupts this leaves the count as it was. */
+	barrier();
+	rb->nest++;
 	barrier();
 
 	/*
 	 * Published records may be overwritten. Those of the writers that we
 	 * interrupted may not, as they would then store on top of ours.
 	 */
-	limit = perf_data_size(rb) + (rb->overwrite ? perf_held_head(rb) : 0);
+	limit = perf_data_size(rb) + (likely(rb->overwrite) ? perf_held_head(rb) : 0);
 
 	old = local64_read(reserve);
 	do {
-		if (unlikely(old + size > limit)) {
-			/* Later, smaller records would leave a hole behind them. */
-			if (!rb->overwrite)
-				atomic_or(PERF_BUFFER_STATE_FULL, perf_held_state(rb->held));
-			__perf_buffer_commit(rb);
-			return perf_buffer_drop(rb, -ENOSPC);
-		}
+		if (unlikely(old + size > limit))
+			return false;
 	} while (!local64_try_cmpxchg(reserve, &old, old + size));
 
 	smp_wmb(); /* A, matches D */
 	if (likely(size))
 		local64_inc(perf_counter(&control->data_records));
 
-	offset = -(unsigned long)(old + size);
+	*offset = -(unsigned long)(old + size);
+	return true;
+}
+
+static noinline int perf_buffer_overrun(struct perf_buffer *rb)
+{
+	/* Later, smaller records would leave a hole behind them. */
+	if (!rb->overwrite)
+		atomic_or(PERF_BUFFER_STATE_FULL, perf_held_state(rb->held));
+	__perf_buffer_commit(rb);
+	return perf_buffer_drop(rb);
+}
+
+static __always_inline void
+perf_buffer_seek(struct perf_output_handle *handle, struct perf_buffer *rb, unsigned long offset)
+{
+	unsigned int page_shift = PAGE_SHIFT + page_order(rb);
+
 	handle->rb = rb;
 	handle->page = (offset >> page_shift) & (rb->nr_pages - 1);
 	offset &= (1UL << page_shift) - 1;
 	handle->addr = rb->data_pages[handle->page] + offset;
 	handle->size = (1UL << page_shift) - offset;
-	return 0;
+}
+
+/* Apart, so that the caller has nothing to do after it and saves no registers. */
+static noinline int perf_buffer_output_fail(struct perf_buffer *rb, struct perf_event *event,
+					    bool overrun)
+{
+	int err = overrun ? perf_buffer_overrun(rb) : perf_buffer_drop(rb);
+
+	atomic64_inc(&event->lost_samples);
+	preempt_enable();
+	return err;
 }
 
 /* perf_output_begin() for a held buffer */
 int perf_buffer_output_begin(struct perf_output_handle *handle, struct perf_buffer *rb,
 			     struct perf_event *event, unsigned int size)
 {
-	int err;
+	unsigned long offset;
 
 	preempt_disable();
 
 	/* A child event that is removed at exec() reports from any CPU. */
 	if (unlikely(rb->paused || perf_buffer_state(rb) & PERF_BUFFER_STATE_FULL ||
 		     (rb->held->cpu != smp_processor_id() && rb->held->cpu != -1)))
-		err = perf_buffer_drop(rb, -ENOSPC);
-	else
-		err = perf_buffer_reserve(handle, rb, size);
+		return perf_buffer_output_fail(rb, event, false);
 
-	if (unlikely(err)) {
-		atomic64_inc(&event->lost_samples);
-		preempt_enable();
-		return err;
-	}
+	if (unlikely(!perf_buffer_reserve(rb, size, &offset)))
+		return perf_buffer_output_fail(rb, event, true);
 
+	perf_buffer_seek(handle, rb, offset);
 	handle->event = event;
 	handle->flags = 0;
 	return 0;
@@ -197,7 +218,7 @@ void perf_output_count_records(struct perf_output_handle *handle, unsigned int n
 }
 
 /* The reset that follows a fatal error may not write the caches back. */
-static noinline void perf_buffer_flush(struct perf_buffer *rb, int page, void *addr, size_t size)
+static void perf_buffer_flush(struct perf_buffer *rb, int page, void *addr, size_t size)
 {
 	struct perf_held *held = rb->held;
 
@@ -211,6 +232,24 @@ static noinline void perf_buffer_flush(struct perf_buffer *rb, int page, void *a
 
 	perf_held_flush(held, held->control, sizeof(*held->control));
 	perf_held_flush(held, &rb->user_page->data_head, sizeof(u64));
+}
+
+/* The end of perf_buffer_write(), for a record that crosses a page or is to be flushed. */
+static noinline void perf_buffer_write_slow(struct perf_buffer *rb, unsigned long offset,
+					    const void *record, unsigned int size)
+{
+	struct perf_output_handle handle;
+	void *addr;
+	int page;
+
+	perf_buffer_seek(&handle, rb, offset);
+	page = handle.page;
+	addr = handle.addr;
+	__output_copy(&handle, record, size);
+	__perf_buffer_commit(rb);
+
+	if (rb->held->source)
+		perf_buffer_flush(rb, page, addr, size);
 }
 
 /**
@@ -231,8 +270,7 @@ int perf_buffer_write(struct perf_buffer *rb, const struct perf_event_header *re
 			     PERF_BUFFER_STATE_ENDED;
 	struct perf_output_handle handle;
 	unsigned int size = record->size;
-	int err, page;
-	void *addr;
+	unsigned long offset;
 
 	if (unlikely(!size || !IS_ALIGNED(size, sizeof(u64))))
 		return -EINVAL;
@@ -243,19 +281,19 @@ int perf_buffer_write(struct perf_buffer *rb, const struct perf_event_header *re
 		return -EXDEV;
 
 	if (unlikely(perf_buffer_state(rb) & refusing))
-		return perf_buffer_drop(rb, -ENOSPC);
+		return perf_buffer_drop(rb);
 
-	err = perf_buffer_reserve(&handle, rb, size);
-	if (unlikely(err))
-		return err;
+	if (unlikely(!perf_buffer_reserve(rb, size, &offset)))
+		return perf_buffer_overrun(rb);
 
-	page = handle.page;
-	addr = handle.addr;
-	__output_copy(&handle, record, size);
+	perf_buffer_seek(&handle, rb, offset);
+	if (unlikely(size > handle.size || rb->held->source)) {
+		perf_buffer_write_slow(rb, offset, record, size);
+		return 0;
+	}
+
+	memcpy(handle.addr, record, size);
 	__perf_buffer_commit(rb);
-
-	if (unlikely(rb->held->source))
-		perf_buffer_flush(rb, page, addr, size);
 	return 0;
 }
 EXPORT_SYMBOL_GPL(perf_buffer_write);
