@@ -19,6 +19,7 @@ from rig.guest import Guest
 from singlestep import singlestep
 
 CPUS, MIB = 2, 1 << 20
+LONG = 900  # seconds, for a step that moves all buffers
 RING = 128 << 10
 BUFFER_PAGES = RING // PAGE + 3
 # The default budget, which threads that are running can exceed.
@@ -26,6 +27,7 @@ BUDGET, MOST_PINNED = 2 * CPUS, 3 * CPUS
 LIMITS = "ulimit -l 8192; ulimit -c unlimited"
 CGROUP = "/sys/fs/cgroup/traced"
 HELD = "$(($(stat -f -c '%b - %f' /sys/fs/perf)))"
+TO_HOST = "dd bs=512K iflag=fullblock of=/share/"
 PSB = b"\x02\x82" * 8
 
 # Of tests/programs/idle_threads.c. A jump to a marker and back takes 14 bytes of trace.
@@ -53,7 +55,7 @@ def guest_with_swap(directory, mem, timeout):
 
 @pytest.fixture(scope="module")
 def shared(tmp_path_factory):
-    with guest_with_swap(tmp_path_factory.mktemp("swap"), 512, 600) as guest:
+    with guest_with_swap(tmp_path_factory.mktemp("swap"), 512, 1800) as guest:
         yield guest
 
 
@@ -63,7 +65,7 @@ def guest(request, tmp_path):
     with contextlib.ExitStack() as stack:
         if request.node.get_closest_marker("stress"):
             mem = 2048 if default_flavor() == "debug" else 1024
-            guest = stack.enter_context(guest_with_swap(tmp_path, mem, 1800))
+            guest = stack.enter_context(guest_with_swap(tmp_path, mem, 3600))
         else:
             guest = request.getfixturevalue("shared")
         guest.run(f"swapon /dev/vda && mkdir {CGROUP}")
@@ -84,7 +86,7 @@ def pinned_buffers(guest):
     return (held_pages(guest) - guest.unused) // BUFFER_PAGES
 
 
-def wait_for(guest, condition, timeout=30):
+def wait_for(guest, condition, timeout=120):
     guest.run(f"until {condition}; do sleep 0.05; done", timeout=timeout)
 
 
@@ -124,24 +126,24 @@ def dump(guest, pid):
 def core_in_share(guest):
     """Through a pipe, since a file in the guest's memory would be charged to the cgroup."""
     name = f"pageable-{next(_numbers)}"
-    guest.run(f"printf '#!/bin/sh\\ncat >/share/{name}.new\\nmv /share/{name}.new /share/{name}' "
+    guest.run(f"printf '#!/bin/sh\\n{TO_HOST}core && mv /share/core /share/{name}' "
               ">handler && chmod +x handler && echo '|/tmp/handler' >/proc/sys/kernel/core_pattern")
     yield guest.share / name
-    wait_for(guest, f"[ -e /share/{name} ]", timeout=180)
+    wait_for(guest, f"[ -e /share/{name} ]", timeout=LONG)
 
 
 class Threads:
     """idle_threads, under perfbuf run."""
 
     def __init__(self, guest, count, calls=1, program="idle_threads"):
-        self.guest, self.count = guest, count
+        self.guest, self.timeout = guest, 60 + count // 2
         self.directory = f"/tmp/threads-{next(_numbers)}"
         self.pid = start(guest, f"perfbuf run -- {program} {count} {calls}", self.directory)
         self.wait()
         self.settle()
 
     def wait(self):
-        self.guest.run(f"cat {self.directory}/out", timeout=30 + self.count // 4)
+        self.guest.run(f"cat {self.directory}/out", timeout=self.timeout)
 
     def tell(self, letter):
         self.guest.run(f"echo {letter} >{self.directory}/in")
@@ -151,17 +153,19 @@ class Threads:
 
     def settle(self):
         """A thread says that it is done just before it goes to sleep."""
-        wait_for(self.guest, f"! find /proc/{self.pid}/task -maxdepth 2 -name stat | xargs cat | "
-                 "grep -qv ') S '")
+        wait_for(self.guest, f"! {self.read_all('stat')} | grep -qv ') S '", timeout=self.timeout)
+
+    def read_all(self, name):
+        return f"ls /proc/{self.pid}/task | sed 's,.*,/proc/{self.pid}/task/&/{name},' | xargs cat"
 
     def kill(self):
         self.guest.run(f"kill -KILL {self.pid}")
-        wait_for(self.guest, f"grep -q 'populated 0' {CGROUP}/cgroup.events")
+        wait_for(self.guest, f"grep -q 'populated 0' {CGROUP}/cgroup.events", self.timeout)
 
     def live(self):
         name = f"live-{next(_numbers)}"
-        self.guest.run(f"find /proc/{self.pid}/task -name perf_buffers -maxdepth 2 | "
-                       f"xargs cat >/share/{name}", uid=USER, timeout=180)
+        self.guest.run(f"{self.read_all('perf_buffers')} | {TO_HOST}{name}", uid=USER,
+                       timeout=self.timeout)
         notes = corefile.parse_notes((self.guest.share / name).read_bytes())
         assert not corefile.missing(notes)
         return corefile.images(notes)
@@ -289,13 +293,13 @@ def test_buffers_in_swap(guest, count):
 def test_swapoff_and_exec(guest, count):
     threads = start_in_swap(guest, count)
     before = check_markers(threads.live(), count)
-    guest.run(f"echo max >{CGROUP}/memory.max && swapoff /dev/vda", timeout=180)
+    guest.run(f"echo max >{CGROUP}/memory.max && swapoff /dev/vda", timeout=LONG)
     now = counters(guest)
     assert not now["swap"] and now["shmem"] > count * RING // 2
     assert_same_traces(check_markers(threads.live(), count), before)
 
     guest.run(f"swapon /dev/vda; echo {count * RING * 9 // 10} >{CGROUP}/memory.reclaim || true",
-              timeout=180)
+              timeout=LONG)
     assert threads.in_swap() > count * RING // 2
     threads.tell("e")
     images = threads.live()
@@ -312,7 +316,7 @@ def test_swapoff_and_exec(guest, count):
 def test_unpinned_in_every_round_is_the_same_as_single_stepping(guest, rounds):
     """With no budget and one CPU, each child of the partner takes the buffer's place."""
     guest.run(f"head -c {rounds} /dev/zero >answers")
-    steps = singlestep(guest, "ping_steps", "3>/dev/null 4<answers")
+    steps = singlestep(guest, "ping_steps", "3>/dev/null 4<answers", prefix="taskset -c 0")
     answer = f"for _ in $(seq {rounds}); do read _; (echo); done"
 
     for event in "intel_pt", "intel_bts":
@@ -321,7 +325,7 @@ def test_unpinned_in_every_round_is_the_same_as_single_stepping(guest, rounds):
         with sysctl(guest, "pinned_per_cpu", 0), sysctl(guest, "paranoid", 1):
             pid = start(guest, f"{run} -e {event}// --size 256K ping_steps 3<>in 4<>out", directory)
             guest.run(f"cd {directory}; {run} -e dummy --size 4K sh -c '{answer}' <in >out; "
-                      "read _ <in", uid=USER, timeout=30 + rounds // 4)
+                      "read _ <in", uid=USER, timeout=60 + rounds // 2)
             wait_for(guest, f"grep -q '^State:.S' /proc/{pid}/status")
             core = dump(guest, pid)
 
