@@ -5,9 +5,7 @@
  * that have been checked, and of one that is made here from the process's memory.
  * That starts with the vdso, for its symbols, and goes on with generated code.
  */
-#include <fcntl.h>
 #include <libgen.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "code.h"
@@ -18,7 +16,8 @@
 
 /* The file of code from memory */
 struct copy {
-	char *path, *hidden;
+	char *path;
+	int (*create)(const char *path);
 	int fd;
 	__u64 size;
 };
@@ -34,11 +33,7 @@ static void add_code(const struct perfbuf_map *map, const char *file, __u64 offs
 
 static void __noreturn fail(struct copy *copy)
 {
-	int error = errno;
-
-	if (copy->fd >= 0)
-		unlink(copy->hidden);
-	die("%s: %s", copy->path, strerror(error));
+	die("%s: %s", copy->path, strerror(errno));
 }
 
 static void name_copy(struct copy *copy, const char *output)
@@ -49,22 +44,10 @@ static void name_copy(struct copy *copy, const char *output)
 	if (!directory)
 		die("%s: %s", output, strerror(errno));
 	copy->path = format("%s/%s.code", strcmp(directory, "/") ? directory : "", basename(name));
-	copy->hidden = format("%s/.perfbuf-XXXXXX", directory);
 	copy->fd = -1;
 	free(directory);
 	free(name);
 	free(parent);
-}
-
-static void create_copy(struct copy *copy)
-{
-	struct stat st;
-
-	if (!lstat(copy->path, &st) && !S_ISREG(st.st_mode))
-		die("%s: it exists, and is not a regular file", copy->path);
-	copy->fd = mkostemp(copy->hidden, O_CLOEXEC);
-	if (copy->fd < 0)
-		fail(copy);
 }
 
 /* False if the memory is not all there. */
@@ -77,7 +60,9 @@ static bool copy_map(struct copy *copy, const struct perfbuf_process *process,
 	if (map->held < size || size % BLOCK || size > COPY_MAX - start)
 		return false;
 	if (copy->fd < 0)
-		create_copy(copy);
+		copy->fd = copy->create(copy->path);
+	if (copy->fd < 0)
+		fail(copy);
 	copy->size += size;
 	for (__u64 at = 0; at < size; at += BLOCK) {
 		if (perfbuf_process_read(process, block, map->start + at, BLOCK))
@@ -156,11 +141,12 @@ static bool add_file(struct copy *copy, const struct perfbuf_process *process,
 	return binary->verdict < BINARY_DIFFERS;
 }
 
-bool code_find(const struct perfbuf_process *process, const char *output)
+bool code_find(const struct perfbuf_process *process, const char *output,
+	       int (*create)(const char *path))
 {
 	const struct perfbuf_map *map, *maps = process->maps;
 	const char *source = process->log->path;
-	struct copy copy = {};
+	struct copy copy = { .create = create };
 	size_t left_out = 0;
 	bool whole = true;
 
@@ -187,10 +173,8 @@ bool code_find(const struct perfbuf_process *process, const char *output)
 		pr_warn("%s: %zu map%s of code without a file cannot be decoded: not there, or over %llu MiB in all",
 			source, left_out, left_out == 1 ? "" : "s", COPY_MAX >> 20);
 
-	if (copy.fd >= 0 && (ftruncate(copy.fd, copy.size) || close(copy.fd) ||
-			     rename(copy.hidden, copy.path)))
+	if (copy.fd >= 0 && (ftruncate(copy.fd, copy.size) || close(copy.fd)))
 		fail(&copy);
-	free(copy.hidden);
 	return whole;
 }
 

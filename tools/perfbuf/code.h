@@ -43,9 +43,10 @@ struct code {
 
 /*
  * code.c: report the binaries that are in doubt, and copy the code that no file
- * has to @output".code". Returns whether all of it was found.
+ * has to @output".code", which @create opens. Returns whether all of it was found.
  */
-bool code_find(const struct perfbuf_process *process, const char *output);
+bool code_find(const struct perfbuf_process *process, const char *output,
+	       int (*create)(const char *path));
 size_t code_list(const struct code **list);
 
 #endif /* PERFBUF_CODE_H */

@@ -95,6 +95,21 @@ static bool parse_error(char *line, struct branch *branch)
 			    &branch->tid, &branch->from.address, branch->to.symbol) == 4;
 }
 
+/* perf prints a task's name as it is, so a newline within those columns ends no line. */
+static bool read_line(FILE *output, char *line, size_t size)
+{
+	size_t length = 0;
+
+	do {
+		if (!fgets(line + length, size - length, output))
+			return false;
+		length = strlen(line);
+	} while (length <= TASK_COLUMNS && line[0] == ' ');
+	if (length && line[length - 1] == '\n')
+		line[length - 1] = '\0';
+	return true;
+}
+
 /* Returns false if there is too much of it. */
 static bool read_output(FILE *output, bool cpus, bool times,
 			void (*visit)(const struct branch *branch))
@@ -102,12 +117,10 @@ static bool read_output(FILE *output, bool cpus, bool times,
 	char line[4096];
 	__u64 total = 0;
 
-	while (total < OUTPUT_MAX && fgets(line, sizeof(line), output)) {
+	while (total < OUTPUT_MAX && read_line(output, line, sizeof(line))) {
 		struct branch branch = { .cpu = -1 };
-		size_t length = strcspn(line, "\n");
 
-		total += length + 1;
-		line[length] = '\0';
+		total += strlen(line) + 1;
 		if (parse_error(line, &branch) || parse_branch(line, &branch, cpus, times))
 			visit(&branch);
 	}

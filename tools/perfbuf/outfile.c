@@ -30,6 +30,12 @@ static char *final, *hidden;
 static int hidden_fd = -1;
 static bool is_directory;
 
+/* A second file, which the first refers to */
+static struct {
+	char *final, *hidden;
+	bool exchanged;			/* with an earlier one, while the first is not in place */
+} beside;
+
 /* A file, or a directory of our layout. This is safe in a signal handler. */
 static void remove_output(const char *path)
 {
@@ -46,10 +52,29 @@ static void remove_output(const char *path)
 	rmdir(path);
 }
 
+static int exchange(const char *a, const char *b)
+{
+	return renameat2(AT_FDCWD, a, AT_FDCWD, b, RENAME_EXCHANGE);
+}
+
 static void abandon(void)
 {
+	if (beside.exchanged)
+		beside.exchanged = exchange(beside.hidden, beside.final);
+	if (beside.hidden && !beside.exchanged)
+		unlink(beside.hidden);
 	if (hidden)
 		remove_output(hidden);
+}
+
+/* While a name exists that abandon() does not know yet, or is changing. */
+static sigset_t hold_signals(void)
+{
+	sigset_t all, old;
+
+	sigfillset(&all);
+	sigprocmask(SIG_BLOCK, &all, &old);
+	return old;
 }
 
 static void on_signal(int number)
@@ -106,10 +131,19 @@ static void check_replaceable(void)
 	free(kcore_dir);
 }
 
+static char *hidden_template(void)
+{
+	char *copy = must(strdup(final)), *name = format("%s/.perfbuf-XXXXXX", dirname(copy));
+
+	free(copy);
+	return name;
+}
+
 void outfile_begin(const char *path, bool directory)
 {
 	static const int signals[] = { SIGHUP, SIGINT, SIGQUIT, SIGPIPE, SIGTERM };
-	char *name, *copy = must(strdup(path));
+	char *name;
+	sigset_t old;
 
 	final = must(strdup(path));
 	for (size_t n = strlen(final); n > 1 && final[n - 1] == '/'; n--)
@@ -124,8 +158,8 @@ void outfile_begin(const char *path, bool directory)
 			signal(signals[i], SIG_IGN);
 
 	umask(077);
-	name = format("%s/.perfbuf-XXXXXX", dirname(copy));
-	free(copy);
+	name = hidden_template();
+	old = hold_signals();
 	if (!directory)
 		hidden_fd = mkostemp(name, O_CLOEXEC);
 	else if (mkdtemp(name))
@@ -133,8 +167,27 @@ void outfile_begin(const char *path, bool directory)
 	if (hidden_fd < 0)
 		fail();
 	hidden = name;
+	sigprocmask(SIG_SETMASK, &old, NULL);
 	if (directory && mkdirat(hidden_fd, KCORE_DIR, 0700))
 		fail();
+}
+
+/* As creat(), for one more file in the output's directory. It gets its name with the output. */
+int outfile_beside(const char *path)
+{
+	char *name = hidden_template();
+	struct stat st;
+	sigset_t old;
+	int fd;
+
+	if (!lstat(path, &st) && !S_ISREG(st.st_mode))
+		die("%s: it exists, and is not a regular file", path);
+	beside.final = must(strdup(path));
+	old = hold_signals();
+	fd = mkostemp(name, O_CLOEXEC);
+	beside.hidden = fd < 0 ? NULL : name;
+	sigprocmask(SIG_SETMASK, &old, NULL);
+	return fd;
 }
 
 struct outfile *outfile_open(enum outfile_part part)
@@ -255,17 +308,21 @@ static void put_in_place(void)
 	/* rename() does not put a directory in the place of anything, or the reverse. */
 	if (errno != ENOTEMPTY && errno != EEXIST && errno != EISDIR && errno != ENOTDIR)
 		fail();
-	if (renameat2(AT_FDCWD, hidden, AT_FDCWD, final, RENAME_EXCHANGE))
+	if (exchange(hidden, final))
 		replace_in_steps();
 	/* What was replaced now has the hidden name, and goes at exit. */
 }
 
 void outfile_commit(void)
 {
-	sigset_t all, old;
+	sigset_t old = hold_signals();
 
-	sigfillset(&all);
-	sigprocmask(SIG_BLOCK, &all, &old);
+	if (beside.hidden) {
+		beside.exchanged = !exchange(beside.hidden, beside.final);
+		if (!beside.exchanged && rename(beside.hidden, beside.final))
+			die("%s: %s", beside.final, strerror(errno));
+	}
 	put_in_place();
+	beside.exchanged = false;
 	sigprocmask(SIG_SETMASK, &old, NULL);
 }

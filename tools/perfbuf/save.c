@@ -176,7 +176,8 @@ bool save_log(struct perfbuf_log *log, const char *output, const struct tail *ta
 
 	outfile_begin(output, text);
 	if (log->process && !tail)
-		code_lacking = !code_find(log->process, output) && has_branches(log);
+		code_lacking = !code_find(log->process, output, outfile_beside) &&
+			       has_branches(log);
 	perf_data_begin(log);
 	kernel_write(log);
 	tasks_write_process(log);

@@ -9,6 +9,7 @@ enum outfile_part { OUT_DATA, OUT_KCORE, OUT_KALLSYMS, OUT_MODULES };
 
 struct outfile;
 void outfile_begin(const char *path, bool directory);
+int outfile_beside(const char *path);
 struct outfile *outfile_open(enum outfile_part part);
 void outfile_write(struct outfile *file, const void *bytes, size_t size);
 void outfile_pad(struct outfile *file, size_t size);

@@ -3,6 +3,7 @@
  * How each thread of a process got where it is. Threads are decoded in batches,
  * so that perf's limits hold for any number of them, and the first come at once.
  */
+#include <fcntl.h>
 #include <signal.h>
 
 #include "code.h"
@@ -182,12 +183,17 @@ static bool show_batch(const char *directory, void *context)
 	return good;
 }
 
+static int create_private(const char *path)
+{
+	return open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+}
+
 static bool show_batches(const char *directory, void *context)
 {
 	struct batch batch = { .view = context };
 	const struct perfbuf_process *process = batch.view->process;
 	char *output = format("%s/process", directory);
-	bool good = code_find(process, output);
+	bool good = code_find(process, output, create_private);
 
 	for (; batch.from < process->nr_threads; batch.from = batch.to) {
 		batch.to = MIN(batch.from + BATCH, process->nr_threads);
