@@ -100,9 +100,10 @@ static int add_buffer(struct dump *dump, __u64 link, void *context)
 	if (!log)
 		return -ENOMEM;
 	name = slash ? slash + 1 : name;
-	if (!perfbuf__log_add(log, perfbuf__dump_source(dump, held), name))
-		return 0;
-	return perfbuf__log_problem(log, name, errno);
+	if (perfbuf__log_add(log, perfbuf__dump_source(dump, held), name))
+		return perfbuf__log_problem(log, name, errno);
+	dump->room -= log->buffers[log->nr_buffers - 1]->source->size;
+	return 0;
 }
 
 static int compare_logs(const void *a, const void *b)

@@ -14,6 +14,7 @@ struct dump {
 	kdump_ctx_t *kdump;
 	int fd;
 
+	__u64 room;			/* the machine's memory, less the buffers found */
 	size_t page_size;
 	char *page;			/* the one read last */
 	__u64 page_address;
@@ -27,6 +28,14 @@ static inline struct dump *to_dump(struct perfbuf_dump *dump)
 {
 	return container_of(dump, struct dump, public);
 }
+
+static inline bool is_page_size(__u64 size)
+{
+	return size >= 4096 && size <= 256 << 10 && !(size & (size - 1));
+}
+
+/* dump_header.c */
+int perfbuf__dump_check(int fd, __u64 size, const char *path);
 
 /* dump_memory.c */
 int perfbuf__dump_attach(struct dump *dump);

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The memory in a dump, through libkdumpfile: bytes, pointers, strings and lists. */
-#include <elf.h>
 #include <fcntl.h>
 #include <search.h>
 #include <signal.h>
@@ -12,32 +11,6 @@
 #include <linux/magic.h>
 
 #include "dump.h"
-
-#define FLAT_SIGNATURE	"makedumpfile"
-#define KDUMP_SIGNATURE	"KDUMP   "
-#define PAGE_SIZE_MIN	4096
-#define PAGE_SIZE_MAX	(256 << 10)
-
-static int refuse(struct dump *dump)
-{
-	const char *path = dump->public.path;
-	union {
-		char text[sizeof(Elf32_Ehdr)];
-		Elf32_Ehdr elf;
-	} start = {};
-
-	if (pread(dump->fd, &start, sizeof(start), 0) < 0)
-		return perfbuf__fail_errno();
-	if (!strncmp(start.text, FLAT_SIGNATURE, strlen(FLAT_SIGNATURE)))
-		return perfbuf__fail(ENOTSUP,
-				     "a flattened dump; convert it with: makedumpfile -R %s.dump < %s",
-				     path, path);
-	if (strncmp(start.text, KDUMP_SIGNATURE, strlen(KDUMP_SIGNATURE)) &&
-	    (memcmp(start.text, ELFMAG, SELFMAG) || start.elf.e_type != ET_CORE))
-		return perfbuf__fail(ENOEXEC, "not a memory dump");
-	return perfbuf__fail(EBADMSG, "the dump is truncated or damaged: %s",
-			     kdump_get_err(dump->kdump));
-}
 
 static bool can_map(int fd)
 {
@@ -64,13 +37,16 @@ static int open_file(struct dump *dump, __u64 *size)
 		return perfbuf__fail(ENOEXEC, "not a memory dump");
 	proc = fs.f_type == PROC_SUPER_MAGIC;
 	*size = proc ? 0 : st.st_size;
+	if (perfbuf__dump_check(dump->fd, st.st_size, dump->public.path))
+		return -errno;
 
 	dump->kdump = kdump_new();
 	if (!dump->kdump)
 		return perfbuf__fail(ENOMEM, "%s", strerror(ENOMEM));
 	if (kdump_set_number_attr(dump->kdump, KDUMP_ATTR_FILE_MMAP_POLICY, KDUMP_MMAP_NEVER) ||
 	    kdump_open_fd(dump->kdump, dump->fd))
-		return refuse(dump);
+		return perfbuf__fail(EBADMSG, "the dump is truncated or damaged: %s",
+				     kdump_get_err(dump->kdump));
 	if (!proc && can_map(dump->fd))
 		kdump_set_number_attr(dump->kdump, KDUMP_ATTR_FILE_MMAP_POLICY, KDUMP_MMAP_ALWAYS);
 	return 0;
@@ -78,7 +54,7 @@ static int open_file(struct dump *dump, __u64 *size)
 
 static int check_kernel(struct dump *dump)
 {
-	kdump_num_t page_size;
+	kdump_num_t page_size, pages = 0;
 	__u64 table;
 	char *raw;
 	bool cut;
@@ -99,9 +75,12 @@ static int check_kernel(struct dump *dump)
 	if (kdump_set_number_attr(dump->kdump, KDUMP_ATTR_ZERO_EXCLUDED, 1) ||
 	    kdump_get_number_attr(dump->kdump, KDUMP_ATTR_PAGE_SIZE, &page_size))
 		return perfbuf__fail(EBADMSG, "%s", kdump_get_err(dump->kdump));
-	if (page_size < PAGE_SIZE_MIN || page_size > PAGE_SIZE_MAX || (page_size & (page_size - 1)))
+	if (!is_page_size(page_size))
 		return perfbuf__fail(EBADMSG, "the dump has a bad page size");
 	dump->page_size = page_size;
+
+	kdump_get_number_attr(dump->kdump, "max_pfn", &pages);
+	dump->room = pages && pages < ~0ULL / page_size ? pages * page_size : ~0ULL;
 	return 0;
 }
 
@@ -170,7 +149,7 @@ static void on_bus_error(int number, siginfo_t *info, void *context)
 }
 
 /* libkdumpfile checks only where a page starts, and faults if the file ends within it. */
-static bool read_page(struct dump *dump, __u64 address)
+static kdump_status read_page(struct dump *dump, __u64 address)
 {
 	struct sigaction old, new = { .sa_sigaction = on_bus_error, .sa_flags = SA_SIGINFO };
 	size_t size = dump->page_size;
@@ -180,17 +159,25 @@ static bool read_page(struct dump *dump, __u64 address)
 	sigaction(SIGBUS, &new, &old);
 	status = kdump_read(dump->kdump, KDUMP_KVADDR, address, dump->page, &size);
 	sigaction(SIGBUS, &old, NULL);
-	return !status && !faulted && !is_cut(dump);
+	return !status && (faulted || is_cut(dump)) ? KDUMP_ERR_EOF : status;
 }
 
 static int load_page(struct dump *dump, __u64 address)
 {
+	kdump_status status;
+
 	if (dump->page_valid && dump->page_address == address)
 		return 0;
 	dump->page_address = address;
-	dump->page_valid = read_page(dump, address);
+	status = read_page(dump, address);
+	dump->page_valid = !status;
 	if (dump->page_valid)
 		return 0;
+
+	/* A disk's error, or a compression that this libkdumpfile was built without */
+	if (status == KDUMP_ERR_SYSTEM || status == KDUMP_ERR_NOTIMPL)
+		return perfbuf__fail(ENXIO, "page %#llx cannot be read: %s", address,
+				     kdump_get_err(dump->kdump));
 	return perfbuf__fail(ENXIO, "page %#llx is missing: the dump is truncated or damaged",
 			     address);
 }

@@ -2,9 +2,6 @@
 /* The image of one buffer, put together from its pages in a dump. */
 #include "dump.h"
 
-#define RING_MAX	BIT_ULL(30)
-#define DESC_MAX	(16 << 20)
-
 /* A part of the image: equal chunks, and in the dump an array of pointers to them. */
 struct part {
 	__u64 offset, size;
@@ -121,6 +118,9 @@ static int find_parts(struct source *source, __u64 held)
 	for (int i = DATA; i < NR_PARTS; i++)
 		parts[i].offset = parts[i - 1].offset + parts[i - 1].size;
 	source->public.size = parts[DESC].offset + parts[DESC].size;
+	if (source->public.size > dump->room)
+		return perfbuf__fail(EBADMSG, "the control page has impossible sizes: %s",
+				     "the machine had less memory");
 	return 0;
 }
 

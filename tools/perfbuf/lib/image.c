@@ -6,7 +6,6 @@
 #include "internal.h"
 
 #define CONTROL_SIZE	4096
-#define DESC_MAX	(16 << 20)
 #define DESC_TRIES	1000
 
 #define bad(...)	perfbuf__fail(EBADMSG, __VA_ARGS__)
@@ -47,7 +46,7 @@ static int check_ring(const char *what, __u64 offset, __u64 size, __u64 from, __
 {
 	if (size < sizeof(__u64) || (size & (size - 1)))
 		return bad("the size of the %s ring, %llu, is not a power of two", what, size);
-	if (offset < from || offset > to || size > to - offset)
+	if (offset < from || offset > to || size > to - offset || size > RING_MAX)
 		return bad("the %s ring (%llu bytes at %llu) is out of bounds", what, size, offset);
 	return 0;
 }

@@ -12,6 +12,8 @@
 
 #define PERFFS_MAGIC		0x70657266
 #define MCE_RECORD_MAX		4096
+#define RING_MAX		BIT_ULL(30)
+#define DESC_MAX		(16 << 20)
 
 #define read_barrier()		__atomic_thread_fence(__ATOMIC_ACQUIRE)
 

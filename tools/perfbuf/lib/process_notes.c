@@ -129,7 +129,8 @@ static int read_header(int fd, __u64 offset, __u64 end, struct note *note)
 	note->type = header.n_type;
 	note->size = header.n_descsz;
 	note->offset = offset + roundup((__u64)header.n_namesz, NOTE_ALIGN);
-	if (!header.n_namesz || note->offset > end)
+	/* A note need not have a name, but zeros are no notes. */
+	if (!(header.n_namesz | header.n_descsz | header.n_type) || note->offset > end)
 		return 1;
 	err = perfbuf__pread(fd, note->name, offset, MIN(header.n_namesz, sizeof(note->name) - 1));
 	return err ?: note->size > end - note->offset;

@@ -19,6 +19,7 @@
 #define PSB_PLUS_MAX	256
 #define BLOCK		16384
 #define UNUSED_MIN	32		/* more zeros than padding accounts for */
+#define SPAN_MAX	(65 << 20)	/* PSBs are never further apart */
 #define TSC_STEP_MAX	BIT_ULL(44)	/* over an hour */
 #define MTC_PERIOD(config) ((config) >> 14 & 0xf)
 
@@ -274,7 +275,7 @@ static int place(struct seam *seam)
 {
 	struct perfbuf_aux *aux = seam->aux;
 	struct proof proof = { .period = mtc_period(aux->buffer) };
-	__u64 ring_size = aux->buffer->aux_size, span;
+	__u64 ring_size = aux->buffer->aux_size, span, held;
 	const struct psb *newest, *oldest;
 	size_t index;
 	__u8 *bytes;
@@ -295,19 +296,20 @@ static int place(struct seam *seam)
 	if (!aux->wrapped)
 		span = MIN(seam->used + PSB_SIZE, ring_size) - newest->offset;
 
-	bytes = perfbuf__zalloc(span + PSB_PLUS_MAX);
+	held = MIN(span, SPAN_MAX);
+	bytes = perfbuf__zalloc(held + PSB_PLUS_MAX);
 	if (!bytes)
 		return -ENOMEM;
-	err = perfbuf__aux_ring(aux, bytes, newest->offset, span + PSB_PLUS_MAX);
+	err = perfbuf__aux_ring(aux, bytes, newest->offset, held + PSB_PLUS_MAX);
 	if (!err && aux->wrapped) {
-		prove(&proof, bytes, span, span + PSB_PLUS_MAX, newest->tsc);
+		prove(&proof, bytes, held, held + PSB_PLUS_MAX, newest->tsc);
 		aux->start = oldest->offset;
 		aux->size = ring_size - span + proof.proven;
 		aux->doubtful = proof.passed - proof.proven;
 		aux->garbled = proof.garbled;
 	} else if (!err) {
 		aux->size = newest->offset +
-			    whole_packets(bytes, seam->used - newest->offset, span);
+			    whole_packets(bytes, seam->used - newest->offset, held);
 	}
 	free(bytes);
 	return err;

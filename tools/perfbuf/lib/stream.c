@@ -12,6 +12,7 @@ struct lane {
 	struct perfbuf_item item;	/* the next one */
 	struct perfbuf_cursor told;
 	__u64 gaps_seen;		/* told.gaps, and one that had not ended */
+	size_t first_gap;		/* in the stream's, until those are sorted */
 	__u32 state_told;
 	bool news;			/* the state is not the one told */
 };
@@ -118,18 +119,32 @@ static int add_gap(struct perfbuf_stream *stream, size_t lane, __u64 number)
 
 	if (!new.gap.end && number < stream->lanes[lane].gaps_seen)
 		return 0;
-	for (size_t i = 0; i < stream->nr_gaps && !new.twin; i++) {
-		const struct perf_desc_gap *old = &stream->gaps[i].gap;
-
-		/* An end of 0 wraps around to the end of time. */
-		new.twin = twins(stream, lane, stream->gaps[i].lane) &&
-			   old->state == new.gap.state && old->begin <= new.gap.end - 1 &&
-			   new.gap.begin <= old->end - 1;
-	}
 	if (grow(stream->gaps, stream->nr_gaps))
 		return -ENOMEM;
 	stream->gaps[stream->nr_gaps++] = new;
 	return 0;
+}
+
+static bool same_gap(const struct perf_desc_gap *a, const struct perf_desc_gap *b)
+{
+	/* An end of 0 wraps around to the end of time. */
+	return a->state == b->state && a->begin <= b->end - 1 && b->begin <= a->end - 1;
+}
+
+/* Mark the gaps of @lane, which were added last, that an earlier lane has too. */
+static void mark_twins(struct perfbuf_stream *stream, size_t lane)
+{
+	const struct lane *lanes = stream->lanes;
+	struct gap *gaps = stream->gaps;
+
+	for (size_t i = 0; i < lane && lanes[lane].first_gap < stream->nr_gaps; i++) {
+		if (!twins(stream, lane, i))
+			continue;
+		for (size_t new = lanes[lane].first_gap; new < stream->nr_gaps; new++)
+			for (size_t old = lanes[i].first_gap;
+			     old < lanes[i + 1].first_gap && !gaps[new].twin; old++)
+				gaps[new].twin = same_gap(&gaps[old].gap, &gaps[new].gap);
+	}
 }
 
 static int compare_gaps(const void *a, const void *b)
@@ -145,6 +160,7 @@ static int refresh_lane(struct perfbuf_stream *stream, size_t i)
 	struct lane *lane = &stream->lanes[i];
 	__u64 count;
 
+	lane->first_gap = stream->nr_gaps;
 	if (buffer->kind == PERFBUF_MCE_IP || (stream->want && !stream->want(buffer)))
 		return 0;
 
@@ -164,6 +180,7 @@ static int refresh_lane(struct perfbuf_stream *stream, size_t i)
 	for (__u64 n = MAX(lane->told.gaps, count - MIN(count, PERF_DESC_NR_GAPS)); n < count; n++)
 		if (add_gap(stream, i, n))
 			return -ENOMEM;
+	mark_twins(stream, i);
 	return 0;
 }
 
