@@ -6,12 +6,15 @@ from bench.table import grid
 
 KINDS = {"stock": "stock", "pinned": "guest", "pageable": "guest"}
 COUNTS = (20, 200, 2000)
+# For the two threads that take turns, and the one that measures them.
+ROOM_FOR_ALL = "sysctl.kernel.perf_event_pinned_per_cpu=3"
 
 
 def table(machine: Machine) -> str:
     def added(kind: str, mode: str, name: str) -> str:
         plain = "switch" if mode == "repin" else mode
-        traced = machine.run(KINDS[kind], f"threads {kind} {mode}")[name]
+        append = ROOM_FOR_ALL if (kind, mode) == ("pageable", "switch") else ""
+        traced = machine.run(KINDS[kind], f"threads {kind} {mode}", append)[name]
         return f"{traced - machine.run(KINDS[kind], f'threads none {plain}')[name]:,.0f}"
 
     def line(work: str, unit: str, mode: str, name: str) -> list[str]:

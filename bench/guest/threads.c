@@ -210,7 +210,10 @@ int main(int argc, char **argv)
 	held = pageable || !strcmp(argv[1], "pinned");
 	repin = !strcmp(argv[2], "repin");
 
+	/* With threads, growing the table of descriptors would wait for a grace period. */
 	must(setrlimit(RLIMIT_NOFILE, &files));
+	must(dup2(STDIN_FILENO, 2 * MOST - 1));
+
 	set_fifo();
 	sem_init(&ready, 0, 0);
 	if (repin)
