@@ -45,7 +45,9 @@ def guest_with_swap(directory, mem, timeout):
     with open(disk, "wb") as file:
         file.truncate(mem * MIB)
     drive = f"file={disk},format=raw,if=virtio,cache=unsafe"
-    with Guest(smp=CPUS, mem=mem, timeout=timeout, qemu_args=["-drive", drive]) as guest:
+    # Or, under emulation, 2,000 threads that exit at once starve the thread of RCU.
+    with Guest(smp=CPUS, mem=mem, timeout=timeout, append="rcutree.kthread_prio=1",
+               qemu_args=["-drive", drive]) as guest:
         corefile.prepare(guest)
         guest.run("mount -t perffs none /sys/fs/perf && mount -t cgroup2 none /sys/fs/cgroup && "
                   "echo +memory >/sys/fs/cgroup/cgroup.subtree_control && mkswap /dev/vda")
