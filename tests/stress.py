@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """What the stress tests share: a guest whose memory and charges are watched."""
 
+import math
 import re
 import time
 from collections import Counter
@@ -55,14 +56,16 @@ class Watched(Guest):
         found = Counter()
         for count, frames in re.findall(r"^ *(\d+) \S.*\n((?: {8}\S.*\n)+)", text, re.M):
             names = re.findall(r"(\S+)\+0x", frames)
-            if any(re.match("_*(perf|rb_alloc)", name) for name in names):
+            # The per-CPU allocator keeps its chunks, whoever made it grow.
+            if "pcpu_alloc" not in frames and re.search(r" _*(perf|rb_alloc)", frames):
                 found[" < ".join(names[:6])] += int(count)
         return found
 
     def _usage(self):
-        text = self.run("stress_balance && echo 3 >/proc/sys/vm/drop_caches && "
-                        "cat /proc/sys/vm/stat_refresh /proc/meminfo /proc/zoneinfo "
-                        "/proc/slabinfo").stdout
+        # Shrinking a cache takes its freed objects out of KASAN's quarantine.
+        text = self.run("stress_balance && echo 3 >/proc/sys/vm/drop_caches && cd /sys/kernel/slab "
+                        f"&& for each in {CACHES.replace(',', ' ')}; do echo 1 >$each/shrink; done "
+                        "&& cd /proc && cat sys/vm/stat_refresh meminfo zoneinfo slabinfo").stdout
         memory = {name: int(kb) // 4 for name, kb in re.findall(r"^(\w+): +(\d+) kB", text, re.M)}
         caches = {name: int(count) for name, count in re.findall(
             r"^(\S+) +(\d+) .*slabdata", text, re.M)
@@ -78,7 +81,9 @@ class Watched(Guest):
 
     def _excess(self):
         charges, usage = self._usage()
-        slack = {"pages": SLACK_PAGES, **dict.fromkeys(EXACT, 0)}
+        # KASAN keeps its backtraces for good.
+        slack = {"pages": math.inf if self.flavor == "debug" else SLACK_PAGES,
+                 **dict.fromkeys(EXACT, 0)}
         self.growth = {name: count - self._before[name] for name, count in usage.items()}
         excess = {name: more for name, more in self.growth.items()
                   if more > slack.get(name, SLACK_OBJECTS)}
