@@ -1,12 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0
 """make bench [ROWS='GROUP...']"""
 
-import importlib
 import os
 import sys
 from collections.abc import Callable
 
-from bench import kernel, machine, table, threads
+from bench import host, kernel, machine, table, threads
 from bench.table import Row
 from rig.common import RigError, say
 
@@ -32,7 +31,7 @@ def _report(groups: list[str]) -> str:
     rows = [row for name, measure in IN_GUEST.items() if name in groups
             for row in measure(machine.EMULATOR)]
     if "host" in groups:
-        rows += importlib.import_module("bench.host").rows()
+        rows += host.rows()
     parts = [table.render(rows)] if rows else []
     if "threads" in groups:
         parts.append(threads.table(machine.EMULATOR))

@@ -6,6 +6,7 @@
 #include "bench.h"
 
 #include <perfbuf.h>
+#include <stdalign.h>
 
 #define RING_SIZE	(256 * PAGE)
 #define RECORDS		16384
@@ -109,7 +110,7 @@ static inline int open_ftrace(void)
 
 static inline void read_ftrace(int fd, __u64 count)
 {
-	static _Alignas(PAGE) struct {
+	static alignas(PAGE) struct {
 		__u64 time, size;
 		__u32 words[(PAGE - 16) / 4];
 	} page;
