@@ -17,13 +17,13 @@
 #include <linux/hash.h>
 #include <linux/hrtimer.h>
 #include <linux/module.h>
+#include <linux/nmi.h>
 #include <linux/prandom.h>
 #include <linux/sched/signal.h>
 #include <linux/seq_file.h>
 
 #include <asm/apic.h>
 #include <asm/mce.h>
-#include <asm/nmi.h>
 
 #include <trace/events/ipi.h>
 
