@@ -256,7 +256,10 @@ class TestBts:
         symbols = guest.run("grep -w -e entry_SYSCALL_64 -e asm_exc_page_fault /proc/kallsyms")
         entry = {name: int(address, 16)
                  for address, _, name in map(str.split, symbols.stdout.splitlines())}
-        records = self.records(self.record(guest, "-e intel_bts//k -m,1024 pt_branches 1"))
+        pages = 8192 if guest.flavor == "debug" else 1024
+        path = self.record(guest, f"-e intel_bts//k -m,{pages} pt_branches 1")
+        assert ptperf.trace_size(path) < pages * PAGE
+        records = self.records(path)
         assert all(target >= KERNEL for _, target in records)
         assert (workload.steps.instructions[0], entry["asm_exc_page_fault"]) in records
         assert (workload.steps.instructions[-1], entry["entry_SYSCALL_64"]) in records
