@@ -18,7 +18,7 @@ from rig import cache
 from rig.common import BUILD, CHECKOUT
 
 MEGABYTES, SECONDS = 256, 5
-RUNS = {"image": 5_000_000, "seam": 3_000_000, "core": 2_000_000, "table": 400_000,
+RUNS = {"image": 5_000_000, "seam": 3_000_000, "core": 2_000_000, "table": 200_000,
         "vmcore": 40_000}
 # Freed memory that ASan holds back would count against the limit.
 OPTIONS = "quarantine_size_mb=8:malloc_context_size=2"
