@@ -301,7 +301,6 @@ static void replace_in_steps(void)
 
 static void put_in_place(void)
 {
-	check_replaceable();
 	if (!rename(hidden, final))
 		return;
 
@@ -317,6 +316,7 @@ void outfile_commit(void)
 {
 	sigset_t old = hold_signals();
 
+	check_replaceable();
 	if (beside.hidden) {
 		beside.exchanged = !exchange(beside.hidden, beside.final);
 		if (!beside.exchanged && rename(beside.hidden, beside.final))
