@@ -32,6 +32,8 @@ def test_some_faults(budget):
         prepare(guest)
         total = sum(sweep(guest, budget, budget.seed, 3, QUICK).values(), Counter())
         assert total["refused"] and total["counted"]
+        # To spare them a guest: a few of test_stress_mutations.py's ioctls.
+        guest.run(f"stress_ioctls {budget.seed} 100 0")
         guest.assert_nothing_is_left()
 
 

@@ -227,6 +227,25 @@ static void try_file(void)
 	close(fd);
 }
 
+/* Such a sample has no dyn_size, which would land on the header of the record before. */
+static void sample_no_stack(void)
+{
+	struct perf_event_attr attr = attr_of(PERF_TYPE_TRACEPOINT, tracepoint);
+	struct bytes image;
+	int event;
+
+	doing = "sampling 0 bytes of user stack";
+	attr.sample_type |= PERF_SAMPLE_STACK_USER;
+	event = MUST(open_event(attr, 0, -1));
+	MUST(detach(event, "new", 0, 1, 0));
+	emit(2);
+	MUST(read_file("new", &image));
+	check_image(image.start, image.size);
+	EQUAL(control(image.start)->data_records, 2);
+	MUST(unlink("new"));
+	close(event);
+}
+
 /* In a process of its own, as a thread keeps its buffers. */
 static void run_batch(void)
 {
@@ -271,6 +290,7 @@ int main(int argc, char **argv)
 	MUST(chdir(LOG));
 	log_fd = MUST(open(".", O_RDONLY));
 	MUST(open_event(attr_of(PERF_TYPE_TRACEPOINT, tracepoint), 0, -1));
+	sample_no_stack();
 
 	do {
 		pid_t pid = MUST(fork());
