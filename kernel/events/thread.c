@@ -39,7 +39,10 @@ void perf_thread_put(struct perf_thread *t)
 	}
 }
 
-/* The task's buffers, in the order of their events' ids. The caller can sleep. */
+/*
+ * The task's buffers, in the order of their events' ids. Start with NULL, and go on
+ * until it returns NULL, or put the last. The caller can sleep.
+ */
 struct perf_thread *perf_thread_next(struct task_struct *task, struct perf_thread *prev)
 {
 	struct perf_event_context *ctx;
@@ -305,9 +308,9 @@ void perf_thread_not_inherited(struct perf_event *event)
 /* @task is complete, and has not run yet. */
 void perf_thread_fork(struct task_struct *task)
 {
-	struct perf_thread *t;
+	struct perf_thread *t = NULL;
 
-	for_each_perf_thread(t, task) {
+	while ((t = perf_thread_next(task, t))) {
 		guard(mutex)(&t->lock);
 
 		/* It can be seen by now, and so be given an event of its own. */
@@ -319,9 +322,9 @@ void perf_thread_fork(struct task_struct *task)
 /* What the old program did cannot be decoded against the new one. */
 void perf_thread_exec(void)
 {
-	struct perf_thread *t;
+	struct perf_thread *t = NULL;
 
-	for_each_perf_thread(t, current) {
+	while ((t = perf_thread_next(current, t))) {
 		guard(mutex)(&t->lock);
 
 		perf_thread_stop(t);

@@ -88,10 +88,6 @@ static inline size_t perf_thread_image_size(const struct perf_thread_set *set)
 	return perf_thread_desc_offset(set) + PAGE_ALIGN(set->desc_size);
 }
 
-/* Leaving the loop early keeps a reference on @t. */
-#define for_each_perf_thread(t, task) \
-	for (t = perf_thread_next(task, NULL); t; t = perf_thread_next(task, t))
-
 /* thread.c */
 struct perf_thread *perf_thread_next(struct task_struct *task, struct perf_thread *prev);
 struct perf_thread *perf_thread_get(struct perf_thread *t);

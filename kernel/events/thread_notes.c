@@ -147,10 +147,10 @@ static bool may_read(struct perf_thread_set *set, bool core)
 int perf_notes_add(struct perf_notes *notes, struct task_struct *task, struct pid_namespace *ns,
 		   bool core)
 {
-	struct perf_thread *t;
+	struct perf_thread *t = NULL;
 	struct perf_note *note;
 
-	for_each_perf_thread(t, task) {
+	while ((t = perf_thread_next(task, t))) {
 		if (!may_see(t->set, task, core))
 			continue;
 

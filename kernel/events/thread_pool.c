@@ -233,9 +233,9 @@ static void retry_later(struct perf_thread *t)
 
 static void for_own_buffers(struct perf_pool *pool, void (*action)(struct perf_thread *t))
 {
-	struct perf_thread *t;
+	struct perf_thread *t = NULL;
 
-	for_each_perf_thread(t, current) {
+	while ((t = perf_thread_next(current, t))) {
 		if (t->set->pool != pool || mutex_lock_killable(&t->lock))
 			continue;
 		action(t);
@@ -245,9 +245,9 @@ static void for_own_buffers(struct perf_pool *pool, void (*action)(struct perf_t
 
 static void set_arriving(struct perf_pool *pool, bool arriving)
 {
-	struct perf_thread *t;
+	struct perf_thread *t = NULL;
 
-	for_each_perf_thread(t, current) {
+	while ((t = perf_thread_next(current, t))) {
 		if (t->set->pool != pool)
 			continue;
 		spin_lock(&pool->lock);

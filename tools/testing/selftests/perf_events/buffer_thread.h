@@ -5,7 +5,7 @@
 #ifndef _SELFTESTS_PERF_BUFFER_THREAD_H
 #define _SELFTESTS_PERF_BUFFER_THREAD_H
 
-#include <elf.h>
+#include <linux/elf.h>
 #include <linux/perf_buffer_thread.h>
 #include <pthread.h>
 #include <semaphore.h>
@@ -61,7 +61,7 @@ static inline struct notes parse_notes(struct __test_metadata *_metadata, void *
 	void *end = pos + size;
 
 	while (pos < end) {
-		Elf32_Nhdr *note = pos;
+		struct elf32_note *note = pos;
 		void *desc = pos + sizeof(*note) + roundup(note->n_namesz, 4);
 
 		pos = desc + roundup(note->n_descsz, 4);

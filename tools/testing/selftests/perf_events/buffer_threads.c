@@ -286,8 +286,6 @@ static int peek_as(struct __test_metadata *_metadata, uid_t uid, pid_t pid)
 static struct notes notes_of_core(struct __test_metadata *_metadata, char *saved, pid_t pid)
 {
 	struct notes notes;
-	Elf64_Ehdr *elf64;
-	Elf32_Ehdr *elf32;
 	char path[32];
 	void *core;
 	int fd;
@@ -303,16 +301,14 @@ static struct notes notes_of_core(struct __test_metadata *_metadata, char *saved
 	fd = open_path(_metadata, path, O_RDONLY);
 	core = map(fd, 0, size_of(fd));
 	ASSERT_ERRNO(0, core);
-	elf64 = core;
-	elf32 = core;
 
 	/* The notes are the first segment. */
-	if (elf64->e_ident[EI_CLASS] == ELFCLASS64) {
-		Elf64_Phdr *phdr = core + elf64->e_phoff;
+	if (sizeof(long) == 8) {
+		struct elf64_phdr *phdr = core + ((struct elf64_hdr *)core)->e_phoff;
 
 		notes = parse_notes(_metadata, core + phdr->p_offset, phdr->p_filesz);
 	} else {
-		Elf32_Phdr *phdr = core + elf32->e_phoff;
+		struct elf32_phdr *phdr = core + ((struct elf32_hdr *)core)->e_phoff;
 
 		notes = parse_notes(_metadata, core + phdr->p_offset, phdr->p_filesz);
 	}
@@ -354,7 +350,9 @@ TEST_F(threads, kernel_mode_stays_out_of_cores)
 	pid_t pid;
 
 	if (variant->flags == PAGEABLE) {
-		EXPECT_ERRNO(EINVAL, detach_threads(open_event(_metadata, attr, 0, -1), PAGEABLE, 0));
+		int event = open_event(_metadata, attr, 0, -1);
+
+		EXPECT_ERRNO(EINVAL, detach_threads(event, PAGEABLE, 0));
 		return;
 	}
 
