@@ -305,8 +305,11 @@ class TestMsrs:
         assert self.write(own, RTIT_STATUS, 0)
 
     def test_init_keeps_them_and_suspend_clears_them(self, own):
+        assert self.write(own, RTIT_OUTPUT_BASE, 0x12000)
         assert self.write(own, RTIT_ADDR0_A, 0x1234)
         own.run("cd /sys/devices/system/cpu/cpu1 && echo 0 >online && echo 1 >online")
-        assert self.read(own, RTIT_ADDR0_A) == 0x1234
-        own.suspend()
+        assert self.read(own, RTIT_OUTPUT_BASE) == 0x12000
+        # The driver clears the address filters, so that what it remembers of them is true.
         assert self.read(own, RTIT_ADDR0_A) == 0
+        own.suspend()
+        assert self.read(own, RTIT_OUTPUT_BASE) == 0

@@ -218,7 +218,7 @@ void perf_output_count_records(struct perf_output_handle *handle, unsigned int n
 }
 
 /* The reset that follows a fatal error may not write the caches back. */
-static void perf_buffer_flush(struct perf_buffer *rb, int page, void *addr, size_t size)
+static noinline void perf_buffer_flush(struct perf_buffer *rb, int page, void *addr, size_t size)
 {
 	struct perf_held *held = rb->held;
 
