@@ -29,9 +29,11 @@ bench: all ## measure the costs beside the stock kernel's; ROWS='GROUP...' selec
 	@$(PYTHON) -m bench
 
 stress: all ## run the long tests, all on the debug kernel, and build each patch; or see docs/stress.md
+	@rig/packages.sh rig/packages-stress.txt
 	@$(PYTHON) -m pytest -m stress $(if $(T),-k "$$T")
 ifeq ($(T)$(DURATION),)
 	@$(MAKE) --no-print-directory FLAVOR=debug test
+	@$(PYTHON) -m rig build-matrix
 	@$(PYTHON) -m rig build-each
 endif
 

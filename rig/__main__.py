@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from rig import base, build, cache, lint, machine, series, tree, writeback
+from rig import base, build, cache, lint, machine, matrix, series, tree, writeback
 from rig.common import BUILD, CHECKOUT, RigError, default_flavor, digest, link, say
 
 SHELL_SECONDS = 8 * 3600
@@ -61,6 +61,7 @@ COMMANDS: dict[str, Callable[[], None]] = {
     "build": lambda: build.publish(build.build(default_flavor())),
     "build-demo": lambda: build.publish(build.build(default_flavor(), with_perf=False)),
     "build-each": build.build_each,
+    "build-matrix": matrix.link_all,
     "lint": lint.main,
     "series": make_series,
     "shell": make_shell,

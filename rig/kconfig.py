@@ -2,6 +2,7 @@
 """A flavour's kernel configuration: fragments merged over tinyconfig."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from rig import step
@@ -40,13 +41,13 @@ def check(config: Path, options: Options) -> None:
                        + "\n  ".join(wrong))
 
 
-def configure(work: Path, options: Options, files: Files) -> None:
+def configure(work: Path, options: Options, files: Files, variables: Sequence[str] = ()) -> None:
     """Write work/obj/.config, unless it was made from the same options and Kconfig files."""
     stamp = File(digest(options, [item for item in files.items() if "Kconfig" in item[0]]).encode())
     if read_file(work / "configured") == stamp:
         return
     write_file(work / "configured", None)
-    make = ["make", "-C", str(work / "source"), f"O={work}/obj"]
+    make = ["make", "-C", str(work / "source"), f"O={work}/obj", *variables]
     step.run("tinyconfig", [*make, "tinyconfig"])
     config = work / "obj/.config"
     merged = _merge(parse(config.read_text()), options)

@@ -1,9 +1,9 @@
 #!/bin/sh
 # SPDX-License-Identifier: GPL-2.0
-# Install whichever packages of packages.txt are missing.
+# Install whichever packages of a list, by default packages.txt, are missing.
 set -eu
 
-wanted=$(sed -e 's/#.*//' -e '/^[[:space:]]*$/d' "$(dirname "$0")/packages.txt" | sort -u)
+wanted=$(sed -e 's/#.*//' -e '/^[[:space:]]*$/d' "${1:-$(dirname "$0")/packages.txt}" | sort -u)
 if [ -n "${KERNEL:-}" ]; then
 	wanted=$(echo "$wanted" | grep -v '^linux-source-')
 fi
