@@ -58,13 +58,19 @@ class Trace:
                              "-F", "comm,tid,cpu,time,flags,ip,addr,sym,symoff")
         errors = re.findall(r".*trace error.*", text) if "trace error" in text else []
         assert not errors, f"{self.path}: {len(errors)} errors:\n" + "\n".join(errors[:5])
-        result = []
+        result, interrupted = [], set()
         for line in text.splitlines():
             match = LINE.fullmatch(line)
             assert match, line
             (comm, tid, cpu, when, kind, source, source_name, _,
              target, target_name, offset) = match.groups()
             letter = "" if offset != "+0x0" else LETTERS.get(target_name.split("_sys_")[-1], "")
+            # The return from an interrupt at a function's first instruction is no second call.
+            if (tid, target) in interrupted:
+                interrupted.remove((tid, target))
+                letter = ""
+            if kind in ("hw int", "tr end") or "async" in kind:
+                interrupted.add((tid, source))
             result.append(Branch(comm, int(tid), int(cpu), float(when), kind, int(source, 16),
                                  source_name, int(target, 16), target_name, letter))
         return result
