@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from bench import host, kernel, machine, table, threads
 from bench.table import Row
-from rig.common import RigError, say
+from rig.common import exit_status, say
 
 IN_GUEST: dict[str, Callable[[machine.Machine], list[Row]]] = {
     "write": kernel.write, "read": kernel.read, "mce": kernel.mce, "readers": kernel.readers,
@@ -45,14 +45,7 @@ def main() -> int:
     if unknown := [name for name in groups if name not in GROUPS]:
         print(f"error: ROWS={unknown[0]}: must be among {' '.join(GROUPS)}", file=sys.stderr)
         return 2
-    try:
-        say(f"\n{_report(groups)}")
-    except (RigError, OSError) as error:
-        print(f"error: {error}", file=sys.stderr)
-        return 1
-    except KeyboardInterrupt:
-        return 130
-    return 0
+    return exit_status(lambda: say(f"\n{_report(groups)}"))
 
 
 if __name__ == "__main__":

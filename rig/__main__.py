@@ -8,7 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from rig import base, build, cache, lint, machine, matrix, series, tree, writeback
-from rig.common import BUILD, CHECKOUT, RigError, default_flavor, digest, link, say
+from rig.common import BUILD, CHECKOUT, RigError, default_flavor, digest, exit_status, link, say
 
 SHELL_SECONDS = 8 * 3600
 
@@ -74,14 +74,7 @@ def main() -> int:
     if len(sys.argv) != 2 or sys.argv[1] not in COMMANDS:
         print(f"usage: python3 -m rig {'|'.join(COMMANDS)}", file=sys.stderr)
         return 2
-    try:
-        COMMANDS[sys.argv[1]]()
-    except (RigError, OSError) as error:
-        print(f"error: {error}", file=sys.stderr)
-        return 1
-    except KeyboardInterrupt:
-        return 130
-    return 0
+    return exit_status(COMMANDS[sys.argv[1]])
 
 
 if __name__ == "__main__":

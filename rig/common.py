@@ -3,7 +3,9 @@
 
 import hashlib
 import os
+import sys
 import tempfile
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -35,6 +37,18 @@ def default_flavor() -> str:
 
 def say(message: str) -> None:
     print(f"{message}\n", end="", flush=True)
+
+
+def exit_status(command: Callable[[], object]) -> int:
+    """Run a command. An error that the user can act on is a message, and no traceback."""
+    try:
+        command()
+    except (RigError, OSError) as error:
+        print(f"error: {error}", *getattr(error, "__notes__", ()), sep="\n", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    return 0
 
 
 def digest(*parts: object) -> str:

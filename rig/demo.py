@@ -13,7 +13,7 @@ import textwrap
 from collections.abc import Callable, Sequence
 
 from rig import mce
-from rig.common import RigError, say
+from rig.common import RigError, exit_status, say
 from rig.guest import Guest
 
 BOOT_PARAMETERS = "perfbuf.pt=1M memmap=16M$0x10000000 perfbuf.mem=16M@0x10000000"
@@ -141,17 +141,14 @@ def crash(stage: Stage) -> None:
 SCENES: Sequence[Callable[[Stage], None]] = (machine_checks, processor_trace, null_call, crash)
 
 
+def _play() -> None:
+    with Guest(append=BOOT_PARAMETERS, paused=True, timeout=240, allow=[PANIC]) as guest:
+        for scene in SCENES:
+            scene(Stage(guest))
+
+
 def main() -> int:
-    try:
-        with Guest(append=BOOT_PARAMETERS, paused=True, timeout=240, allow=[PANIC]) as guest:
-            for scene in SCENES:
-                scene(Stage(guest))
-    except (RigError, OSError) as error:
-        print(f"error: {error}", *getattr(error, "__notes__", ()), sep="\n", file=sys.stderr)
-        return 1
-    except KeyboardInterrupt:
-        return 130
-    return 0
+    return exit_status(_play)
 
 
 if __name__ == "__main__":
