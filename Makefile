@@ -3,7 +3,7 @@
 
 # The distribution's Python, which sees the distribution's pytest.
 PYTHON ?= /usr/bin/python3
-export APPEND DURATION FLAVOR KERNEL ROWS SEED TREE T
+export APPEND BASE CONFIG DURATION FLAVOR KERNEL ROWS SEED TREE T
 export PYTHONDONTWRITEBYTECODE := 1
 
 # A file's tests share guests, so they stay together.

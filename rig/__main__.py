@@ -8,7 +8,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 from rig import base, build, cache, lint, machine, matrix, series, tree, writeback
-from rig.common import BUILD, CHECKOUT, RigError, default_flavor, digest, exit_status, link, say
+from rig.common import (BUILD, CHECKOUT, RigError, bundle_link, default_base, default_flavor,
+                        digest, exit_status, link, say)
 
 SHELL_SECONDS = 8 * 3600
 
@@ -50,7 +51,8 @@ def make_shell() -> None:
     share = BUILD / "share"
     share.mkdir(exist_ok=True)
     say("/share is build/share. Leave with 'exit', or Ctrl-A X; Ctrl-A C gives QEMU's monitor.")
-    command = machine.command((BUILD / default_flavor()).resolve(), share, machine.PT_CPU, 2, 512,
+    bundle = bundle_link(default_flavor(), default_base()).resolve()
+    command = machine.command(bundle, share, machine.PT_CPU, 2, 512,
                               f"quiet rig_shell=1 {os.environ.get('APPEND', '')}", SHELL_SECONDS)
     qemu = subprocess.run([*command, "-serial", "mon:stdio"], stderr=subprocess.PIPE, text=True)
     if qemu.returncode:
@@ -60,7 +62,6 @@ def make_shell() -> None:
 COMMANDS: dict[str, Callable[[], None]] = {
     "build": lambda: build.publish(build.build(default_flavor())),
     "build-demo": lambda: build.publish(build.build(default_flavor(), with_perf=False)),
-    "build-each": build.build_each,
     "build-matrix": matrix.link_all,
     "lint": lint.main,
     "series": make_series,

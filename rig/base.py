@@ -2,23 +2,38 @@
 """The pristine kernel source: a private copy in the cache, which nothing writes to."""
 
 import os
-import re
 from pathlib import Path
 
 from rig import cache, step
-from rig.common import RigError, digest
+from rig.common import BASES, CHECKOUT, RigError, default_base, digest, linux_version, read_file
 
-DEBIAN_TARBALL = "/usr/src/linux-source-6.12.tar.xz"
+# Debian 12 installs the source of the default base. The others' come from these suites.
+SUITES = {"7.3": "trixie-backports"}
 
 
-def _check_version(tree: Path, origin: Path) -> None:
-    makefile = tree / "Makefile"
-    text = makefile.read_text(errors="replace") if makefile.is_file() else ""
-    version = re.search(r"^VERSION = (\d+)\nPATCHLEVEL = (\d+)$", text, re.M)
+def _debian_tarball(version: str) -> Path:
+    name = f"usr/src/linux-source-{version}.tar.xz"
+    if version not in SUITES:
+        return Path("/", name)
+
+    def fill(directory: Path) -> None:
+        step.run(f"download Linux {version}", [CHECKOUT / "rig/debian.sh", "download",
+                                               SUITES[version], f"linux-source-{version}"],
+                 cwd=directory, env=os.environ)
+        package, = directory.glob("*.deb")
+        step.run("unpack the package", ["dpkg-deb", "--extract", package, directory])
+        package.unlink()
+
+    return cache.once(cache.root() / "debian" / f"linux-{version}", fill) / name
+
+
+def _check_version(tree: Path, origin: Path, wanted: str) -> None:
+    version = linux_version(read_file(tree / "Makefile"))
     if not version:
         raise RigError(f"{origin}: not a Linux source tree")
-    if version.groups() != ("6", "12"):
-        raise RigError(f"{origin}: is Linux {version[1]}.{version[2]}, and 6.12.y is needed")
+    if version != wanted:
+        raise RigError(f"{origin}: is Linux {version}, and {wanted}.y is needed"
+                       + (f"; or set BASE={version}" if version in BASES else ""))
 
 
 def _fingerprint(origin: Path) -> str:
@@ -36,13 +51,15 @@ def _fingerprint(origin: Path) -> str:
     return digest(sorted(stamps))
 
 
-def pristine() -> Path:
-    """The source that $KERNEL names, or else Debian's."""
-    origin = Path(os.environ.get("KERNEL") or DEBIAN_TARBALL).expanduser().resolve()
+def pristine(version: str | None = None) -> Path:
+    """The source of a version, by default $BASE. $KERNEL can name that one's in place of Debian."""
+    wanted = version or default_base()
+    named = wanted == default_base() and os.environ.get("KERNEL")
+    origin = Path(named or _debian_tarball(wanted)).expanduser().resolve()
     if not origin.exists():
-        raise RigError(f"{origin}: not found; set KERNEL to a 6.12.y tree or tarball")
+        raise RigError(f"{origin}: not found; set KERNEL to a {wanted}.y tree or tarball")
     if origin.is_dir():
-        _check_version(origin, origin)
+        _check_version(origin, origin, wanted)
 
     def fill(copy: Path) -> None:
         if origin.is_dir():
@@ -54,6 +71,8 @@ def pristine() -> Path:
             step.run("unpack the kernel source",
                      ["tar", "-xf", origin, "-C", copy, "--strip-components=1", "--no-same-owner",
                       "--checkpoint=5000"], env=step.environment() | {"XZ_OPT": "-T0"})
-            _check_version(copy, origin)
+            _check_version(copy, origin, wanted)
 
-    return cache.once(cache.root() / "base" / _fingerprint(origin), fill)
+    copy = cache.once(cache.root() / "base" / _fingerprint(origin), fill)
+    _check_version(copy, origin, wanted)
+    return copy

@@ -7,11 +7,11 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from rig import base, bundle, cache, kernel, series
-from rig.common import BUILD, CHECKOUT, RigError, link, say
+from rig.common import BUILD, CHECKOUT, RigError, bundle_link, default_base, link, say
 from rig.userspace import Userspace
 
 
-def _qemu() -> Path:
+def emulator() -> Path:
     cache.root().mkdir(parents=True, exist_ok=True)
     env = {name: value for name, value in os.environ.items()
            if name not in ("MAKEFLAGS", "MAKELEVEL", "MFLAGS")}
@@ -22,7 +22,7 @@ def _qemu() -> Path:
     return Path(done.stdout.strip())
 
 
-def _tools(user: Userspace, with_perf: bool) -> dict[str, Path]:
+def tools(user: Userspace, with_perf: bool) -> dict[str, Path]:
     tools = {"selftests": user.selftests()}
     if user.touches("tools/perfbuf/"):
         tools["perfbuf"] = user.perfbuf()
@@ -31,18 +31,22 @@ def _tools(user: Userspace, with_perf: bool) -> dict[str, Path]:
     return tools
 
 
-def build(flavor: str, with_perf: bool = True) -> Path:
-    """Return the flavour's bundle, which is also build/FLAVOR."""
+def build(flavor: str, with_perf: bool = True, version: str | None = None) -> Path:
+    """Return the flavour's bundle, which is also build/FLAVOR, or build/FLAVOR-VERSION."""
+    version = version or default_base()
+    name = bundle_link(flavor, version)
     # Read the checkout after the wait, or old inputs would undo the build that we waited for.
-    with cache.locked(cache.root() / "work" / flavor):
-        return _build(flavor, with_perf)
+    with cache.locked(cache.root() / "work" / name.name):
+        result = _build(flavor, with_perf, version)
+        link(name, result)
+    return result
 
 
-def _build(flavor: str, with_perf: bool) -> Path:
+def _build(flavor: str, with_perf: bool, version: str) -> Path:
     cache.prune()
     with ThreadPoolExecutor() as pool:
-        qemu = pool.submit(_qemu)
-        pristine = base.pristine()
+        qemu = pool.submit(emulator)
+        pristine = base.pristine(version)
         applied = series.on_base(CHECKOUT, pristine)
         if strays := series.strays(CHECKOUT, applied):
             say(f"Not in the series, so not built: {' '.join(strays[:5])}"
@@ -50,7 +54,7 @@ def _build(flavor: str, with_perf: bool) -> Path:
         linux = pool.submit(kernel.build, pristine, flavor, applied.files())
         user = Userspace(pristine, applied.files())
         try:
-            parts = [*_tools(user, with_perf).values(),
+            parts = [*tools(user, with_perf).values(),
                      *map(user.program, sorted(CHECKOUT.glob("tests/programs/*.c")))]
             agent = user.program(CHECKOUT / "rig/initramfs/agent.c") / "bin/agent"
             parts.append(linux.result())
@@ -58,9 +62,7 @@ def _build(flavor: str, with_perf: bool) -> Path:
             if not (linux.done() and qemu.done()):
                 say(f"{error}\nLetting the other builds finish.")
             raise
-        result = bundle.make(parts, agent, qemu.result())
-    link(BUILD / flavor, result)
-    return result
+        return bundle.make(parts, agent, qemu.result())
 
 
 def publish(result: Path) -> None:
@@ -72,13 +74,3 @@ def publish(result: Path) -> None:
             link(BUILD / name, result / path)
         else:
             (BUILD / name).unlink(missing_ok=True)
-
-
-def build_each() -> None:
-    """Build the kernel and the tools as they stand after each patch."""
-    pristine = base.pristine()
-    applied = series.on_base(CHECKOUT, pristine)
-    for count, patch in enumerate(applied.patches, 1):
-        say(f"[{count}/{len(applied.patches)}] {patch.subject}")
-        kernel.build(pristine, "guest", applied.files(count), whole_series=False)
-        _tools(Userspace(pristine, applied.files(count)), with_perf=True)

@@ -10,7 +10,8 @@ from pathlib import Path
 from rig import cache
 from rig.common import CHECKOUT
 
-CONTENT = ("bzImage", "vmlinux", ".config", "bin", "lib/modules", "selftests", "selftests.list")
+CONTENT = ("bzImage", "vmlinux", ".config", "bin", "lib/modules", "selftests", "selftests.list",
+           "gcov")
 
 
 def _share(source: str | Path, target: str | Path) -> None:

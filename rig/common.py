@@ -3,6 +3,7 @@
 
 import hashlib
 import os
+import re
 import sys
 import tempfile
 from collections.abc import Callable
@@ -11,7 +12,9 @@ from pathlib import Path
 
 CHECKOUT = Path(__file__).resolve().parent.parent
 BUILD = CHECKOUT / "build"
-FLAVORS = ("guest", "debug", "stock")
+FLAVORS = ("guest", "debug", "kcsan", "vmalloc", "stock")
+# The versions of Linux that the series is for. The first is the default.
+BASES = ("6.12", "7.3")
 
 
 class RigError(Exception):
@@ -28,11 +31,29 @@ class File:
 Files = dict[str, File | None]
 
 
+def _choice(variable: str, choices: tuple[str, ...]) -> str:
+    value = os.environ.get(variable) or choices[0]
+    if value not in choices:
+        raise RigError(f"{variable}={value}: must be one of {', '.join(choices)}")
+    return value
+
+
 def default_flavor() -> str:
-    flavor = os.environ.get("FLAVOR") or "guest"
-    if flavor not in FLAVORS:
-        raise RigError(f"FLAVOR={flavor}: must be one of {', '.join(FLAVORS)}")
-    return flavor
+    return _choice("FLAVOR", FLAVORS)
+
+
+def default_base() -> str:
+    return _choice("BASE", BASES)
+
+
+def bundle_link(flavor: str, base: str) -> Path:
+    return BUILD / (flavor if base == BASES[0] else f"{flavor}-{base}")
+
+
+def linux_version(makefile: File | None) -> str | None:
+    """Such as '6.12', from the top Makefile of a source tree."""
+    found = makefile and re.search(rb"^VERSION = (\d+)\nPATCHLEVEL = (\d+)$", makefile.data, re.M)
+    return b".".join(found.groups()).decode() if found else None
 
 
 def say(message: str) -> None:

@@ -16,9 +16,9 @@ from typing import ClassVar
 
 from rig import build, console, machine
 from rig.agent import FAILURES, Agent, Result
-from rig.common import BUILD, RigError, default_flavor, tail
+from rig.common import BUILD, RigError, bundle_link, default_base, default_flavor, tail
+from rig.flavor import FLAVORS
 
-DEBUG_SLOWDOWN = 15
 BOOT_SECONDS = 90
 # How long after a command's time limit the guest may take to report it, before it counts as hung.
 GRACE_SECONDS = 15
@@ -30,13 +30,13 @@ class GuestError(RigError):
 
 
 @functools.cache
-def bundle(flavor: str | None = None) -> Path:
+def bundle(flavor: str | None = None, base: str | None = None) -> Path:
     """The directory that is /rig in the guest. A later build does not change it for us."""
-    if flavor is None:
-        return bundle(default_flavor())
-    if flavor == default_flavor() and (BUILD / flavor).exists():
-        return (BUILD / flavor).resolve()
-    return build.build(flavor)
+    if flavor is None or base is None:
+        return bundle(flavor or default_flavor(), base or default_base())
+    if (flavor, base) == (default_flavor(), default_base()) and bundle_link(flavor, base).exists():
+        return bundle_link(flavor, base).resolve()
+    return build.build(flavor, version=base)
 
 
 class Guest:
@@ -46,11 +46,12 @@ class Guest:
 
     def __init__(self, cpu: str = machine.PT_CPU, smp: int = 2, mem: int = 512, append: str = "",
                  paused: bool = False, timeout: float = 120, allow: Sequence[str] = (),
-                 flavor: str | None = None, qemu_args: Sequence[str] = ()) -> None:
+                 flavor: str | None = None, qemu_args: Sequence[str] = (),
+                 base: str | None = None) -> None:
         self.flavor = flavor or default_flavor()
-        self.bundle = bundle(self.flavor)
+        self.bundle = bundle(self.flavor, base)
         self.allow = list(allow)
-        self._scale = DEBUG_SLOWDOWN if self.flavor == "debug" else 1
+        self._scale = FLAVORS[self.flavor].slowdown
         self._lifetime = math.ceil(timeout * self._scale)
         self._paused = paused
         self._ready = False   # The agent has announced this boot.

@@ -6,10 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from rig import step
-from rig.common import CHECKOUT, File, Files, RigError, digest, read_file, write_file
-
-FRAGMENTS = {"stock": ["guest"], "guest": ["guest", "perfbuf"],
-             "debug": ["guest", "perfbuf", "debug"]}
+from rig.common import CHECKOUT, File, Files, RigError, default_base, digest, read_file, write_file
+from rig.flavor import FLAVORS
 
 Options = dict[str, str]
 
@@ -24,12 +22,18 @@ def _merge(under: Options, over: Options) -> Options:
     return {name: value for name, value in under.items() if name not in over} | over
 
 
-def wanted(flavor: str) -> Options:
+def fragments(names: Sequence[str], version: str) -> Options:
+    """NAME-VERSION.config, if there is one, goes over NAME.config."""
     options: Options = {}
-    for name in FRAGMENTS[flavor]:
-        if fragment := read_file(CHECKOUT / f"rig/config/{name}.config"):
-            options = _merge(options, parse(fragment.data.decode()))
+    for name in names:
+        for path in f"{name}.config", f"{name}-{version}.config":
+            if fragment := read_file(CHECKOUT / "rig/config" / path):
+                options = _merge(options, parse(fragment.data.decode()))
     return options
+
+
+def wanted(flavor: str, version: str | None = None) -> Options:
+    return fragments(FLAVORS[flavor].fragments, version or default_base())
 
 
 def check(config: Path, options: Options) -> None:

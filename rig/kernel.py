@@ -6,7 +6,8 @@ import shutil
 from pathlib import Path
 
 from rig import cache, farm, kconfig, step
-from rig.common import Files, RigError, say
+from rig import flavor as flavors
+from rig.common import Files, RigError, linux_version, read_file, say, write_file
 
 NOT_INPUTS = ("tools/", "Documentation/", "MAINTAINERS")
 
@@ -25,10 +26,10 @@ def _collect(obj: Path, result: Path) -> None:
         to_build_directory.unlink()
 
 
-def build(base: Path, flavor: str, files: Files, whole_series: bool = True) -> Path:
+def build(base: Path, flavor: str, files: Files) -> Path:
     """A directory with bzImage, vmlinux, .config, lib/modules/, and sample programs in bin/.
 
-    A part of the series may lack options that the flavour asks for.
+    If there are notes for gcov, they are in gcov/.
     """
     if flavor == "stock" and (ready := os.environ.get("PERFBUF_STOCK_DIR")):
         for name in ("bzImage", "vmlinux"):
@@ -36,24 +37,27 @@ def build(base: Path, flavor: str, files: Files, whole_series: bool = True) -> P
                 raise RigError(f"PERFBUF_STOCK_DIR={ready}: has no {name}")
         return Path(ready).resolve()
     files = {} if flavor == "stock" else inputs(files)
-    options = kconfig.wanted(flavor)
+    options = kconfig.wanted(flavor, linux_version(read_file(base / "Makefile")))
+    added = {path: file for path, file in files.items() if not (base / path).exists()}
+    variables = flavors.variables(flavors.FLAVORS[flavor], added)
 
     def fill(result: Path) -> None:
-        with farm.workplace(base, flavor, files) as work:
+        with farm.workplace(base, flavors.FLAVORS[flavor].built_with or flavor, files) as work:
             obj = work / "obj"
             kconfig.configure(work, options, files)
-            if whole_series:
-                kconfig.check(obj / ".config", options)
+            kconfig.check(obj / ".config", options)
             output = step.run(f"build the {flavor} kernel",
-                              ["make", step.JOBS, "bzImage", "modules"], cwd=obj)
+                              ["make", step.JOBS, *variables, "bzImage", "modules"], cwd=obj)
             for line in output.splitlines():
                 if "warning:" in line.lower():
                     say(line.removeprefix(f"{work}/source/"))
             _collect(obj, result)
+            for notes in (Path(path).with_suffix(".gcno") for path in added):
+                write_file(result / "gcov" / notes, read_file(obj / notes))
             (result / "bin").mkdir()
             for program in (obj / path.removesuffix(".c") for path in files):
                 if program.is_relative_to(obj / "samples") and program.is_file() \
                         and os.access(program, os.X_OK):
                     shutil.copy(program, result / "bin")
 
-    return cache.result(f"kernel-{flavor}", (base, options, files, whole_series), fill)
+    return cache.result(f"kernel-{flavor}", (base, options, files, variables), fill)

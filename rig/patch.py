@@ -2,10 +2,10 @@
 """The format of the files in patches/."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from rig.common import RigError
+from rig.common import BASES, File, RigError, linux_version
 
 SERIES = "patches/series"
 
@@ -17,10 +17,12 @@ class Patch:
     body: str
     adds: tuple[str, ...]
     diff: bytes
+    directory: str = "patches"  # where the diff is from
+    group: str = ""
 
     @property
     def path(self) -> str:
-        return f"patches/{self.name}"
+        return f"{self.directory}/{self.name}"
 
     @property
     def message(self) -> str:
@@ -67,19 +69,61 @@ def series_lines(checkout: Path) -> list[str]:
     return series.read_text().splitlines() if series.exists() else []
 
 
-def name_on(line: str) -> str:
-    """The patch that a line of the series names, or '' for a comment."""
-    return line.partition("#")[0].strip()
+def base_of(makefile: File | None) -> str:
+    """Whose patches a source tree takes."""
+    version = linux_version(makefile)
+    return version if version and version in BASES else BASES[0]
 
 
-def load(checkout: Path) -> list[Patch]:
-    """The checkout's patches, in order."""
+def name_on(line: str, base: str | None = None) -> str:
+    """The patch that a line of the series names; '' for a comment, or for another base's."""
+    name, _, only = line.partition("#")[0].strip().removesuffix("]").partition("[")
+    if only and only not in BASES:
+        raise RigError(f"{SERIES}: [{only}] is not one of {', '.join(BASES)}")
+    return "" if base and only not in ("", base) else name.strip()
+
+
+def _read(checkout: Path, name: str) -> Patch:
+    path = checkout / "patches" / name
+    if not path.is_file():
+        raise RigError(f"{SERIES}: lists {name}, which does not exist")
+    return parse(name, path.read_bytes())
+
+
+def _ported(checkout: Path, shared: Patch, base: str) -> Patch:
+    """patches/BASE/NAME replaces the diff, and the message too if it has one."""
+    path = checkout / "patches" / base / shared.name
+    if not path.is_file():
+        return shared
+    content = path.read_bytes()
+    if content.startswith(b"diff --git "):
+        content = replace(shared, diff=content).render()
+    return replace(parse(f"{base}/{shared.name}", content), name=shared.name,
+                   directory=f"patches/{base}")
+
+
+def port_file(checkout: Path, ported: Patch) -> File | None:
+    """What _ported() turns the shared patch into this one with. None if it needs nothing."""
+    shared = _read(checkout, ported.name)
+    if (ported.message, set(ported.adds)) != (shared.message, set(shared.adds)):
+        return File(ported.render())
+    return None if same_diff(ported.diff, shared.diff) else File(ported.diff)
+
+
+def same_diff(one: bytes, other: bytes) -> bool:
+    """Equal, but for where in a file the hunks fall."""
+    return len({re.sub(rb"(?m)^@@ .*", b"@@", diff) for diff in (one, other)}) == 1
+
+
+def load(checkout: Path, base: str = BASES[0]) -> list[Patch]:
+    """The checkout's patches for a base, in order. A comment line starts a group."""
     patches: list[Patch] = []
-    for name in filter(None, map(name_on, series_lines(checkout))):
-        path = checkout / "patches" / name
-        if not path.is_file():
-            raise RigError(f"{SERIES}: lists {name}, which does not exist")
-        patches.append(parse(name, path.read_bytes()))
+    group = ""
+    for line in series_lines(checkout):
+        if line.startswith("#"):
+            group = line.lstrip("# ")
+        elif name := name_on(line, base):
+            patches.append(replace(_ported(checkout, _read(checkout, name), base), group=group))
     check_distinct(patches)
     return patches
 

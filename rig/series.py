@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rig import git, patch
-from rig.common import File, Files, RigError, read_file, write_file
+from rig.common import BASES, File, Files, RigError, read_file, write_file
 
+COVER_LETTER = "patches/cover-letter.txt"
 KERNEL_DIRECTORIES = ("Documentation arch block certs crypto drivers fs include init io_uring ipc "
                       "kernel lib mm net rust samples scripts security sound tools usr virt")
 
@@ -35,7 +36,7 @@ class Series:
 
 def assemble(checkout: Path, upstream: Callable[[str], File | None]) -> Series:
     """upstream() gives a file of the base by its path."""
-    series = Series(patch.load(checkout), {}, [])
+    series = Series(patch.load(checkout, patch.base_of(upstream("Makefile"))), {}, [])
     added: set[str] = set()
     with tempfile.TemporaryDirectory() as name:
         work = Path(name)
@@ -75,7 +76,10 @@ def strays(checkout: Path, series: Series) -> list[str]:
     else:
         found = [str(path.relative_to(checkout))
                  for place in places for path in (checkout / place).rglob("*")]
-    known = {patch.SERIES, *series.added(), *(each.path for each in series.patches)}
+    names = filter(None, map(patch.name_on, patch.series_lines(checkout)))
+    known = {patch.SERIES, COVER_LETTER, *series.added(),
+             *(f"{directory}/{name}" for name in names
+               for directory in ("patches", *(f"patches/{base}" for base in BASES[1:])))}
     return sorted(path for path in set(found) - known if (checkout / path).is_file())
 
 

@@ -34,7 +34,8 @@ def update(checkout: Path, base: Path, tree: Path) -> None:
     applied = series.assemble(checkout, lambda path: git.read(tree, "base", path))
     tip = git.commit(tree, git.text(tree, "rev-parse", "base^{commit}"), applied.commits())
     git.git(tree, "reset", "--quiet", "--hard", tip)
-    names, files = writeback.render(tree, {each.subject: each.name for each in applied.patches})
+    names, files = writeback.render(checkout, tree,
+                                    {each.subject: each.name for each in applied.patches})
     writeback.Agreement(
         names, {path: digest(file) for path, file in files.items()},
         {path: digest(before.get(path, file)) for path, file in files.items()}).save(tree)

@@ -12,7 +12,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from rig import git, patch
-from rig.common import File, Files, RigError, digest, read_file, write_file
+from rig.common import BASES, File, Files, RigError, digest, read_file, write_file
 
 ABSENT = digest(None)
 
@@ -50,8 +50,21 @@ def _check_clean(tree: Path) -> None:
         raise RigError(f"{tree}: a series cannot hold a merge")
 
 
-def render(tree: Path, names: dict[str, str]) -> tuple[dict[str, str], Files]:
-    """The commits base..HEAD as names by subject, and as files of a checkout."""
+def _base(tree: Path) -> str:
+    return patch.base_of(git.read(tree, "base", "Makefile"))
+
+
+def _as_ports(checkout: Path, base: str, patches: list[patch.Patch]) -> Files:
+    listed = [patch.name_on(line, base) for line in patch.series_lines(checkout)]
+    if [each.name for each in patches] != [name for name in listed if name]:
+        raise RigError(f"the tree of {base} does not have the patches of {patch.SERIES}. Add and "
+                       f"reorder them on {BASES[0]}; mark one that {base} lacks [{BASES[0]}]")
+    ports = {f"patches/{base}/{each.name}": patch.port_file(checkout, each) for each in patches}
+    return {path: file for path, file in ports.items() if file}
+
+
+def render(checkout: Path, tree: Path, names: dict[str, str]) -> tuple[dict[str, str], Files]:
+    """The commits base..HEAD as names by subject, and as files of the checkout."""
     patches = []
     files: Files = {}
     for commit in git.text(tree, "rev-list", "--reverse", "base..HEAD").split():
@@ -74,15 +87,18 @@ def render(tree: Path, names: dict[str, str]) -> tuple[dict[str, str], Files]:
         new = patch.Patch(names.get(subject) or patch.name_for(subject), subject, body,
                           tuple(adds), re.sub(rb"(?m)^index .*\n", b"", diff))
         patches.append(patch.parse(new.name, new.render()))
-        files[new.path] = File(new.render())
     patch.check_distinct(patches)
+    if (base := _base(tree)) == BASES[0]:
+        files |= {each.path: File(each.render()) for each in patches}
+    else:
+        files |= _as_ports(checkout, base, patches)
     return {each.subject: each.name for each in patches}, files
 
 
 def _same(path: str, ours: File | None, theirs: File | None) -> bool:
     """Equal, but for where in a file a patch's hunks fall."""
     if ours and theirs and path.startswith("patches/"):
-        return len({re.sub(rb"(?m)^@@ .*", b"@@", file.data) for file in (ours, theirs)}) == 1
+        return patch.same_diff(ours.data, theirs.data)
     return ours == theirs
 
 
@@ -90,14 +106,14 @@ def _merge_series(lines: list[str], old: list[str], new: list[str]) -> list[str]
     """Take the tree's order. A line that only the checkout has stays before its successor."""
     if new == old:
         return lines
-    listed = [name for name in map(patch.name_on, lines) if name]
+    listed = [name for line in lines if (name := patch.name_on(line, BASES[0]))]
     kept = [name for name in listed if name in old and name in new]
     if kept not in ([name for name in order if name in kept] for order in (old, new)):
         raise RigError(f"{patch.SERIES}: reordered in the checkout, and changed in the tree too")
     groups: dict[str, list[str]] = {}
     pending: list[str] = []
     for line in lines:
-        name = patch.name_on(line)
+        name = patch.name_on(line, BASES[0])
         if name in new:
             groups[name], pending = [*pending, line], []
         elif name not in old:
@@ -110,8 +126,8 @@ def plan(checkout: Path, tree: Path) -> tuple[Files, Agreement]:
     """What writing back would write, and what the two sides would then agree on."""
     _check_clean(tree)
     old = Agreement.load(tree)
-    names, files = render(tree, {each.subject: each.name for each in patch.load(checkout)}
-                          | old.names)
+    known = {each.subject: each.name for each in patch.load(checkout, _base(tree))}
+    names, files = render(checkout, tree, known | old.names)
     new = Agreement(names, {path: digest(file) for path, file in files.items()}, dict(old.checkout))
     writes: Files = {}
     conflicts = []
@@ -127,6 +143,8 @@ def plan(checkout: Path, tree: Path) -> tuple[Files, Agreement]:
     if conflicts:
         raise RigError(f"changed both in the checkout and in {tree}; nothing was written. "
                        "Make the two agree:\n  " + "\n  ".join(conflicts))
+    if _base(tree) != BASES[0]:
+        return writes, new
     lines = patch.series_lines(checkout)
     merged = _merge_series(lines, list(old.names.values()), list(names.values()))
     if merged != lines:
