@@ -15,7 +15,7 @@
 #include <linux/debugfs.h>
 #include <linux/delay.h>
 #include <linux/hash.h>
-#include <linux/hrtimer.h>
+#include <linux/hrtimer_api.h>
 #include <linux/module.h>
 #include <linux/nmi.h>
 #include <linux/prandom.h>
@@ -226,10 +226,8 @@ static int __init test_perf_nesting_init(void)
 	for (i = 0; i < NR_CONTEXTS; i++)
 		prandom_seed_state(&writers[i].random, (u64)seed * NR_CONTEXTS + i);
 
-	hrtimer_init(&irq_timer, CLOCK_MONOTONIC, HRTIMER_MODE_REL_PINNED_HARD);
-	irq_timer.function = irq_timer_fn;
-	hrtimer_init(&nmi_timer, CLOCK_MONOTONIC, HRTIMER_MODE_REL_PINNED_HARD);
-	nmi_timer.function = nmi_timer_fn;
+	hrtimer_setup(&irq_timer, irq_timer_fn, CLOCK_MONOTONIC, HRTIMER_MODE_REL_PINNED_HARD);
+	hrtimer_setup(&nmi_timer, nmi_timer_fn, CLOCK_MONOTONIC, HRTIMER_MODE_REL_PINNED_HARD);
 
 	rb = perf_buffer_alloc(1, 0, WRITER_CPU, 0);
 	if (IS_ERR(rb))

@@ -22,7 +22,7 @@ def emulator() -> Path:
     return Path(done.stdout.strip())
 
 
-def tools(user: Userspace, with_perf: bool) -> dict[str, Path]:
+def _tools(user: Userspace, with_perf: bool) -> dict[str, Path]:
     tools = {"selftests": user.selftests()}
     if user.touches("tools/perfbuf/"):
         tools["perfbuf"] = user.perfbuf()
@@ -48,13 +48,13 @@ def _build(flavor: str, with_perf: bool, version: str) -> Path:
         qemu = pool.submit(emulator)
         pristine = base.pristine(version)
         applied = series.on_base(CHECKOUT, pristine)
-        if strays := series.strays(CHECKOUT, applied):
+        if strays := series.strays(CHECKOUT):
             say(f"Not in the series, so not built: {' '.join(strays[:5])}"
                 + (f" and {len(strays) - 5} more" if strays[5:] else ""))
         linux = pool.submit(kernel.build, pristine, flavor, applied.files())
         user = Userspace(pristine, applied.files())
         try:
-            parts = [*tools(user, with_perf).values(),
+            parts = [*_tools(user, with_perf).values(),
                      *map(user.program, sorted(CHECKOUT.glob("tests/programs/*.c")))]
             agent = user.program(CHECKOUT / "rig/initramfs/agent.c") / "bin/agent"
             parts.append(linux.result())

@@ -48,7 +48,7 @@ class Checks:
                 and b"#include <stdio.h>" not in (CHECKOUT / path).read_bytes()]
 
     def strays(self) -> str:
-        series.refuse_strays(CHECKOUT, self.series)
+        series.refuse_strays(CHECKOUT)
         return ""
 
     def checkpatch(self) -> str:

@@ -68,7 +68,7 @@ def on_base(checkout: Path, base: Path) -> Series:
     return assemble(checkout, lambda path: read_file(base / path))
 
 
-def strays(checkout: Path, series: Series) -> list[str]:
+def strays(checkout: Path) -> list[str]:
     """Kernel files and patches that stand in the checkout and are no part of the series."""
     places = [*KERNEL_DIRECTORIES.split(), "patches"]
     if (checkout / ".git").exists():
@@ -77,14 +77,15 @@ def strays(checkout: Path, series: Series) -> list[str]:
         found = [str(path.relative_to(checkout))
                  for place in places for path in (checkout / place).rglob("*")]
     names = filter(None, map(patch.name_on, patch.series_lines(checkout)))
-    known = {patch.SERIES, COVER_LETTER, *series.added(),
+    known = {patch.SERIES, COVER_LETTER,
+             *(path for base in BASES for each in patch.load(checkout, base) for path in each.adds),
              *(f"{directory}/{name}" for name in names
                for directory in ("patches", *(f"patches/{base}" for base in BASES[1:])))}
     return sorted(path for path in set(found) - known if (checkout / path).is_file())
 
 
-def refuse_strays(checkout: Path, series: Series) -> None:
-    if paths := strays(checkout, series):
+def refuse_strays(checkout: Path) -> None:
+    if paths := strays(checkout):
         raise RigError(f"not named by an 'Adds:' line or by {patch.SERIES}:\n  "
                        + "\n  ".join(paths))
 

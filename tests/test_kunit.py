@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Every KUnit module in the checkout. NAME_kunit.c must build the module NAME_kunit."""
+"""Every KUnit module in the checkout. NAME_kunit*.c must build the module NAME_kunit."""
 
 import re
 
@@ -10,10 +10,11 @@ from rig.common import CHECKOUT, RigError
 from rig.guest import Guest
 from rig.series import KERNEL_DIRECTORIES
 
-MODULES = sorted(source.stem for directory in KERNEL_DIRECTORIES.split()
-                 for source in (CHECKOUT / directory).rglob("*.c")
-                 if source.stem.endswith("_kunit")
-                 or re.search(r"^kunit_test_suites?\(", source.read_text(), re.M))
+MODULES = sorted({re.sub("(?<=_kunit)_.*", "", source.stem)
+                  for directory in KERNEL_DIRECTORIES.split()
+                  for source in (CHECKOUT / directory).rglob("*.c")
+                  if "_kunit" in source.stem
+                  or re.search(r"^kunit_test_suites?\(", source.read_text(), re.M)})
 # Arguments of Guest() for the modules that need any, such as append= or allow=.
 GUESTS = {"perf_buffer_kunit": {"append": "lockdown=confidentiality"}}
 

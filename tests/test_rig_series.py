@@ -175,7 +175,7 @@ def test_a_stray_file_assembles_but_is_reported(project):
     put(project.checkout, "kernel/stray.c", "stray\n")
     applied = series.on_base(project.checkout, project.base)
     assert "kernel/stray.c" not in applied.files()
-    project.refuses(lambda: series.refuse_strays(project.checkout, applied), "kernel/stray.c")
+    project.refuses(lambda: series.refuse_strays(project.checkout), "kernel/stray.c")
 
 
 def test_the_farm_touches_only_what_changed_and_never_the_base(project):

@@ -10,6 +10,7 @@
 #include <linux/ctype.h>
 #include <linux/log2.h>
 #include <linux/rculist.h>
+#include <linux/sched/user.h>
 #include <linux/slab.h>
 #include <linux/vmalloc.h>
 #include <linux/wait_bit.h>
@@ -106,6 +107,9 @@ static void perf_held_free(struct perf_held *held)
 	vfree(held->table_entry);
 	perf_desc_free(held);
 
+	if (rb)
+		free_uid(rb->mmap_user);
+
 	if (rb && held->source) {
 		rb_free_to_source(held);
 	} else if (rb) {
@@ -196,7 +200,7 @@ static void perf_buffer_register(struct perf_held *held)
 void perf_buffer_set_cpu_online(int cpu, bool online)
 {
 	spin_lock_irq(&perf_buffers_lock);
-	cpumask_assign_cpu(cpu, &perf_buffer_cpus, online);
+	assign_bit(cpu, cpumask_bits(&perf_buffer_cpus), online);
 	perf_buffer_cpus_known = true;
 	spin_unlock_irq(&perf_buffers_lock);
 }

@@ -174,6 +174,12 @@ static inline unsigned int perf_held_needs(struct perf_held *held)
 	return held->access.needs | (held->nr_sources ? 0 : PERF_NEEDS_PRIVILEGE);
 }
 
+/* It has been released, or has lost its PMU. Then event->pmu may be NULL. */
+static inline bool perf_event_is_gone(struct perf_event *event)
+{
+	return READ_ONCE(event->state) < PERF_EVENT_STATE_EXIT;
+}
+
 /* Pages in front of the descriptor */
 static inline unsigned long perf_desc_pgoff(struct perf_buffer *rb)
 {

@@ -211,11 +211,8 @@ int perf_buffer_describe_event(struct perf_held *held, struct perf_event *event,
 static int check_event(struct perf_held *held, struct perf_event *event,
 		       const struct perf_access *access)
 {
-	if (event->state <= PERF_EVENT_STATE_EXIT)
-		return -ESRCH;
-
 	/* A munmap() in progress would detach whatever buffer it finds. */
-	if (event->rb || atomic_read(&event->mmap_count))
+	if (event->rb || perf_event_is_mapped(event))
 		return -EBUSY;
 
 	/* Such an event moves to another CPU when its own goes offline. */
@@ -248,6 +245,9 @@ static int attach_event(struct perf_event *event, struct perf_buffer *rb, bool c
 	struct perf_access access;
 	bool first;
 	int err;
+
+	if (event->state <= PERF_EVENT_STATE_EXIT)
+		return -ESRCH;
 
 	guard(mutex)(&event->mmap_mutex);
 	guard(mutex)(&held->lock);

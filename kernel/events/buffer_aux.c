@@ -4,7 +4,7 @@
  *
  * The pages last as long as the buffer. The driver's data for them, aux_priv,
  * lasts only while one of its events is attached, because only an event keeps
- * the driver's module loaded. aux_mmap_count is 1 for that time.
+ * the driver's module loaded. The ring counts as mapped for that time.
  */
 #include <linux/rculist.h>
 #include <linux/slab.h>
@@ -42,8 +42,7 @@ int perf_buffer_aux_connect(struct perf_buffer *rb, struct perf_event *event)
 		rb->free_aux = event->pmu->free_aux;
 	}
 
-	/* Pairs with the control dependency in perf_aux_output_begin(). */
-	atomic_set_release(&rb->aux_mmap_count, 1);
+	rb_set_aux_mapped(rb, true);
 	return 0;
 }
 
@@ -55,7 +54,7 @@ void perf_buffer_aux_disconnect(struct perf_buffer *rb)
 	if (!rb->aux_priv || perf_buffer_has_aux_writer(rb))
 		return;
 
-	atomic_set(&rb->aux_mmap_count, 0);
+	rb_set_aux_mapped(rb, false);
 	rb->free_aux(rb->aux_priv);
 	rb->free_aux = NULL;
 	rb->aux_priv = NULL;

@@ -49,6 +49,11 @@ struct perf_buffer *perf_buffer_alloc_for(struct perf_event *event,
 	struct perf_buffer *rb;
 	int err;
 
+	/* As for mmap(), this keeps the PMU from going away. */
+	guard(mutex)(&event->mmap_mutex);
+	if (perf_event_is_gone(event))
+		return ERR_PTR(-ENODEV);
+
 	rb = perf_buffer_alloc(params->nr_pages, params->watermark, event->cpu, params->flags);
 	if (IS_ERR(rb) || !params->nr_aux_pages)
 		return rb;

@@ -77,7 +77,7 @@ void perf_event_follow_buffer(struct perf_event *event)
 
 	lockdep_assert_held(&event->ctx->mutex);
 
-	if (!event->has_held_buffer || event->state == PERF_EVENT_STATE_DEAD)
+	if (!event->has_held_buffer || perf_event_is_gone(event))
 		return;
 
 	if (has_aux(event))

@@ -169,7 +169,10 @@ static int create_buffer(struct file *file, const struct perf_event_detach *args
 	perf_buffer_set_ops(rb, &detached_ops);
 
 	/* Or someone who opens the file at once would keep the event out. */
-	perf_access_add_event(&rb->held->access, event);
+	scoped_guard(mutex, &event->mmap_mutex) {
+		if (!perf_event_is_gone(event))
+			perf_access_add_event(&rb->held->access, event);
+	}
 
 	/* The name comes first, because attaching cannot be undone. */
 	dentry = perffs_create(args->dirfd, u64_to_user_ptr(args->path), rb);
@@ -215,7 +218,7 @@ int perf_event_detach(struct file *file, struct perf_event_detach __user *uargs)
 	if (err)
 		return err;
 
-	if (READ_ONCE(event->state) == PERF_EVENT_STATE_DEAD)
+	if (perf_event_is_gone(event))
 		return -ENODEV;
 
 	/* A task is not to get signals that nobody is there to stop. */

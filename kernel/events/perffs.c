@@ -57,7 +57,7 @@ static void perffs_instantiate(struct dentry *dentry, struct inode *inode)
 {
 	struct inode *dir = d_inode(dentry->d_parent);
 
-	d_instantiate(dget(dentry), inode);
+	d_make_persistent(dentry, inode);
 	if (S_ISDIR(inode->i_mode))
 		inc_nlink(dir);
 	inode_set_mtime_to_ts(dir, inode_set_ctime_current(dir));
@@ -106,19 +106,6 @@ static int perffs_instantiate_file(struct dentry *dentry, struct inode *inode,
 	inode->i_private = perf_buffer_get(rb);
 	perffs_instantiate(dentry, inode);
 	perffs_set_name(rb, dentry);
-	return 0;
-}
-
-static int perffs_mkdir(struct mnt_idmap *idmap, struct inode *dir, struct dentry *dentry,
-			umode_t mode)
-{
-	struct inode *inode = perffs_new_inode(dir->i_sb, mode | S_IFDIR);
-
-	if (!inode)
-		return -ENOMEM;
-
-	inode_init_owner(idmap, inode, dir, inode->i_mode);
-	perffs_instantiate(dentry, inode);
 	return 0;
 }
 
@@ -175,7 +162,7 @@ static int perffs_rename(struct mnt_idmap *idmap, struct inode *old_dir, struct 
 
 static const struct inode_operations perffs_user_dir_iops = {
 	.lookup		= simple_lookup,
-	.mkdir		= perffs_mkdir,
+	.mkdir		= simple_mkdir,
 	.rmdir		= perffs_rmdir,
 	.unlink		= perffs_unlink,
 	.rename		= perffs_rename,
@@ -200,7 +187,7 @@ struct dentry *perffs_create(int dirfd, const char __user *name, struct perf_buf
 	struct path parent;
 	int err;
 
-	dentry = user_path_create(dirfd, name, &parent, 0);
+	dentry = start_creating_user_path(dirfd, name, &parent, 0);
 	if (IS_ERR(dentry))
 		return dentry;
 
@@ -214,7 +201,7 @@ struct dentry *perffs_create(int dirfd, const char __user *name, struct perf_buf
 
 	if (!err)
 		dget(dentry);
-	done_path_create(&parent, dentry);
+	end_creating_path(&parent, dentry);
 	return err ? ERR_PTR(err) : dentry;
 }
 
@@ -289,7 +276,7 @@ static struct dentry *perffs_add(struct dentry *parent, const char *name, umode_
 
 	inode_lock_nested(dir, I_MUTEX_PARENT);
 
-	dentry = lookup_one_len(name, parent, strlen(name));
+	dentry = lookup_noperm(&QSTR(name), parent);
 	if (IS_ERR(dentry)) {
 		inode_unlock(dir);
 		return PTR_ERR(dentry) == -EACCES ? ERR_PTR(-EINVAL) : dentry;
@@ -459,7 +446,6 @@ static int perffs_statfs(struct dentry *dentry, struct kstatfs *buf)
 
 static const struct super_operations perffs_super_ops = {
 	.statfs		= perffs_statfs,
-	.drop_inode	= generic_delete_inode,
 	.evict_inode	= perffs_evict_inode,
 };
 
@@ -495,7 +481,7 @@ static int perffs_init_fs_context(struct fs_context *fc)
 static struct file_system_type perffs_type = {
 	.name			= "perffs",
 	.init_fs_context	= perffs_init_fs_context,
-	.kill_sb		= kill_litter_super,
+	.kill_sb		= kill_anon_super,
 	.fs_flags		= FS_RENAME_DOES_D_MOVE,
 };
 

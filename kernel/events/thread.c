@@ -314,7 +314,7 @@ void perf_thread_fork(struct task_struct *task)
 		guard(mutex)(&t->lock);
 
 		/* It can be seen by now, and so be given an event of its own. */
-		if (t->event->parent)
+		if (t->event && t->event->parent)
 			perf_thread_start(t);
 	}
 }
@@ -326,6 +326,9 @@ void perf_thread_exec(void)
 
 	while ((t = perf_thread_next(current, t))) {
 		guard(mutex)(&t->lock);
+
+		if (!t->event)
+			continue;
 
 		perf_thread_stop(t);
 		atomic64_set(&t->event->lost_samples, 0);
@@ -418,22 +421,22 @@ static int check_event(struct perf_event *event, const struct perf_event_detach 
 	return 0;
 }
 
-/* The count keeps the event from being attached elsewhere, and the flag from being mapped. */
+/* Counted as mapped, it cannot be attached elsewhere. Suspended, it cannot be mapped. */
 static int claim_event(struct perf_event *event)
 {
 	guard(mutex)(&event->mmap_mutex);
 
-	if (event->rb || atomic_read(&event->mmap_count))
+	if (event->rb || perf_event_is_mapped(event))
 		return -EBUSY;
 
-	atomic_inc(&event->mmap_count);
+	perf_event_set_mapped(event, true);
 	WRITE_ONCE(event->suspended, true);
 	return 0;
 }
 
 static void unclaim_event(struct perf_event *event)
 {
-	atomic_dec(&event->mmap_count);
+	perf_event_set_mapped(event, false);
 	perf_event_suspend(event, false);
 }
 

@@ -125,7 +125,8 @@ static bool may_see(struct perf_thread_set *set, struct task_struct *task, bool 
 	if (core)
 		return uid_eq(set->owner, current_fsuid());
 
-	return uid_eq(set->owner, task_euid(task)) || uid_eq(set->owner, current_euid()) ||
+	return uid_eq(set->owner, task_cred_xxx(task, euid)) ||
+	       uid_eq(set->owner, current_euid()) ||
 	       ns_capable_noaudit(&init_user_ns, CAP_PERFMON) ||
 	       ns_capable_noaudit(&init_user_ns, CAP_SYS_ADMIN);
 }

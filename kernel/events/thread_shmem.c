@@ -105,7 +105,7 @@ static int store(struct perf_thread *t)
 
 	u->rings = shmem_file_setup_with_mnt(perf_shmem_mount, "perf",
 					     (loff_t)nr_ring_pages(t->set) << PAGE_SHIFT,
-					     VM_NORESERVE);
+					     mk_vma_flags(VMA_NORESERVE_BIT));
 	if (IS_ERR(u->rings))
 		return PTR_ERR(u->rings);
 

@@ -23,7 +23,6 @@
 #include <linux/capability.h>
 #include <linux/cpuhotplug.h>
 #include <linux/irq_work.h>
-#include <linux/moduleparam.h>
 #include <linux/perf_crash.h>
 #include <linux/sizes.h>
 #include <linux/slab.h>
@@ -32,9 +31,6 @@
 #include <asm/intel_pt.h>
 
 #include "pt_recorder.h"
-
-#undef MODULE_PARAM_PREFIX
-#define MODULE_PARAM_PREFIX "perfbuf."
 
 /* Long enough for a tool to open its next event. */
 #define RESUME_DELAY	(HZ / 2)
@@ -494,7 +490,8 @@ static void recorder_replace(const struct pt_options *new)
 	options = *new;
 }
 
-static int recorder_configure(const char *text)
+/* Replace the log. */
+int pt_recorder_configure(const char *text)
 {
 	struct pt_options *new __free(kfree) = kmalloc(sizeof(*new), GFP_KERNEL);
 	int err;
@@ -520,32 +517,18 @@ static int recorder_configure(const char *text)
 	return err;
 }
 
-/* The command line is parsed before there is memory, or a driver. */
-static const char *boot_value;
-static bool recorder_ready;
-
-static int recorder_param_set(const char *value, const struct kernel_param *kp)
-{
-	if (recorder_ready)
-		return recorder_configure(value ?: "");
-
-	boot_value = value ?: "";
-	return 0;
-}
-
-static int recorder_param_get(char *buffer, const struct kernel_param *kp)
+/* What is in force, in the form that pt_recorder_configure() takes. */
+int pt_recorder_show(char *page)
 {
 	guard(mutex)(&recorder_mutex);
 
-	return sysfs_emit(buffer, "%s\n", options.size ? options.accepted : "0");
+	return sysfs_emit(page, "%s\n", options.size ? options.accepted : "0");
 }
 
-static const struct kernel_param_ops recorder_param_ops = {
-	.flags	= KERNEL_PARAM_OPS_FL_NOARG,
-	.set	= recorder_param_set,
-	.get	= recorder_param_get,
-};
-module_param_cb(pt, &recorder_param_ops, NULL, 0600);
+bool pt_recorder_available(void)
+{
+	return pt_pmu;
+}
 
 void __init pt_recorder_register(struct pmu *pmu)
 {
@@ -556,27 +539,3 @@ void __init pt_recorder_register(struct pmu *pmu)
 	cpuhp_setup_state_nocalls(CPUHP_AP_ONLINE_DYN, "perf/x86/pt/recorder:online",
 				  recorder_cpu_online, NULL);
 }
-
-static int __init pt_recorder_init(void)
-{
-	int err;
-
-	recorder_ready = true;
-	if (!boot_value)
-		return 0;
-
-	/* Options cannot be judged with no PT, and one line is enough. */
-	if (!pt_pmu) {
-		if (strcmp(boot_value, "0"))
-			pr_info("perfbuf.pt= ignored: Intel PT is not available\n");
-		return 0;
-	}
-
-	err = recorder_configure(boot_value);
-	if (err == -EINVAL)
-		pr_warn("perfbuf.pt=%s does not start with a size up to 1G, ignored\n", boot_value);
-	else if (err)
-		pr_warn("perfbuf.pt=%s failed: error %d\n", boot_value, err);
-	return 0;
-}
-arch_initcall_sync(pt_recorder_init);

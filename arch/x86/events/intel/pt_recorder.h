@@ -19,6 +19,10 @@ struct pt_options {
 
 int pt_options_parse(struct pt_options *options, const char *text);
 
+bool pt_recorder_available(void);
+int pt_recorder_configure(const char *text);
+int pt_recorder_show(char *page);
+
 /* This CPU's AUX transaction, whose event is NULL if there is none. */
 struct perf_output_handle *intel_pt_handle(void);
 

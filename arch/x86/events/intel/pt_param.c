@@ -1,0 +1,61 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * perfbuf.pt=, on the command line and in /sys/module/perfbuf/parameters.
+ */
+#define pr_fmt(fmt) "perfbuf: " fmt
+
+#include <linux/moduleparam.h>
+
+#include "pt_recorder.h"
+
+#undef MODULE_PARAM_PREFIX
+#define MODULE_PARAM_PREFIX "perfbuf."
+
+/* The command line is parsed before there is memory, or a driver. */
+static const char *boot_value;
+static bool recorder_ready;
+
+static int recorder_param_set(const char *value, const struct kernel_param *kp)
+{
+	if (recorder_ready)
+		return pt_recorder_configure(value ?: "");
+
+	boot_value = value ?: "";
+	return 0;
+}
+
+static int recorder_param_get(char *buffer, const struct kernel_param *kp)
+{
+	return pt_recorder_show(buffer);
+}
+
+static const struct kernel_param_ops recorder_param_ops = {
+	.flags	= KERNEL_PARAM_OPS_FL_NOARG,
+	.set	= recorder_param_set,
+	.get	= recorder_param_get,
+};
+module_param_cb(pt, &recorder_param_ops, NULL, 0600);
+
+static int __init pt_recorder_init(void)
+{
+	int err;
+
+	recorder_ready = true;
+	if (!boot_value)
+		return 0;
+
+	/* Options cannot be judged with no PT, and one line is enough. */
+	if (!pt_recorder_available()) {
+		if (strcmp(boot_value, "0"))
+			pr_info("perfbuf.pt= ignored: Intel PT is not available\n");
+		return 0;
+	}
+
+	err = pt_recorder_configure(boot_value);
+	if (err == -EINVAL)
+		pr_warn("perfbuf.pt=%s does not start with a size up to 1G, ignored\n", boot_value);
+	else if (err)
+		pr_warn("perfbuf.pt=%s failed: error %d\n", boot_value, err);
+	return 0;
+}
+arch_initcall_sync(pt_recorder_init);
