@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from rig import base, build, cache, lint, machine, matrix, series, tree, writeback
+from rig import base, build, cache, coverage, each, lint, machine, matrix, series, tree, writeback
 from rig.common import (BUILD, CHECKOUT, RigError, bundle_link, default_base, default_flavor,
                         digest, exit_status, link, say)
 
@@ -21,7 +21,7 @@ def _chosen_tree() -> Path | None:
 
 def make_series() -> None:
     applied = series.on_base(CHECKOUT, base.pristine())
-    series.refuse_strays(CHECKOUT, applied)
+    series.refuse_strays(CHECKOUT)
     say(f"{len(series.emit(applied, BUILD / 'series'))} patches in build/series")
 
 
@@ -62,7 +62,9 @@ def make_shell() -> None:
 COMMANDS: dict[str, Callable[[], None]] = {
     "build": lambda: build.publish(build.build(default_flavor())),
     "build-demo": lambda: build.publish(build.build(default_flavor(), with_perf=False)),
+    "build-each": each.main,
     "build-matrix": matrix.link_all,
+    "coverage": coverage.report,
     "lint": lint.main,
     "series": make_series,
     "shell": make_shell,

@@ -22,8 +22,16 @@ def _share(source: str | Path, target: str | Path) -> None:
         shutil.copy(source, target)
 
 
+def archive(root: Path, output: Path) -> None:
+    """An initramfs of a directory."""
+    names = "\n".join([".", *sorted(str(path.relative_to(root)) for path in root.rglob("*"))])
+    with output.open("wb") as cpio:
+        subprocess.run(["cpio", "--quiet", "-o", "-H", "newc", "-R", "0:0"], cwd=root, check=True,
+                       input=names.encode(), stdout=cpio)
+
+
 def _initramfs(output: Path, scripts: dict[str, bytes], agent: Path, bundle: Path) -> None:
-    with tempfile.TemporaryDirectory() as name, output.open("wb") as archive:
+    with tempfile.TemporaryDirectory() as name:
         root = Path(name)
         root.chmod(0o755)
         (root / "bin").mkdir()
@@ -37,9 +45,7 @@ def _initramfs(output: Path, scripts: dict[str, bytes], agent: Path, bundle: Pat
             (root / path).chmod(0o755)
         # The same path as on the host, so that a perf.data names files that exist on both.
         (root / "rig").symlink_to(bundle)
-        names = "\n".join([".", *sorted(str(path.relative_to(root)) for path in root.rglob("*"))])
-        subprocess.run(["cpio", "--quiet", "-o", "-H", "newc", "-R", "0:0"], cwd=root, check=True,
-                       input=names.encode(), stdout=archive)
+        archive(root, output)
 
 
 def make(parts: list[Path], agent: Path, qemu: Path) -> Path:

@@ -3,6 +3,7 @@
 
 import functools
 import math
+import os
 import re
 import shutil
 import socket
@@ -10,7 +11,7 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import ClassVar
 
@@ -23,6 +24,8 @@ BOOT_SECONDS = 90
 # How long after a command's time limit the guest may take to report it, before it counts as hung.
 GRACE_SECONDS = 15
 CONSOLE_LIMIT = 64 << 20
+# With $COVERAGE, a guest that has gcov leaves its counts in a directory under this.
+COUNTS = BUILD / "coverage/guests"
 
 
 class GuestError(RigError):
@@ -95,6 +98,8 @@ class Guest:
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         ended_early = self._qemu.poll()
+        if os.environ.get("COVERAGE") and (self.bundle / "gcov").exists() and not error:
+            self._leave_counts()
         self._stop()
         lines = console.trouble(self.console(), self.allow)
         if error:
@@ -105,6 +110,16 @@ class Guest:
             raise self._ended("the test ran")
         elif not self._failed:
             shutil.rmtree(self.directory)
+
+    def _leave_counts(self) -> None:
+        """Those of a boot that has crashed are lost."""
+        with suppress(RigError):
+            if (self._ready and console.PANIC not in self.console()[self._boot_offset:]
+                    and "running" in self.monitor("info status")):
+                self.run("cp -R /sys/kernel/debug/gcov /share/.gcov", check=False, timeout=5)
+        if (self.share / ".gcov").is_dir():
+            COUNTS.mkdir(parents=True, exist_ok=True)
+            (self.share / ".gcov").rename(COUNTS / self.directory.name)
 
     def _stop(self) -> None:
         self.running.discard(self)

@@ -9,24 +9,28 @@ from typing import Any
 from rig.common import RigError
 
 PT_CPU = "Skylake-Server,+intel-pt"
+# With a panic timeout of 0, a fatal machine check would reboot after 30 seconds.
+# A busy host must not make the guest distrust its TSC, or traces lose their times.
+BOOT = "console=ttyS0 panic=86400 tsc=reliable no_timer_check pty.legacy_count=0"
 
 
 def quote(path: Path) -> str:
     return str(path).replace(",", ",,")
 
 
+def bare(qemu: Path, cpu: str, smp: int, mem: int, seconds: int) -> list[str]:
+    """A machine with no network, which ends after its time even if the rig has been killed."""
+    return ["timeout", "--foreground", "--kill-after=5", str(seconds), str(qemu),
+            "-M", "q35", "-accel", "tcg", "-nodefaults", "-nic", "none", "-display", "none",
+            "-cpu", cpu, "-smp", str(smp), "-m", str(mem)]
+
+
 def command(bundle: Path, share: Path, cpu: str, smp: int, mem: int, append: str,
             seconds: int) -> list[str]:
-    """A guest with no network, which ends after its time even if the rig has been killed."""
-    # With a panic timeout of 0, a fatal machine check would reboot after 30 seconds.
-    # A busy host must not make the guest distrust its TSC, or traces lose their times.
-    boot = "console=ttyS0 panic=86400 tsc=reliable no_timer_check pty.legacy_count=0"
-    line = ["timeout", "--foreground", "--kill-after=5", str(seconds),
-            str((bundle / "qemu-system-x86_64").resolve()),
-            "-M", "q35", "-accel", "tcg", "-nodefaults", "-nic", "none", "-display", "none",
-            "-cpu", cpu, "-smp", str(smp), "-m", str(mem),
+    """One that boots a bundle, and sees the host's files."""
+    line = [*bare((bundle / "qemu-system-x86_64").resolve(), cpu, smp, mem, seconds),
             "-kernel", f"{bundle}/bzImage", "-initrd", f"{bundle}/initrd",
-            "-append", f"{boot} {append}"]
+            "-append", f"{BOOT} {append}"]
     for tag, path, options in (("host", Path("/"), ",readonly=on,multidevs=remap"),
                                ("rig", bundle, ",readonly=on"), ("share", share, "")):
         line += ["-fsdev", f"local,id={tag},path={quote(path)},security_model=none{options}",

@@ -61,7 +61,7 @@ class Userspace:
             names = re.findall(r"^:(\S+)$", listed, re.M)
             (result / "selftests.list").write_text("\n".join(names))
 
-        return self._result("selftests", "/uapi/|^tools/(?!perf/)", fill)
+        return self._result("selftests", "/uapi/|^tools/(?!perf/|perfbuf/)", fill)
 
     def perfbuf(self) -> Path:
         """The command, and in lib/ and include/ the library with its headers."""

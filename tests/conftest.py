@@ -96,9 +96,18 @@ def share_the_time(config, items):
     config.stash[SECONDS_EACH] = max(duration // max(len(stress) - len(unbounded), 1), 1)
 
 
+def leave_out_the_impossible(config, items):
+    """The vmalloc flavour has no surviving RAM. All others run every test."""
+    if default_flavor() == "vmalloc":
+        config.hook.pytest_deselected(
+            items=[item for item in items if item.get_closest_marker("surviving_ram")])
+        items[:] = [item for item in items if not item.get_closest_marker("surviving_ram")]
+
+
 # After -k and -m have chosen.
 @pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(config, items):
+    leave_out_the_impossible(config, items)
     share_the_time(config, items)
     for item in filter(may_skip, items):
         item.add_marker(pytest.mark.skip(reason=f"needs {SHARED}"))

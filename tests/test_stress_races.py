@@ -6,10 +6,28 @@ import re
 import pytest
 
 import stress
+from rig.guest import GuestError
+
+# Linux cannot freeze an exec that waits for a thread which is frozen already, and gives up.
+EXEC_IN_THE_WAY = re.compile(r"\((\d+) tasks refusing to freeze(.*?)Restarting tasks", re.S)
+
+
+def suspend(guest):
+    while True:
+        start = len(guest.console())
+        try:
+            return guest.suspend()
+        except GuestError:
+            said = EXEC_IN_THE_WAY.search(guest.console(), start)
+            waiting = said and re.findall(r" schedule\+\S+\s+\[.*\] +(?:begin_new_exec|de_thread)",
+                                          said[2])
+            if not said or len(waiting) != int(said[1]):
+                raise
 
 
 def race(guest, budget, operations, seconds=0):
     """The numbers of operations of each kind that succeeded, and that were refused."""
+    guest.run("cp /rig/bin/stress_races /tmp")
     start = len(guest.console())
     guest.start(f"/tmp/stress_races {budget.seed} {operations} {seconds} /tmp/test_perf_buffer.ko "
                 ">/tmp/counts 2>/dev/console; echo stress_races: status $? >/dev/kmsg")
@@ -22,13 +40,12 @@ def race(guest, budget, operations, seconds=0):
             counts = guest.run("cat /tmp/counts && rm -f /tmp/counts /tmp/.pmbase").stdout
             return dict(stress.table(counts))
         start = said.end()
-        guest.suspend()
+        suspend(guest)
 
 
 @pytest.mark.parametrize("operations", [3000, pytest.param(1_000_000, marks=pytest.mark.stress)])
 def test_races(budget, operations):
     with stress.Watched(budget, smp=4, append="perfbuf.pt=16K,user perfbuf.mce=16K") as guest:
-        guest.run("cp /rig/bin/stress_races /tmp")
         # The kernel keeps some of what the first suspend or module takes.
         if budget.stress:
             race(guest, budget, 3000)

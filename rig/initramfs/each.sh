@@ -1,0 +1,24 @@
+#!/bin/sh
+# SPDX-License-Identifier: GPL-2.0
+# The first process of 'make each': upstream's selftests, and what perffs holds.
+export PATH=/bin
+
+busybox mkdir /proc /sys /tmp
+busybox mount -t proc none /proc
+busybox mount -t sysfs none /sys
+busybox mount -t devtmpfs none /dev
+
+for test in /selftests/*; do
+	"$test" >/tmp/output 2>&1
+	status=$?
+	[ $status = 0 ] || busybox cat /tmp/output
+	echo "each: ${test##*/} $status"
+done
+
+if busybox mount -t perffs none /sys/fs/perf 2>/dev/null; then
+	for buffer in /sys/fs/perf/*/cpu0; do
+		[ -e "$buffer" ] && busybox cat "$buffer" >/dev/null && echo "each: $buffer"
+	done
+	echo "each: perffs"
+fi
+busybox reboot -f
