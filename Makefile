@@ -9,7 +9,8 @@ export PYTHONDONTWRITEBYTECODE := 1
 # A file's tests share guests, so they stay together.
 PARALLEL = -n auto --maxprocesses 8 --dist loadfile
 
-.PHONY: all demo test lint bench stress shell series tree writeback help packages
+.PHONY: all demo test lint docs bench stress coverage each deb install
+.PHONY: shell series tree writeback help packages
 .NOTPARALLEL:
 
 all: packages ## build the kernel, the tools and QEMU into build/
@@ -28,14 +29,34 @@ lint: packages ## check the patches, the new kernel files and the scripts
 bench: all ## measure the costs beside the stock kernel's; ROWS='GROUP...' selects some
 	@$(PYTHON) -m bench
 
-stress: all ## run the long tests, all on the debug kernel, and build each patch; or see docs/stress.md
+stress: all ## run the long tests, the suite on each debug kernel, and the builds; see docs/stress.md
 	@rig/packages.sh rig/packages-stress.txt
 	@$(PYTHON) -m pytest -m stress $(if $(T),-k "$$T")
 ifeq ($(T)$(DURATION),)
-	@$(MAKE) --no-print-directory FLAVOR=debug test
+	@$(MAKE) --no-print-directory coverage
+	@$(MAKE) --no-print-directory FLAVOR=kcsan test
+	@$(MAKE) --no-print-directory FLAVOR=vmalloc test
 	@$(PYTHON) -m rig build-matrix
-	@$(PYTHON) -m rig build-each
+	@$(MAKE) --no-print-directory each
 endif
+
+coverage: all ## run the tests on the debug kernel, and count the lines of it and of the library
+	@rm -rf build/coverage
+	@COVERAGE=1 $(MAKE) --no-print-directory FLAVOR=debug test
+	@FLAVOR=debug $(PYTHON) -m rig coverage
+	@$(PYTHON) -m rig.libcov
+
+each: packages ## build every patch in turn, and boot at the end of each group
+	@$(PYTHON) -m rig build-each
+
+docs: packages ## build our pages with the kernel's Sphinx set-up
+	@$(PYTHON) -m rig.manual
+
+deb: packages ## package the kernel of CONFIG=FILE, and the tools, in build/deb/
+	@$(PYTHON) -m rig.deb
+
+install: ## install perfbuf and its library; takes PREFIX= and DESTDIR=
+	@$(MAKE) --no-print-directory -C tools/perfbuf O=../../build/install install
 
 shell: all ## give a prompt in a guest; APPEND= adds boot parameters
 	@$(PYTHON) -m rig shell
@@ -55,5 +76,6 @@ packages: ## install the Debian packages that are missing
 help: ## print this list
 	@sed -n 's/^\([a-z]*\):.*## /\1|/p' Makefile | awk -F'|' '{ printf "make %-10s %s\n", $$1, $$2 }'
 	@echo
-	@echo 'FLAVOR=guest|debug|stock picks the kernel, KERNEL=TREE|TARBALL its 6.12.y source.'
+	@echo 'FLAVOR=guest|debug|kcsan|vmalloc|stock picks the kernel, and BASE=6.12|7.3 its version.'
+	@echo 'KERNEL=TREE|TARBALL is its source, in place of that from Debian.'
 	@echo 'make stress takes SEED=NUMBER, DURATION=SECONDS and T=EXPRESSION.'

@@ -22,7 +22,9 @@ def _chosen_tree() -> Path | None:
 def make_series() -> None:
     applied = series.on_base(CHECKOUT, base.pristine())
     series.refuse_strays(CHECKOUT)
-    say(f"{len(series.emit(applied, BUILD / 'series'))} patches in build/series")
+    cover = series.cover_letter(CHECKOUT, applied, default_base())
+    count = len(series.emit(applied, BUILD / "series", cover))
+    say(f"A cover letter and {count} patches for Linux {default_base()} are in build/series")
 
 
 def make_tree() -> None:
@@ -43,6 +45,9 @@ def make_writeback() -> None:
     written = writeback.write_back(CHECKOUT, directory)
     for path, file in written.items():
         say(f"  {'wrote' if file else 'removed'} {path}")
+    for path in written:
+        for port in CHECKOUT.glob(f"patches/*/{path.removeprefix('patches/')}"):
+            say(f"  {port.relative_to(CHECKOUT)} may need the same change")
     if not written:
         say("Nothing to write back")
 

@@ -39,6 +39,12 @@ def author() -> str:
     return "perfbuf <perfbuf@localhost>"
 
 
+def as_author() -> list[str]:
+    """Options for a command that wants to know the user."""
+    name, _, address = author().rstrip(">").partition(" <")
+    return ["-c", f"user.name={name}", "-c", f"user.email={address}"]
+
+
 def read(repo: Path, revision: str, path: str) -> File | None:
     entry = text(repo, "ls-tree", revision, "--", path).split()
     if not entry:

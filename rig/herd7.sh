@@ -14,33 +14,13 @@ die() {
 	exit 1
 }
 
-# The machine's own Debian mirror. Labels are known only after "apt-get update".
-mirror() {
-	# shellcheck disable=SC2016 # apt expands it
-	local query=(apt-get indextargets --format '$(REPO_URI)')
-
-	{
-		"${query[@]}" 'Label: Debian'
-		"${query[@]}" --no-release-info 'Release: bookworm' 'Component: main'
-	} | sed -n 1p
-}
-
 fetch() {
-	local tmp=$cache/fetch uri deb
-	local apt=(apt-get -q -o "Dir::Etc::SourceList=$tmp/sources.list"
-		-o Dir::Etc::SourceParts=/dev/null -o "Dir::State::Lists=$tmp/lists"
-		-o Dir::State::Status=/dev/null -o "Dir::Cache=$tmp/cache"
-		-o Acquire::Languages=none -o "APT::Sandbox::User=$(id -un)")
+	local tmp=$cache/fetch deb
 
-	uri=$(mirror)
-	[[ $uri ]] || die "apt's sources name no Debian mirror; put a herd7 on the PATH"
 	rm -rf "$tmp" "$cache/root"
-	mkdir -p "$tmp/lists/partial" "$tmp/cache" "$tmp/root"
+	mkdir -p "$tmp/root"
 	cd "$tmp"
-	echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg]" \
-		"$uri $SUITE main" >sources.list
-	"${apt[@]}" update --error-on=any
-	"${apt[@]}" download "${PACKAGES[@]}"
+	"$here/debian.sh" download "$SUITE" "${PACKAGES[@]}"
 	for deb in *.deb; do
 		dpkg-deb --fsys-tarfile "$deb" |
 			tar -x -C root --exclude='./usr/bin/[!h]*' --exclude=gconv
@@ -63,6 +43,7 @@ fetch() {
 [[ $# == 1 && $1 && $1 != -* ]] || die "usage: herd7.sh CACHE_DIR"
 command -v herd7 && exit
 
+here=$(dirname "$(realpath "$0")")
 cache=$(realpath -m "$1")/herd7
 mkdir -p "$cache"
 exec 9>"$cache/lock"

@@ -11,9 +11,12 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from rig import base, cache, farm, git, kconfig, series, step
-from rig.common import CHECKOUT, RigError, say
+from rig.common import BASES, CHECKOUT, RigError, default_base, say
+from rig.kernel import NOT_INPUTS
+from rig.userspace import Userspace
 
 BENCH_MODULE = "bench/module"
+MOST_LINES = 600
 
 # Part of a patch's name, and the checkpatch check that it cannot meet.
 EXCEPTIONS = [
@@ -50,6 +53,29 @@ class Checks:
     def strays(self) -> str:
         series.refuse_strays(CHECKOUT)
         return ""
+
+    def patch_sizes(self) -> str:
+        """Lines of kernel code that each patch adds."""
+        findings = ""
+        for each in self.series.patches:
+            parts = re.findall(rb"^diff --git a/(\S+)(.*?)(?=^diff --git |\Z)", each.diff,
+                               re.M | re.S)
+            lines = {path.decode(): diff.count(b"\n+") - 1 for path, diff in parts}
+            lines |= {path: (CHECKOUT / path).read_bytes().count(b"\n") for path in each.adds}
+            size = sum(count for path, count in lines.items() if not path.startswith(NOT_INPUTS))
+            if size > MOST_LINES:
+                findings += f"{each.path}: {size} lines of kernel code; split it\n"
+        return findings
+
+    def uapi_headers(self) -> str:
+        """As headers_install leaves them: each compiles alone, as C90."""
+        include = Userspace(self.base, self.series.files()).headers() / "include"
+        headers = [include / path.removeprefix("include/uapi/") for path in self.series.added()
+                   if path.startswith("include/uapi/")]
+        return (_findings(["gcc", "-std=c90", "-Wall", "-Wextra", "-Werror", "-fsyntax-only",
+                           "-isystem", include, "-xc"], headers)
+                + _findings(["perl", self.base / "usr/include/headers_check.pl", include,
+                             *["x86"] * (default_base() == BASES[0])], headers))
 
     def checkpatch(self) -> str:
         command = [f"{self.base}/scripts/checkpatch.pl", "--strict", "--quiet", "--show-types",
@@ -114,7 +140,8 @@ class Checks:
 def main() -> None:
     checks = Checks()
     every: list[Callable[[], str]] = [checks.strays, checks.shellcheck, checks.flake8, checks.mypy,
-                                      checks.kernel_doc, checks.checkpatch, checks.sparse_and_w1]
+                                      checks.patch_sizes, checks.kernel_doc, checks.uapi_headers,
+                                      checks.checkpatch, checks.sparse_and_w1]
     failed = []
     for check in every:
         try:

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """Assemble the series: apply it to just the files that it touches."""
 
+import itertools
 import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -90,10 +91,26 @@ def refuse_strays(checkout: Path) -> None:
                        + "\n  ".join(paths))
 
 
-def emit(series: Series, output: Path) -> list[Path]:
-    """Replace the patches in output with git format-patch's rendering of the series."""
+def cover_letter(checkout: Path, series: Series, base: str) -> str:
+    """A subject line and a body, with the groups and their patches' numbers filled in."""
+    text = (checkout / COVER_LETTER).read_text()
+    if not text.startswith("Subject: ") or "@GROUPS@" not in text:
+        raise RigError(f"{COVER_LETTER}: needs 'Subject: ...' as its first line, and @GROUPS@")
+    lines = []
+    for group, members in itertools.groupby(enumerate(series.patches, 1), lambda n: n[1].group):
+        numbers = [number for number, _ in members]
+        span = "-".join(map(str, sorted({numbers[0], numbers[-1]})))
+        lines.append(f"  {span:9} {group}")
+    return text.replace("@GROUPS@", "\n".join(lines)).replace("@BASE@", base)
+
+
+def emit(series: Series, output: Path, cover: str = "") -> list[Path]:
+    """Replace the patches in output with git format-patch's rendering of the series.
+
+    The cover letter is not named *.patch, since git am would stop at it.
+    """
     output.mkdir(parents=True, exist_ok=True)
-    for old in output.glob("*.patch"):
+    for old in *output.glob("*.patch"), *output.glob("0000-*"):
         old.unlink()
     with tempfile.TemporaryDirectory() as name:
         repo = Path(name)
@@ -102,6 +119,14 @@ def emit(series: Series, output: Path) -> list[Path]:
         write_file(repo / ".git/info/attributes", File(b"*.[ch] diff=cpp\n"))
         base = git.commit(repo, None, [("base", series.originals)])
         tip = git.commit(repo, base, series.commits())
-        git.git(repo, "format-patch", "--quiet", "--zero-commit", "--no-signature", "--no-renames",
+        git.git(repo, *git.as_author(), "format-patch", "--quiet", "--zero-commit",
+                "--no-signature", "--no-renames", *["--cover-letter"] * bool(cover),
                 "-o", output.resolve(), f"{base}..{tip}")
+    if cover:
+        blank = output / "0000-cover-letter.patch"
+        subject, _, body = cover.removeprefix("Subject: ").partition("\n")
+        blank.with_suffix(".txt").write_text(
+            blank.read_text().replace("*** SUBJECT HERE ***", subject)
+            .replace("*** BLURB HERE ***", body.strip("\n")))
+        blank.unlink()
     return sorted(output.glob("*.patch"))

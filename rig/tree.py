@@ -16,9 +16,7 @@ def _import(base: Path, tree: Path) -> None:
     git.init(tree)
     # With this threshold the files stream into one pack.
     git.git(tree, "-c", "core.bigFileThreshold=1", "add", "--force", "--all")
-    name, _, address = git.author().rstrip(">").partition(" <")
-    git.git(tree, "-c", f"user.name={name}", "-c", f"user.email={address}",
-            "commit", "--quiet", "--message=Pristine source")
+    git.git(tree, *git.as_author(), "commit", "--quiet", "--message=Pristine source")
     git.git(tree, "tag", "base")
 
 

@@ -56,7 +56,7 @@ def _base(tree: Path) -> str:
 
 def _as_ports(checkout: Path, base: str, patches: list[patch.Patch]) -> Files:
     listed = [patch.name_on(line, base) for line in patch.series_lines(checkout)]
-    if [each.name for each in patches] != [name for name in listed if name]:
+    if patches and [each.name for each in patches] != [name for name in listed if name]:
         raise RigError(f"the tree of {base} does not have the patches of {patch.SERIES}. Add and "
                        f"reorder them on {BASES[0]}; mark one that {base} lacks [{BASES[0]}]")
     ports = {f"patches/{base}/{each.name}": patch.port_file(checkout, each) for each in patches}

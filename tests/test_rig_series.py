@@ -171,6 +171,63 @@ def test_a_bad_patch_is_named(project, text, error):
         series.on_base(project.checkout, project.base)
 
 
+class Port(Project):
+    """The same checkout on a base of 7.3, where the line that we change reads otherwise."""
+
+    def __init__(self, project):
+        self.checkout = project.checkout
+        self.base, self.tree = project.base.with_name("base-7.3"), project.tree.with_name("port")
+        shutil.copytree(project.base, self.base)
+        put(self.base, "Makefile", "VERSION = 7\nPATCHLEVEL = 3\n")
+        put(self.base, "kernel/core.c", CORE.replace("line 20", "line XX"))
+        self.refuses(self.update, "core-change-a-line.patch does not apply")
+        self.commit("core: Change a line\n\nBecause.\n\nAnd so.",
+                    {"kernel/core.c": CORE.replace("line 20", "twenty")})
+
+    def add_the_second(self):
+        self.commit("new: Add it",
+                    {"kernel/new.c": "new\n", "kernel/Makefile": "obj-y := core.o new.o\n"})
+
+
+def test_a_port_stores_only_the_diffs_that_differ(project):
+    port = Port(project)
+    port.add_the_second()
+    (path, file), = port.write_back().items()
+    assert path == "patches/7.3/core-change-a-line.patch"
+    assert file.data.startswith(b"diff --git") and b"-line XX" in file.data
+    assert not series.strays(project.checkout)
+
+    old, new = (series.on_base(project.checkout, each.base) for each in (project, port))
+    assert old.commits() == new.commits()
+    port.update()
+    assert not port.write_back() and not project.write_back()
+
+
+def test_a_patch_is_dropped_from_a_port_by_its_mark(project):
+    port = Port(project)
+    port.refuses(port.write_back, r"mark one that 7.3 lacks \[6.12\]")
+    listing = project.checkout / patch.SERIES
+    listing.write_text(listing.read_text().replace("add-it.patch", "add-it.patch [6.12]"))
+    port.write_back()
+    assert [series.on_base(project.checkout, each.base).added() for each in (project, port)] == [
+        ["kernel/new.c"], []]
+
+    listing.write_text(listing.read_text().replace("6.12", "6.13"))
+    project.refuses(project.update, r"\[6.13\] is not one of 6.12, 7.3")
+
+
+def test_the_cover_letter_numbers_the_groups_and_stays_out_of_git_am(project, tmp_path):
+    project.add_by_hand()
+    listing = project.checkout / patch.SERIES
+    listing.write_text(f"# Core\n{listing.read_text()}")
+    put(project.checkout, series.COVER_LETTER, "Subject: All of it\n\nFor @BASE@:\n@GROUPS@\n")
+    applied = series.on_base(project.checkout, project.base)
+    cover = series.cover_letter(project.checkout, applied, "6.12")
+    assert len(series.emit(applied, tmp_path / "out", cover)) == 3
+    assert ("Subject: [PATCH 0/3] All of it\n\nFor 6.12:\n  1-2       Core\n  3         Tools\n"
+            in (tmp_path / "out/0000-cover-letter.txt").read_text())
+
+
 def test_a_stray_file_assembles_but_is_reported(project):
     put(project.checkout, "kernel/stray.c", "stray\n")
     applied = series.on_base(project.checkout, project.base)

@@ -46,32 +46,13 @@ step() {
 	fi
 }
 
-# The machine's own Debian mirror. Labels are known only after "apt-get update".
-mirror() {
-	# shellcheck disable=SC2016 # apt expands it
-	local query=(apt-get indextargets --format '$(REPO_URI)')
-
-	{
-		"${query[@]}" 'Label: Debian'
-		"${query[@]}" --no-release-info "Release: $SUITE" 'Component: main'
-	} | sed -n 1p
-}
-
 fetch() {
-	local tmp=$cache/fetch uri
-	local apt=(apt-get -o "Dir::Etc::SourceList=$tmp/sources.list"
-		-o Dir::Etc::SourceParts=/dev/null -o "Dir::State::Lists=$tmp/lists"
-		-o "Dir::Cache=$tmp/cache" -o "APT::Sandbox::User=$(id -un)")
+	local tmp=$cache/fetch
 
-	uri=$(mirror)
-	[[ $uri ]] || die "apt's sources name no Debian mirror"
 	rm -rf "$tmp"
-	mkdir -p "$tmp/lists/partial" "$tmp/cache"
+	mkdir -p "$tmp"
 	cd "$tmp"
-	echo "deb-src [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg]" \
-		"$uri $SUITE main" >sources.list
-	"${apt[@]}" update --error-on=any
-	"${apt[@]}" source --download-only qemu
+	"$here/../debian.sh" source "$SUITE" qemu
 	dpkg-source --extract qemu_*.dsc source
 	mv source "$cache/source"
 	rm -rf "$tmp"

@@ -199,6 +199,9 @@ static void fork_child(void)
 	_exit(0);
 }
 
+/* While a thread is in exec, Linux refuses to start another with EAGAIN. */
+static pthread_mutex_t starting = PTHREAD_MUTEX_INITIALIZER;
+
 /* Whichever thread comes here first ends the others, wherever they are. */
 static void end_family(void)
 {
@@ -208,6 +211,8 @@ static void end_family(void)
 	case 0:
 		snprintf(seed, sizeof(seed), "%llu", below(1UL << 31));
 		snprintf(id, sizeof(id), "%llu", family_event);
+		pthread_mutex_lock(&starting);
+		pthread_mutex_unlock(&starting);
 		MUST(execl("/proc/thread-self/exe", "stress_races", seed, id, NULL));
 		break;
 	case 1:
@@ -235,10 +240,12 @@ static void *family_thread(void *seed)
 
 static void live_as_family(void)
 {
+	pthread_mutex_lock(&starting);
 	for (int threads = below(4); threads--;) {
 		start_thread(family_thread, below(1UL << 31));
 		tally(THREAD, true);
 	}
+	pthread_mutex_unlock(&starting);
 	family_thread((void *)below(1UL << 31));
 }
 

@@ -26,11 +26,11 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include "../../../include/uapi/linux/perf_buffer.h"
 #include "callchain.h"
-#include "cap.h"
 #include "debug.h"
 #include "detach.h"
 #include "evlist.h"
@@ -67,6 +67,7 @@ static enum ring evsel__ring(const struct evsel *evsel)
 /* Context switches get an event of their own, which follows the target. */
 static int config_switches(struct evlist *evlist, struct record_opts *opts)
 {
+	struct perf_evlist *core = evlist__core(evlist);
 	struct evsel *evsel;
 
 	evlist__for_each_entry(evlist, evsel) {
@@ -75,8 +76,7 @@ static int config_switches(struct evlist *evlist, struct record_opts *opts)
 
 		/* Those of other tasks would evict the target's, long after it exited. */
 		evsel->core.system_wide = false;
-		perf_evlist__set_maps(&evlist->core, evlist->core.user_requested_cpus,
-				      evlist->core.threads);
+		perf_evlist__set_maps(core, core->user_requested_cpus, core->threads);
 		opts->record_switch_events = false;
 		return 0;
 	}
@@ -136,17 +136,18 @@ static int config_events(struct evlist *evlist, struct record_opts *opts)
 /* RLIM_INFINITY if it does not apply. */
 static rlim_t memlock_limit(void)
 {
+	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+	struct __user_cap_data_struct caps[_LINUX_CAPABILITY_U32S_3];
 	struct rlimit limit;
-	bool used_root;
 
-	if (perf_cap__capable(CAP_IPC_LOCK, &used_root) || getrlimit(RLIMIT_MEMLOCK, &limit))
+	if (!syscall(SYS_capget, &header, caps) && caps[0].effective & CAP_TO_MASK(CAP_IPC_LOCK))
 		return RLIM_INFINITY;
-	return limit.rlim_cur;
+	return getrlimit(RLIMIT_MEMLOCK, &limit) ? RLIM_INFINITY : limit.rlim_cur;
 }
 
 static void choose_sizes(struct recording *rec)
 {
-	struct perf_evlist *evlist = &rec->evlist->core;
+	struct perf_evlist *evlist = evlist__core(rec->evlist);
 	u64 share;
 
 	rec->aux_size = (u64)rec->opts->auxtrace_mmap_pages * page_size;
@@ -365,7 +366,7 @@ static int prepare_command(struct recording *rec, const char **command, const si
 		goto fail;
 
 	if (target__none(&rec->opts->target))
-		perf_thread_map__set_pid(rec->evlist->core.threads, 0, rec->child);
+		perf_thread_map__set_pid(evlist__core(rec->evlist)->threads, 0, rec->child);
 	return 0;
 fail:
 	pr_err("Cannot run %s: %m.\n", command[0]);
