@@ -117,8 +117,9 @@ def try_region(machine, region, originals, whole_header):
     return files
 
 
+@pytest.mark.surviving_ram
 def test_mutated_ram(budget):
-    counts = Counter()
+    counts, latest = Counter(), 0
     with crash.Machine(append=f"{crash.REGION} perfbuf.pt=16K,user", smp=1,
                        timeout=stress.lifetime(budget)) as machine:
         machine.log_errors([(mce.INTEL_CORRECTED, 0)] * 3)
@@ -138,6 +139,9 @@ def test_mutated_ram(budget):
             files = try_region(machine, region, originals, whole_header)
             counts.update({"boots": 1, "mutated headers": not whole_header,
                            "mutated slots": SLOTS_A_BOOT, "files read": len(files)})
+            latest = max(latest, *map(float, re.findall(r"([\d.]+)\] perfbuf: .* the last boot",
+                                                        machine.run("dmesg").stdout)))
+    budget.report(f"each region was judged within {latest:.1f} s of its boot")
     budget.report(", ".join(f"{count:,} {name}" for name, count in counts.items()))
 
 
@@ -147,6 +151,7 @@ def test_mutated_ioctls(budget):
         text = guest.run(f"stress_ioctls {budget.seed} {0 if budget.seconds else 20_000} "
                          f"{budget.seconds or 0}", timeout=stress.lifetime(budget)).stdout
         results = {name: count for name, (count,) in stress.table(text)}
+        budget.report(f"the slowest round took {results.pop('slowest')} ms")
         budget.report(f"{sum(results.values()):,} calls: "
                       + ", ".join(f"{name} {count:,}" for name, count in results.items()))
         assert {"accepted", "EINVAL", "EFAULT"} <= set(results)

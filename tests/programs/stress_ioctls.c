@@ -15,6 +15,7 @@
 #define BATCH		50
 #define MAX_SIZE	0x40000000
 #define NR_ERRNOS	256
+#define SLOWEST		NR_ERRNOS	/* in the results: the longest round, in ms */
 
 static __u64 *results;	/* by errno; shared */
 static long tracepoint, pt;
@@ -247,6 +248,14 @@ static void sample_no_stack(void)
 }
 
 /* In a process of its own, as a thread keeps its buffers. */
+static __u64 milliseconds(void)
+{
+	struct timespec time;
+
+	MUST(clock_gettime(CLOCK_MONOTONIC, &time));
+	return time.tv_sec * 1000 + time.tv_nsec / 1000000;
+}
+
 static void run_batch(void)
 {
 	int event;
@@ -259,10 +268,14 @@ static void run_batch(void)
 	file_fd = MUST(open("old", O_RDONLY));
 
 	for (int i = 0; i < BATCH; i++) {
+		__u64 start = milliseconds();
+
 		doing = "detaching";
 		try_detach();
 		doing = "using a file";
 		try_file();
+		if (milliseconds() - start > results[SLOWEST])
+			results[SLOWEST] = milliseconds() - start;
 	}
 	MUST(unlink("old"));
 }
@@ -279,7 +292,7 @@ int main(int argc, char **argv)
 	tracepoint = numbered_tracepoint();
 	pt = MUST(pmu_type("intel_pt"));
 
-	results = (void *)MUST(mmap(NULL, NR_ERRNOS * sizeof(*results), PROT_READ | PROT_WRITE,
+	results = (void *)MUST(mmap(NULL, (SLOWEST + 1) * sizeof(*results), PROT_READ | PROT_WRITE,
 				    MAP_SHARED | MAP_ANONYMOUS, -1, 0));
 	edge = (void *)MUST(mmap(NULL, 3 * PAGE, PROT_READ | PROT_WRITE,
 				 MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)) + 2 * PAGE;
@@ -305,6 +318,7 @@ int main(int argc, char **argv)
 	} while (rounds ? done < rounds : now() < end);
 
 	MUST(rmdir(LOG));
+	printf("slowest %llu\n", results[SLOWEST]);
 	for (int error = 0; error < NR_ERRNOS; error++) {
 		if (results[error])
 			printf("%s %llu\n", error ? strerrorname_np(error) : "accepted",

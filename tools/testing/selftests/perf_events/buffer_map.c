@@ -306,4 +306,21 @@ TEST_F(mapping, plain_growing_leaves_nothing_pinned)
 	}
 }
 
+TEST_F(mapping, plain_mapping_again_is_not_charged)
+{
+	int round, event = open_plain(_metadata);
+	long cpus = sysconf(_SC_NPROCESSORS_ONLN);
+	void *first = map_plain(event, 4);
+
+	set_knob(_metadata, &self->scratch, "/proc/sys/kernel/perf_event_mlock_kb", 512);
+	ASSERT_ERRNO(0, first);
+	for (round = 0; round < cpus * 512 * 1024 / PAGE; round++)
+		ASSERT_EQ(0, munmap(map_plain(event, 4), 5 * PAGE));
+	ASSERT_EQ(0, munmap(first, 5 * PAGE));
+
+	/* With the user's allowance spent, it would be charged to the process. */
+	ASSERT_ERRNO(0, map_plain(event, 4));
+	EXPECT_EQ(0, pinned_kb());
+}
+
 TEST_HARNESS_MAIN
