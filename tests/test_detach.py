@@ -177,10 +177,10 @@ def test_a_full_trace_and_its_copy(logs, workload, option):
     copy = logs.save("./copy")
     assert ptperf.raw_trace(copy) == ptperf.raw_trace(original)
 
-    # A trace that stopped says so at its end, which can be in the middle of a packet.
+    # A trace that stopped says so at its end.
     text = ptperf.script(copy, "--itrace=be", "-F", "ip,addr")
     errors = re.findall(r"trace error.*: (.*)", text)
-    assert errors in ([["Lost trace data"], ["Bad packet", "Lost trace data"]] if option else [[]])
+    assert errors == (["Lost trace data"] if option else [])
     assert "=>" not in text.partition("trace error")[2]
     pairs = re.findall(r"(\w+) => +(\w+)", text)
     branches = workload.branches_in_rounds(

@@ -210,3 +210,20 @@ def test_only_a_file_or_an_earlier_save_is_replaced(log, out):
     (out / "kcore_dir/notes").unlink()
     perfbuf("save", log, "-o", out)
     assert out.is_file() and sorted(os.listdir(out.parent)) == ["fifo", out.name]
+
+
+def test_a_full_trace_ends_with_a_packet_that_stands_alone(log, out):
+    """Each group is packets that mean something only together."""
+    address = bytes(range(1, 7))
+    groups = [b"\x06", b"\x6d" + address, b"\x3d\x11\x22" + b"\x59\x07" + b"\x4d" + address[:4],
+              b"\x99\x01" + b"\x71" + address,
+              psb(2 * SECOND)[:-2] + b"\x7d" + address + b"\x02\x23"]
+    start, ring = psb(SECOND), b"".join(groups)
+    for cut in range(1, len(ring) + 1):
+        stream = (start + ring)[:len(start) + cut]
+        image.pt_image((start + ring).ljust(image.PAGE, b"\0"), aux_head=len(stream),
+                       keep_oldest=True).save(log)
+        perfbuf("save", log, "-o", out)
+        whole = max(size for count in range(len(groups) + 1)
+                    if (size := len(b"".join(groups[:count]))) <= cut)
+        assert saved_aux(out)[0].rstrip(b"\0") == start + ring[:whole], cut

@@ -16,6 +16,7 @@ bool pt_is_timed(const struct perfbuf_log *log, const struct perfbuf_buffer *buf
 
 /* pt_tail.c */
 __u64 pt_tail_start(struct perfbuf_aux *aux, __u64 from, __u64 to, __u64 packets);
+__u64 pt_whole_end(struct perfbuf_aux *aux, __u64 from, __u64 to);
 __u64 pt_confirm_end(struct perfbuf_aux *aux, struct text *text);
 
 #endif /* PERFBUF_INTEL_PT_H */

@@ -40,6 +40,55 @@ __u64 pt_tail_start(struct perfbuf_aux *aux, __u64 from, __u64 to, __u64 packets
 	return from;
 }
 
+#define PACKET_MAX	16
+#define PACKET_MODE	0x99
+
+static bool is_fup(const __u8 *packet)
+{
+	return (packet[0] & 0x1f) == 0x1d;
+}
+
+static bool is_psbend(const __u8 *packet)
+{
+	return packet[0] == 0x02 && packet[1] == 0x23;
+}
+
+/*
+ * For a trace that was cut at any byte: the end of its last packet that needs no
+ * other. With the padding that follows, part of an address would be a wrong one.
+ */
+__u64 pt_whole_end(struct perfbuf_aux *aux, __u64 from, __u64 to)
+{
+	__u64 *psbs = NULL;
+	size_t nr = pt_list_psbs(aux, MAX(from, to - MIN(to, SPAN_MAX)), to, &psbs);
+	size_t size, at, step, end = 0;
+	bool in_psb = true, needs_tip = false;
+	enum perfbuf_pt_kind kind;
+	__u8 *bytes;
+
+	if (!nr)
+		return to;
+	from = psbs[nr - 1];
+	free(psbs);
+	size = to - from;
+	bytes = pt_read_span(aux, from, size);
+
+	for (at = 0; (step = perfbuf_pt_packet(bytes + at, size - at, &kind)); at += step) {
+		if (in_psb)
+			in_psb = !is_psbend(bytes + at);
+		else if (is_fup(bytes + at) || bytes[at] == PACKET_MODE)
+			needs_tip = true;
+		else if (kind != PERFBUF_PT_OTHER)
+			needs_tip = false;
+		if (!in_psb && !needs_tip)
+			end = at + step;
+	}
+	free(bytes);
+
+	/* Damage further back is for the decoder to report. */
+	return size - at < PACKET_MAX ? from + end : to;
+}
+
 #ifdef HAVE_LIBIPT
 
 enum verdict { FITS, UNKNOWN, CONTRADICTS };

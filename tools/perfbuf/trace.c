@@ -214,6 +214,9 @@ static bool check_pt(const struct perfbuf_log *log, struct trace *trace, const s
 		trace->to = 0;
 		return false;
 	}
+	/* Hardware stops at the end of the ring, in whatever packet that is. */
+	if (buffer->flags & PERF_BUFFER_KEEP_OLDEST || trace->aux->missing_end)
+		trace->to = pt_whole_end(trace->aux, trace->from, trace->to);
 	if (tail)
 		trace->from = pt_tail_start(trace->aux, trace->from, trace->to, tail->packets);
 	if (buffer->desc.cpu >= 0)
