@@ -58,8 +58,12 @@ static void switch_vmx(bool on)
 
 	__this_cpu_write(in_vmx, on);
 	intel_pt_handle_vmx(on);
-	if (on)
-		msr_clear_bit(MSR_IA32_RTIT_CTL, __ffs(RTIT_CTL_TRACEEN));
+	if (on) {
+		u32 low, high;
+
+		rdmsr(MSR_IA32_RTIT_CTL, low, high);
+		wrmsr(MSR_IA32_RTIT_CTL, low & ~RTIT_CTL_TRACEEN, high);
+	}
 }
 
 static int test_pt_set_vmx(const char *value, const struct kernel_param *kp)

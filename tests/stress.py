@@ -37,8 +37,10 @@ class Watched(Guest):
 
     def __init__(self, budget, append="", traced=False, **options):
         self._traced = traced
+        # Each 9p mount, and so each suspend, leaks the name of a cache that has been merged.
         super().__init__(timeout=lifetime(budget), **options, append=(
-            f"{crash.REGION} printk.devkmsg=on slub_debug=ZP{'U' * traced},{CACHES} {append}"))
+            f"{crash.REGION} printk.devkmsg=on slab_nomerge slub_debug=ZP{'U' * traced},{CACHES} "
+            + append))
 
     def __enter__(self):
         super().__enter__()
