@@ -31,6 +31,7 @@ bench: all ## measure the costs beside the stock kernel's; ROWS='GROUP...' selec
 
 stress: all ## run the long tests, the suite on each debug kernel, and the builds; see docs/stress.md
 	@rig/packages.sh rig/packages-stress.txt
+	@rig/packages.sh rig/packages-deb.txt
 	@$(PYTHON) -m pytest -m stress $(if $(T),-k "$$T")
 ifeq ($(T)$(DURATION),)
 	@$(MAKE) --no-print-directory coverage
@@ -42,17 +43,22 @@ endif
 
 coverage: all ## run the tests on the debug kernel, and count the lines of it and of the library
 	@rm -rf build/coverage
-	@COVERAGE=1 $(MAKE) --no-print-directory FLAVOR=debug test
-	@FLAVOR=debug $(PYTHON) -m rig coverage
-	@$(PYTHON) -m rig.libcov
+	@COVERAGE=kernel $(MAKE) --no-print-directory FLAVOR=debug test
+	@FLAVOR=debug $(PYTHON) -m rig kernel-coverage
+	@$(PYTHON) -m rig build-counting-tool
+	@# Those tests make the command's writes fail, and gcov's with them.
+	@COVERAGE=library $(PYTHON) -m pytest -m 'not stress' $(PARALLEL) --ignore tests/test_tool_output.py
+	@$(PYTHON) -m rig library-coverage
 
 each: packages ## build every patch in turn, and boot at the end of each group
 	@$(PYTHON) -m rig build-each
 
 docs: packages ## build our pages with the kernel's Sphinx set-up
+	@rig/packages.sh rig/packages-docs.txt
 	@$(PYTHON) -m rig.manual
 
 deb: packages ## package the kernel of CONFIG=FILE, and the tools, in build/deb/
+	@rig/packages.sh rig/packages-deb.txt
 	@$(PYTHON) -m rig.deb
 
 install: ## install perfbuf and its library; takes PREFIX= and DESTDIR=

@@ -41,7 +41,7 @@ static void revoked_event_cannot_attach(struct kunit *test)
 	struct perf_buffer *rb = new_buffer(test, 1, 0);
 
 	revoke(PMU_OTHER);
-	KUNIT_EXPECT_EQ(test, rb_alloc_aux(rb, event, 0, 1, 0, 0), -EOPNOTSUPP);
+	KUNIT_EXPECT_EQ(test, rb_alloc_aux(rb, event, 0, 1, 0, 0), -ENODEV);
 	KUNIT_EXPECT_EQ(test, perf_event_attach_buffer(event, rb), -ESRCH);
 }
 

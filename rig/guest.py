@@ -24,8 +24,9 @@ BOOT_SECONDS = 90
 # How long after a command's time limit the guest may take to report it, before it counts as hung.
 GRACE_SECONDS = 15
 CONSOLE_LIMIT = 64 << 20
-# With $COVERAGE, a guest that has gcov leaves its counts in a directory under this.
-COUNTS = BUILD / "coverage/guests"
+# With $COVERAGE, a guest leaves gcov's counts in a directory under COUNTS: those of the
+# "library", from the command in COUNTING_TOOL, or those of the "kernel".
+COUNTS, COUNTING_TOOL = BUILD / "coverage/guests", BUILD / "coverage/tool"
 
 
 class GuestError(RigError):
@@ -40,6 +41,12 @@ def bundle(flavor: str | None = None, base: str | None = None) -> Path:
     if (flavor, base) == (default_flavor(), default_base()) and bundle_link(flavor, base).exists():
         return bundle_link(flavor, base).resolve()
     return build.build(flavor, version=base)
+
+
+def tool() -> Path:
+    """The perfbuf command."""
+    counting = os.environ.get("COVERAGE") == "library"
+    return COUNTING_TOOL / "perfbuf" if counting else bundle() / "bin/perfbuf"
 
 
 class Guest:
@@ -73,6 +80,8 @@ class Guest:
         self.share.mkdir()
         self.share.chmod(0o777)
         self._log.touch()
+        if os.environ.get("COVERAGE") == "library":
+            shutil.copy(tool(), self.share / ".perfbuf")
         (port, their_port), (qmp, their_qmp) = socket.socketpair(), socket.socketpair()
         self._sockets = port, qmp
         self._deadline = time.monotonic() + self._lifetime
@@ -98,7 +107,7 @@ class Guest:
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         ended_early = self._qemu.poll()
-        if os.environ.get("COVERAGE") and (self.bundle / "gcov").exists() and not error:
+        if os.environ.get("COVERAGE") and not error:
             self._leave_counts()
         self._stop()
         lines = console.trouble(self.console(), self.allow)
@@ -113,10 +122,11 @@ class Guest:
 
     def _leave_counts(self) -> None:
         """Those of a boot that has crashed are lost."""
+        counts = "/gcov" if os.environ["COVERAGE"] == "library" else "/sys/kernel/debug/gcov"
         with suppress(RigError):
             if (self._ready and console.PANIC not in self.console()[self._boot_offset:]
                     and "running" in self.monitor("info status")):
-                self.run("cp -R /sys/kernel/debug/gcov /share/.gcov", check=False, timeout=5)
+                self.run(f"cp -R {counts} /share/.gcov", check=False, timeout=5)
         if (self.share / ".gcov").is_dir():
             COUNTS.mkdir(parents=True, exist_ok=True)
             (self.share / ".gcov").rename(COUNTS / self.directory.name)

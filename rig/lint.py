@@ -127,7 +127,7 @@ class Checks:
             if re.search("warning:|error:", line) and (line.startswith(ours) or "[-W" in line)])
 
     def shellcheck(self) -> str:
-        return _findings(["shellcheck"], self._named(r".*\.sh|\.ci/run"))
+        return _findings(["shellcheck"], self._named(r".*\.sh|\.ci/run|.*/bash-completion/.*"))
 
     def flake8(self) -> str:
         return _findings([sys.executable, "-m", "flake8"], self._named(r".*\.py"))

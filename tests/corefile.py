@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 import image
 import ptperf
-from rig.guest import bundle
+from rig.guest import bundle, tool
 
 USER = 1000
 BUFFER, MISSING = 0x50425546, 0x504d4953
@@ -129,7 +129,7 @@ def crash(guest, command, uid=USER, before="ulimit -c unlimited", timeout=60):
 
 def perfbuf(*arguments, status=0, timeout=300):
     """Run the command on the host."""
-    done = subprocess.run([bundle() / "bin/perfbuf", *map(str, arguments)], capture_output=True,
+    done = subprocess.run([tool(), *map(str, arguments)], capture_output=True,
                           text=True, timeout=timeout, env=image.ENVIRONMENT)
     assert done.returncode == status, done.stderr
     return done

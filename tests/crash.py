@@ -17,7 +17,7 @@ import ptperf
 from recorder import kib
 from rig import machine, mce
 from rig.common import default_flavor
-from rig.guest import Guest, bundle
+from rig.guest import Guest, bundle, tool
 
 ROOT, LAST_BOOT = "/sys/fs/perf", "/sys/fs/perf/last-boot"
 MODULE = "/sys/module/test_crash/parameters"
@@ -194,7 +194,7 @@ def run(*command, status=0):
 
 
 def perfbuf(*arguments, status=0):
-    return run(bundle() / "bin/perfbuf", *arguments, status=status)
+    return run(tool(), *arguments, status=status)
 
 
 def parse(text, kind=None):

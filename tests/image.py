@@ -244,7 +244,9 @@ def psb(time):
     return b"\x02\x82" * 8 + b"\x19" + time.to_bytes(7, "little") + b"\x02\x23"
 
 
-SANITIZE = ["-O1", "-g", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
+COUNTING = os.environ.get("COVERAGE") == "library"
+SANITIZE = ["-O1", "-g", "-fsanitize=address,undefined", "-fno-sanitize-recover=all",
+            *["--coverage"] * COUNTING]
 # The command leaves its memory to exit(). A finding must not look like its own status 1.
 ENVIRONMENT = {**os.environ, "ASAN_OPTIONS": "detect_leaks=0:exitcode=99",
                "UBSAN_OPTIONS": "exitcode=99", "TZ": "UTC", "PERF_CONFIG": "/dev/null"}
@@ -253,11 +255,12 @@ ENVIRONMENT = {**os.environ, "ASAN_OPTIONS": "detect_leaks=0:exitcode=99",
 @functools.cache
 def tool_directory():
     """The library and the command, built from the checkout with sanitizers."""
-    directory = CHECKOUT / "build/tool-tests"
+    directory = CHECKOUT / ("build/coverage/sanitized" if COUNTING else "build/tool-tests")
     directory.mkdir(parents=True, exist_ok=True)
     with open(directory / "lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        subprocess.run(["make", "-s", "-j2", "-C", CHECKOUT / "tools/perfbuf", f"O={directory}",
+        subprocess.run(["make", "-s", "-j2", "-C", CHECKOUT / "tools/perfbuf",
+                        f"O=../../{directory.relative_to(CHECKOUT)}",
                         f"CFLAGS={' '.join(SANITIZE)} -Werror"], check=True, timeout=600,
                        env={**os.environ, "MAKEFLAGS": ""})
     return directory

@@ -10,6 +10,7 @@ import detached
 import ptperf
 from detached import FAULTS, LSEEKS, PAGE, ROOT, Logs
 from ptperf import assert_same
+from rig.common import default_base
 from rig.guest import Guest
 
 USER, OTHER_USER = 1000, 1001
@@ -108,6 +109,10 @@ def test_a_full_buffer_counts_what_it_has_lost(logs, option):
 
 @pytest.mark.parametrize("target", ["-p {pid}", "-t {pid}", f"-u {USER}", "-C 1"])
 def test_a_target_is_recorded_and_nothing_else(logs, target):
+    # Later versions of perf pick out a user's tasks with a BPF filter.
+    if target.startswith("-u") and default_base() != "6.12":
+        assert "BPF" in logs.refused(f"target {LSEEKS} {target}")
+        return
     pid = Logs(logs.guest, USER).start_stopped(50, ON_CPU_1)
     logs.record(f"target {LSEEKS} {target.format(pid=pid)}")
     logs.run("taskset -c 0 numbered 7")

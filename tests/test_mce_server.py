@@ -24,7 +24,7 @@ ERROR = mce.INTEL_CORRECTED
 
 @pytest.fixture(scope="module")
 def guest():
-    with Guest(cpu=INTEL, smp=3, append="maxcpus=2", timeout=300,
+    with Guest(cpu=INTEL, smp=3, append="maxcpus=2", timeout=600,
                qemu_args=["-rtc", "base=2024-05-01T12:00:00"]) as guest:
         yield guest
 
@@ -109,7 +109,7 @@ def test_all_of_a_burst_of_1000_are_kept(guest):
 def test_of_100000_the_newest_are_kept_the_rest_counted_and_an_uncorrected_one_stays(guest):
     cursor = Cursor(guest)
     guest.run(f"taskset -c 1 sh -c '{mce.injector_command(mce.INTEL_CONSUMED)} && "
-              "mce_storm 0 100000'")
+              "mce_storm 0 100000'", timeout=300)
     first, loss, *rest = cursor.news()
     assert registers([first]) == [expected(mce.INTEL_CONSUMED)]
     assert (loss["type"], loss["cause"], loss["count"]) == ("lost", "overwritten", 100000 - KEPT)

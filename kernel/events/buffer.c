@@ -161,7 +161,7 @@ void perf_buffer_release(struct perf_buffer *rb)
 	perf_account_close(&held->account);
 	if (is_surviving(held))
 		atomic_inc(&perf_buffers_dying);
-	queue_rcu_work(system_unbound_wq, &held->free_work);
+	queue_rcu_work(system_dfl_wq, &held->free_work);
 }
 
 static void perf_buffer_init_control(struct perf_buffer *rb, int flags)

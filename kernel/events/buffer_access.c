@@ -58,6 +58,18 @@ static unsigned int attr_needs(const struct perf_event_attr *attr)
 	return needs;
 }
 
+static unsigned int event_needs(struct perf_event *event)
+{
+	unsigned int needs = attr_needs(&event->attr) | tracing_needs(event);
+
+	/* For a privileged user, a driver may leave physical addresses in its raw data. */
+	if (event->attr.type >= PERF_TYPE_MAX && !is_software_event(event) &&
+	    event->attr.sample_type & PERF_SAMPLE_RAW && !perf_allow_kernel())
+		needs |= PERF_NEEDS_KERNEL;
+
+	return needs;
+}
+
 static bool is_owner(const struct perf_access *access)
 {
 	return uid_eq(access->uid, current_uid()) && gid_eq(access->gid, current_gid());
@@ -66,7 +78,7 @@ static bool is_owner(const struct perf_access *access)
 /* Raise @access for @event, which the current task attaches. */
 void perf_access_add_event(struct perf_access *access, struct perf_event *event)
 {
-	access->needs |= attr_needs(&event->attr) | tracing_needs(event);
+	access->needs |= event_needs(event);
 
 	/* A mapping shows the AUX ring as the hardware wrote it. */
 	if (event->pmu->aux_scrub)
@@ -111,7 +123,7 @@ static bool only_system_calls(struct perf_event *event)
 /* What a copy of a task's own buffer asks of a reader who may ptrace the task. */
 unsigned int perf_access_thread_needs(struct perf_event *event)
 {
-	unsigned int needs = (attr_needs(&event->attr) | tracing_needs(event)) & ~PERF_NEEDS_OPEN;
+	unsigned int needs = event_needs(event) & ~PERF_NEEDS_OPEN;
 
 	if (only_system_calls(event))
 		needs &= ~PERF_NEEDS_KERNEL;

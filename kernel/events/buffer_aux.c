@@ -118,14 +118,19 @@ static int alloc_pages_for(struct perf_buffer *rb, struct perf_event *event, int
  *
  * Context: Process context. May sleep.
  * Return: 0; -EOPNOTSUPP if the PMU has no AUX area; -EBUSY if @rb has a ring
- * or is published; -EINVAL for a bad argument or another PMU's buffer; or as
- * perf_buffer_alloc().
+ * or is published; -EINVAL for a bad argument or another PMU's buffer; -ENODEV
+ * if the PMU has been unregistered; or as perf_buffer_alloc().
  */
 int rb_alloc_aux(struct perf_buffer *rb, struct perf_event *event,
 		 pgoff_t pgoff, int nr_pages, long watermark, int flags)
 {
 	struct perf_held *held = rb->held;
 	int err;
+
+	/* As for mmap(), this keeps the PMU from going away. */
+	guard(mutex)(&event->mmap_mutex);
+	if (perf_event_is_gone(event))
+		return -ENODEV;
 
 	if (!has_aux(event))
 		return -EOPNOTSUPP;

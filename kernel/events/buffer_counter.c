@@ -25,6 +25,10 @@ static int check_layout(const struct perf_event_attr *attr)
 	if (type & ~(PERF_SAMPLE_MAX - 1) || attr->read_format & ~(PERF_FORMAT_MAX - 1))
 		return -EINVAL;
 
+	/* Fields that are newer than these checks could size a sample too. */
+	if (memchr_inv((void *)attr + PERF_ATTR_SIZE_VER8, 0, sizeof(*attr) - PERF_ATTR_SIZE_VER8))
+		return -EINVAL;
+
 	if (type & PERF_SAMPLE_WEIGHT && type & PERF_SAMPLE_WEIGHT_STRUCT)
 		return -EINVAL;
 
@@ -48,11 +52,6 @@ struct perf_buffer *perf_buffer_alloc_for(struct perf_event *event,
 {
 	struct perf_buffer *rb;
 	int err;
-
-	/* As for mmap(), this keeps the PMU from going away. */
-	guard(mutex)(&event->mmap_mutex);
-	if (perf_event_is_gone(event))
-		return ERR_PTR(-ENODEV);
 
 	rb = perf_buffer_alloc(params->nr_pages, params->watermark, event->cpu, params->flags);
 	if (IS_ERR(rb) || !params->nr_aux_pages)

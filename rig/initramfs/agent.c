@@ -7,6 +7,7 @@
  */
 #define _GNU_SOURCE
 #include <err.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <glob.h>
 #include <grp.h>
@@ -39,6 +40,18 @@ struct reply {
 
 static int port;
 
+static void open_port(void)
+{
+	glob_t ports;
+
+	while (glob("/dev/vport*p1", 0, NULL, &ports))
+		usleep(10000);
+	port = open(ports.gl_pathv[0], O_RDWR | O_CLOEXEC);
+	if (port < 0)
+		err(1, "%s", ports.gl_pathv[0]);
+	globfree(&ports);
+}
+
 static void receive(void *data, size_t size)
 {
 	while (size) {
@@ -58,6 +71,12 @@ static void transmit(const void *data, size_t size)
 	while (size) {
 		ssize_t n = write(port, data, size);
 
+		/* A suspend replaces the port. */
+		if (n < 0 && errno == ENODEV) {
+			close(port);
+			open_port();
+			continue;
+		}
 		if (n < 0)
 			err(1, "write");
 		data += n;
@@ -148,14 +167,9 @@ int main(void)
 	struct sigaction on_alarm = { .sa_handler = interrupt };
 	struct reply hello = REPLY(0);
 	struct request request;
-	glob_t ports;
 
 	sigaction(SIGALRM, &on_alarm, NULL);
-	while (glob("/dev/vport*p1", 0, NULL, &ports))
-		usleep(10000);
-	port = open(ports.gl_pathv[0], O_RDWR | O_CLOEXEC);
-	if (port < 0)
-		err(1, "%s", ports.gl_pathv[0]);
+	open_port();
 	transmit(&hello, sizeof(hello));
 
 	for (;;) {

@@ -20,6 +20,12 @@ ln -s /usr/bin/bash /bin/
 ln -s /proc/self/fd /dev/fd
 cd /tmp
 
+# For make coverage. A count that another user may not write is lost in silence.
+if [ -x /share/.perfbuf ]; then
+	cp /share/.perfbuf /bin/perfbuf
+	export GCOV_PREFIX=/gcov GCOV_ERROR_FILE=/dev/null
+fi
+
 # A boot parameter that the kernel does not know arrives as a variable.
 if [ -n "${rig_shell:-}" ]; then
 	setsid cttyhack sh || true

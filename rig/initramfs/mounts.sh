@@ -29,6 +29,11 @@ suspend)
 	echo mem >/sys/power/state || status=1
 	dd if=/tmp/.pmbase of=$lpc bs=8 seek=8 conv=notrunc 2>/dev/null
 	for device in $devices; do echo "$device" >$driver/bind; done
+	# As it resumes, Linux 7.3 misses the host's word that the agent's port is open.
+	driver=/sys/bus/virtio/drivers/virtio_console
+	device=$(cd $driver && echo virtio*)
+	echo "$device" >$driver/unbind
+	echo "$device" >$driver/bind
 	up
 	exit $status
 	;;

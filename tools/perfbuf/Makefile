@@ -1,11 +1,13 @@
 # SPDX-License-Identifier: GPL-2.0
 
 O		?= .
-prefix		?= /usr/local
+PREFIX		?= /usr/local
+prefix		?= $(PREFIX)
 bindir		?= $(prefix)/bin
 libdir		?= $(prefix)/lib
 includedir	?= $(prefix)/include
 mandir		?= $(prefix)/share/man
+completiondir	?= $(prefix)/share/bash-completion/completions
 unitdir		?= $(prefix)/lib/systemd/system
 
 ifeq ($(origin CC),default)
@@ -40,8 +42,12 @@ UAPI := $(addprefix $(O)/uapi/linux/,perf_buffer.h perf_buffer_mce.h perf_buffer
 LIB_OBJS := $(patsubst %.c,$(O)/%.o,$(sort $(wildcard lib/*.c)))
 CMD_OBJS := $(patsubst %.c,$(O)/%.o,$(sort $(wildcard *.c)))
 UNITS := $(wildcard *.service.in)
+PAGES := $(O)/perfbuf.1 $(O)/libperfbuf.3
+LINUX_VERSION = $(shell sed -n 's/^\(VERSION\|PATCHLEVEL\) = //p' ../../Makefile 2>/dev/null | paste -sd.)
+FILL_IN = sed -e 's|@bindir@|$(bindir)|; s|@libdir@|$(libdir)|; s|@includedir@|$(includedir)|' \
+	      -e 's|@version@|$(or $(LINUX_VERSION),0)|'
 
-all: $(O)/libperfbuf.a $(if $(CMD_OBJS),$(O)/perfbuf)
+all: $(O)/libperfbuf.a $(CMD_OBJS) $(if $(wildcard main.c),$(O)/perfbuf)
 
 $(UAPI): $(O)/uapi/%: ../../include/uapi/%
 	$(Q)install -D -m 644 $< $@
@@ -60,25 +66,35 @@ $(O)/perfbuf: $(CMD_OBJS) $(O)/libperfbuf.a
 	$(Q)$(CC) $(CFLAGS) $(EXTRA_CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
 
 $(O)/perfbuf.1: Documentation/perfbuf.rst
+$(O)/libperfbuf.3: Documentation/libperfbuf.rst
+$(PAGES):
 	$(call say,GEN)
+	$(Q)mkdir -p $(@D)
 	$(Q)$(RST2MAN) --strict $< $@
 
-doc: $(O)/perfbuf.1
+doc: $(PAGES)
 
-install: all
-	install -D -t $(DESTDIR)$(bindir) $(O)/perfbuf
-	install -D -m 644 -t $(DESTDIR)$(libdir) $(O)/libperfbuf.a
-	install -D -m 644 -t $(DESTDIR)$(includedir) include/*.h
-	install -d $(DESTDIR)$(unitdir)
+# The manual pages are left out if there is nothing to make them with.
+install: all $(if $(shell command -v $(RST2MAN)),install-doc)
+	install -D -t "$(DESTDIR)$(bindir)" $(O)/perfbuf
+	install -D check-hardware.sh "$(DESTDIR)$(bindir)/perfbuf-check-hardware"
+	install -D -m 644 -t "$(DESTDIR)$(libdir)" $(O)/libperfbuf.a
+	install -D -m 644 -t "$(DESTDIR)$(includedir)" include/*.h
+	install -D -m 644 -t "$(DESTDIR)$(includedir)/perfbuf/linux" $(UAPI)
+	install -D -m 644 -t "$(DESTDIR)$(completiondir)" bash-completion/perfbuf
+	$(FILL_IN) libperfbuf.pc.in | \
+		install -D -m 644 /dev/stdin "$(DESTDIR)$(libdir)/pkgconfig/libperfbuf.pc"
 	for unit in $(UNITS:.in=); do \
-		sed 's|@bindir@|$(bindir)|' $$unit.in >$(DESTDIR)$(unitdir)/$$unit || exit; \
+		$(FILL_IN) $$unit.in | \
+			install -D -m 644 /dev/stdin "$(DESTDIR)$(unitdir)/$$unit" || exit; \
 	done
 
 install-doc: doc
-	install -D -m 644 -t $(DESTDIR)$(mandir)/man1 $(O)/perfbuf.1
+	install -D -m 644 -t "$(DESTDIR)$(mandir)/man1" $(O)/perfbuf.1
+	install -D -m 644 -t "$(DESTDIR)$(mandir)/man3" $(O)/libperfbuf.3
 
 clean:
-	$(Q)rm -f $(addprefix $(O)/,perfbuf perfbuf.1 libperfbuf.a *.[od] lib/*.[od]) $(UAPI)
+	$(Q)rm -f $(addprefix $(O)/,perfbuf libperfbuf.a *.[od] lib/*.[od]) $(PAGES) $(UAPI)
 
 -include $(LIB_OBJS:.o=.d) $(CMD_OBJS:.o=.d)
 

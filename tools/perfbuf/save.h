@@ -87,7 +87,7 @@ bool traces_check(const struct perfbuf_log *log, struct text *text, const struct
 void traces_write(const struct perfbuf_log *log);
 void warn_of_aux(const struct perfbuf_log *log, const struct perfbuf_aux *aux);
 
-/* Visit what @buffer holds now. Returns the time of its oldest record if older ones are lost. */
+/* scan.c: visit what @buffer holds. Returns its oldest record's time if older ones are lost. */
 __u64 scan_buffer(const struct perfbuf_log *log, struct perfbuf_buffer *buffer,
 		  void (*visit)(const struct perfbuf_item *item, void *context), void *context);
 

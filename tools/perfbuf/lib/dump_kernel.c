@@ -14,6 +14,7 @@
 
 struct kallsyms {
 	__u64 names, base;
+	bool from_place;	/* each offset counts from itself; base is the first's address */
 	__u32 nr;
 	__s32 *offsets;
 	char tokens[TOKENS][SYMBOL_ROOM];
@@ -32,13 +33,19 @@ static int open_kallsyms(struct dump *dump, struct kallsyms *all)
 
 	err = perfbuf__dump_symbol(dump, "kallsyms_names", &all->names) ?:
 	      perfbuf__dump_symbol(dump, "kallsyms_num_syms", &nr) ?:
-	      perfbuf__dump_symbol(dump, "kallsyms_relative_base", &base) ?:
 	      perfbuf__dump_symbol(dump, "kallsyms_offsets", &offsets) ?:
 	      perfbuf__dump_symbol(dump, "kallsyms_token_index", &index) ?:
 	      perfbuf__dump_symbol(dump, "kallsyms_token_table", &table) ?:
 	      perfbuf__peek(dump, &all->nr, nr, sizeof(all->nr)) ?:
-	      perfbuf__peek_pointer(dump, &all->base, base) ?:
 	      perfbuf__peek(dump, starts, index, sizeof(starts));
+	if (err)
+		return err;
+
+	/* Later kernels have no base. */
+	all->base = offsets;
+	all->from_place = perfbuf__dump_symbol(dump, "kallsyms_relative_base", &base);
+	if (!all->from_place)
+		err = perfbuf__peek_pointer(dump, &all->base, base);
 	for (int i = 0; i < TOKENS && !err; i++)
 		err = perfbuf__peek_string(dump, all->tokens[i], table + starts[i], SYMBOL_ROOM);
 	if (err)
@@ -75,8 +82,12 @@ static int next_name(struct dump *dump, struct kallsyms *all, char text[SYMBOL_R
 	return 0;
 }
 
-static __u64 address_of(const struct dump *dump, const struct kallsyms *all, __s32 offset)
+static __u64 address_of(const struct dump *dump, const struct kallsyms *all, __u32 index)
 {
+	__s32 offset = all->offsets[index];
+
+	if (all->from_place)
+		return all->base + index * sizeof(offset) + offset;
 	if (!(dump->table.kallsyms_flags & PERF_KALLSYMS_ABSOLUTE_PERCPU))
 		return all->base + (__u32)offset;
 	return offset < 0 ? all->base + ~offset : (__u64)offset;
@@ -95,8 +106,8 @@ int perfbuf_dump_kallsyms(struct perfbuf_dump *public, const struct perfbuf_dump
 	for (__u32 i = 0; !err && i < all->nr; i++) {
 		err = next_name(dump, all, text);
 		if (!err && visitor->symbol && is_code(text[0]))
-			visitor->symbol(visitor->context, address_of(dump, all, all->offsets[i]),
-					text[0], text + 1, NULL);
+			visitor->symbol(visitor->context, address_of(dump, all, i), text[0],
+					text + 1, NULL);
 	}
 	free(all->offsets);
 	free(all);

@@ -1,0 +1,68 @@
+# SPDX-License-Identifier: GPL-2.0
+"""make install of the tool, and what an operator or a programmer then has."""
+
+import os
+import subprocess
+import textwrap
+
+import pytest
+
+import image
+from rig.common import CHECKOUT
+
+
+def run(*command, **variables):
+    return subprocess.run(command, env=image.ENVIRONMENT | variables, check=True, text=True,
+                          stdout=subprocess.PIPE, timeout=600).stdout
+
+
+@pytest.fixture(scope="module")
+def root(tmp_path_factory):
+    """From the objects that the other tests have built."""
+    root = tmp_path_factory.mktemp("root")
+    run("make", "-s", "-C", CHECKOUT / "tools/perfbuf", "install", "PREFIX=/opt/pb",
+        f"O=../../{image.tool_directory().relative_to(CHECKOUT)}", f"DESTDIR={root}", MAKEFLAGS="")
+    return root
+
+
+def test_all_is_under_the_prefix_and_nothing_names_the_destdir(root):
+    files = {str(path.relative_to(root / "opt/pb")): path.read_bytes()
+             for path in root.rglob("*") if path.is_file()}
+    assert {"bin/perfbuf", "bin/perfbuf-check-hardware", "lib/libperfbuf.a", "include/perfbuf.h",
+            "share/man/man1/perfbuf.1", "share/man/man3/libperfbuf.3"} <= set(files)
+    assert b"ExecStart=/opt/pb/bin/perfbuf " in files["lib/systemd/system/perfbuf-mce.service"]
+    assert not [name for name, data in files.items() if os.fsencode(root) in data]
+
+
+def test_the_example_of_the_manual_page_builds_with_pkg_config(root, tmp_path):
+    page = (CHECKOUT / "tools/perfbuf/Documentation/libperfbuf.rst").read_text()
+    (tmp_path / "example.c").write_text(
+        textwrap.dedent(page.partition("in a log::")[2].partition("SEE ALSO")[0]))
+    flags = run("pkg-config", "--cflags", "--libs", "libperfbuf",
+                *(f"--define-variable={name}dir={root}/opt/pb/{name}"
+                  for name in ("lib", "include")), PKG_CONFIG_PATH=f"{root}/opt/pb/lib/pkgconfig")
+    run("gcc", "-Wall", "-Werror", *image.SANITIZE, tmp_path / "example.c", "-o",
+        tmp_path / "example", *flags.split())
+    image.mce_image().write(image.mce(0)).save(tmp_path / "cpu0")
+    assert run(tmp_path / "example", tmp_path / "cpu0") == f"{image.CORRECTED:#x}\n"
+
+
+def test_the_library_keeps_to_its_prefix(root):
+    names = run("nm", "-gj", "--defined-only", root / "opt/pb/lib/libperfbuf.a").split()
+    assert "perfbuf_error" in names
+    assert not [name for name in names if not name.startswith(("perfbuf_", "__odr_asan"))]
+
+
+@pytest.mark.parametrize("line, offered", [
+    ("st", ["start", "stop"]), ("show --s", ["--since", "--summary", "--symfs"]),
+    ("save mce -o a", ["a $(b)"]), ("show a", ["a $(b)"]), ("stop a", []),
+    ("show --cpu a", []), ("run -- perfbuf-c", ["perfbuf-check-hardware"]),
+    ("run -- true --p", []),
+])
+def test_completion(root, tmp_path, line, offered):
+    (tmp_path / "a $(b)").touch()
+    text = run("bash", "-c", f"""cd "$1"; . "$2"; COMP_WORDS=(perfbuf {line})
+               COMP_CWORD={len(line.split())}; _perfbuf; printf '%s\\n' "${{COMPREPLY[@]}}" """,
+               "bash", tmp_path, root / "opt/pb/share/bash-completion/completions/perfbuf",
+               PATH=f"{root}/opt/pb/bin:/usr/bin")
+    assert sorted(filter(None, text.splitlines())) == offered
