@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 from rig import base, farm, series, step
-from rig.common import BUILD, CHECKOUT, File, RigError, exit_status, say, write_file
+from rig.common import BUILD, CHECKOUT, File, RigError, default_base, exit_status, say, write_file
 
 OUTPUT = BUILD / "html"
 
@@ -26,10 +26,10 @@ def _abi(source: Path, scratch: Path, paths: list[str]) -> str:
         write_file(scratch / "ABI/testing" / Path(path).name, File((source / path).read_bytes()))
     script = next(path for name in ("scripts/get_abi.pl", "tools/docs/get_abi.py")
                   if (path := source / name).exists())
-    text = step.run("parse the ABI entries", [script, "--dir", scratch / "ABI", "rest"]
-                    if script.suffix == ".pl" else [script, "-D", scratch / "ABI", "rest"])
-    if re.search(r"^warning", text, re.M | re.I):
-        raise RigError(text)
+    text = step.run("parse the ABI entries", [script, "--dir", "ABI", "rest"], cwd=scratch)
+    if re.search(r"^\W*warning", text, re.M | re.I) or not all(Path(path).name in text
+                                                                for path in paths):
+        raise RigError(f"the ABI entries do not all parse:\n{text}")
     return f"ABI\n===\n\n{text}"
 
 
@@ -39,8 +39,10 @@ def build() -> None:
     pages = [Path(path).relative_to("Documentation") for path in applied.added()
              if path.startswith("Documentation/") and path.endswith(".rst")]
     with farm.workplace(pristine, "userspace", applied.files()) as work:
-        source, ours = work / "source", work / "pages"
-        shutil.rmtree(ours, ignore_errors=True)
+        source, ours = work / "source", work / "pages/Documentation"
+        shutil.rmtree(ours.parent, ignore_errors=True)
+        # An extension wants to read it.
+        write_file(ours.parent / "MAINTAINERS", File(b""))
         for page in pages:
             _check_listed(source, page)
             write_file(ours / page, File((source / "Documentation" / page).read_bytes()))
@@ -54,9 +56,14 @@ def build() -> None:
         output = step.run(
             "run Sphinx", [sys.executable, "-B", "-m", "sphinx", "-q", "-E", "-b", "html", "-c",
                            source / "Documentation", "-D", f"kerneldoc_srctree={source}",
-                           "-D", f"kerneldoc_bin={source}/scripts/kernel-doc", ours, OUTPUT],
+                           *["-D", "kerneldoc_bin=scripts/kernel-doc"] * (default_base() == "6.12"),
+                           ours, OUTPUT],
             cwd=source, env=step.environment() | {"srctree": str(source)})
-    if found := re.findall(r"^.*\b(?:warning|error|critical)\b.*$", output, re.M | re.I):
+    # We have no figures, and so no need of the programs that draw them.
+    found = [line for line in output.splitlines()
+             if re.search(r"\b(warning|error|critical)\b", line, re.I)
+             and not re.search(r"\(1\) not found|Neither inkscape", line)]
+    if found:
         raise RigError("\n".join(["Sphinx has warnings", *found]).replace(f"{ours}/", ""))
     say(f"{len(pages)} pages and the ABI entries are in build/html")
 

@@ -99,6 +99,7 @@ class Machine(Guest):
 
     def raise_fatal(self, error):
         """A #MC at an instruction of CPU 0. On Intel, the kernel expects it to be broadcast."""
+        self.allow += mce.WHILE_WAITING_FOR_PANIC
         mce.set_bank(self, error, 0, mce.MCG_RIPV | MCG_EIPV | mce.MCG_MCIP, self._intel)
 
     def until_console(self, pattern, action):

@@ -45,8 +45,6 @@ class Death:
 @pytest.fixture(scope="module", params=DEATHS)
 def death(request):
     with Machine(cpu=request.param[0]) as machine:
-        # Upstream's wait_for_panic() takes interrupts inside the #MC, which lockdep minds.
-        machine.allow.append("WARNING: inconsistent lock state")
         yield Death(machine, *request.param)
 
 

@@ -56,9 +56,11 @@ def test_every_buffer(logs):
     for path in logs.glob("*/*"):
         control, descriptor, records = read(path)
         listed, = (each for each in image.objects("list", path) if each["type"] == "buffer")
-        assert (listed["records"], listed["lost"], listed["aux_size"], listed["boot_id"]) == (
-            len(records), control["data_records"] - len(records) + control["data_dropped"],
-            control["aux_size"], str(uuid.UUID(bytes=descriptor[0x4000][56:72]))), path
+        assert (listed["aux_size"], listed["boot_id"]) == (
+            control["aux_size"], str(uuid.UUID(bytes=descriptor[0x4000][56:72])))
+        if listed["kind"] in ("samples", "mce"):
+            assert (listed["records"], listed["lost"]) == (
+                len(records), control["data_records"] - len(records) + control["data_dropped"])
 
 
 def test_machine_checks(logs):

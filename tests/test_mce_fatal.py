@@ -47,8 +47,7 @@ def buffers(memory):
 def test_a_fatal_error_is_logged_once_before_the_panic(model):
     """Intel panics after all CPUs have logged their banks, and AMD before any has."""
     error = mce.AMD_FATAL
-    # Upstream's wait_for_panic() takes interrupts inside a broadcast #MC, which lockdep minds.
-    allow = [PANIC, "WARNING: inconsistent lock state"] if model == INTEL else [PANIC]
+    allow = [PANIC, *mce.WHILE_WAITING_FOR_PANIC] if model == INTEL else [PANIC]
     with Guest(cpu=model, mem=MEGABYTES, allow=allow) as guest:
         mce.raise_exception(guest, error, broadcast=model == INTEL)
         guest.wait_console(PANIC)
