@@ -177,7 +177,9 @@ class Guest:
                 time.sleep(0.5)  # For the backtrace.
                 raise self._error(f"the kernel panicked while {doing}")
             if time.monotonic() > deadline:
-                raise self._error(f"ran out of time while {doing}")
+                places = re.findall(r"[RE]IP=\w+|HLT=1", self.monitor("info registers -a"))
+                raise self._error(f"ran out of time while {doing}\n"
+                                  f"{self.monitor('info status').strip()}; {' '.join(places)}")
 
         return watch
 

@@ -47,7 +47,8 @@ class Watched(Guest):
         # A suspend leaves no process its host's files, and an injected failure should not hit 9p.
         self.run(f"mount -t perffs none {crash.ROOT} && "
                  "echo -1 >/proc/sys/kernel/perf_event_paranoid && "
-                 "cp /rig/lib/modules/*/kernel/lib/test_perf_buffer.ko /tmp")
+                 "cp /rig/lib/modules/*/kernel/lib/test_perf_buffer.ko /rig/bin/stress_races "
+                 "/tmp")
         # A user with no process is forgotten, and with it a charge that was left.
         for uid in USERS:
             self.run("sleep 1000000 &", uid=uid)

@@ -27,7 +27,6 @@ def suspend(guest):
 
 def race(guest, budget, operations, seconds=0):
     """The numbers of operations of each kind that succeeded, and that were refused."""
-    guest.run("cp /rig/bin/stress_races /tmp")
     start = len(guest.console())
     guest.start(f"/tmp/stress_races {budget.seed} {operations} {seconds} /tmp/test_perf_buffer.ko "
                 ">/tmp/counts 2>/dev/console; echo stress_races: status $? >/dev/kmsg")
