@@ -24,11 +24,10 @@ def _abi(source: Path, scratch: Path, paths: list[str]) -> str:
     """The entries as a page, by the kernel's own parser."""
     for path in paths:
         write_file(scratch / "ABI/testing" / Path(path).name, File((source / path).read_bytes()))
-    script = next(path for name in ("scripts/get_abi.pl", "tools/docs/get_abi.py")
-                  if (path := source / name).exists())
+    script, = (*source.glob("scripts/get_abi.pl"), *source.glob("tools/docs/get_abi.py"))
     text = step.run("parse the ABI entries", [script, "--dir", "ABI", "rest"], cwd=scratch)
-    if re.search(r"^\W*warning", text, re.M | re.I) or not all(Path(path).name in text
-                                                                for path in paths):
+    absent = [path for path in paths if Path(path).name not in text]
+    if absent or re.search(r"^\W*warning", text, re.M | re.I):
         raise RigError(f"the ABI entries do not all parse:\n{text}")
     return f"ABI\n===\n\n{text}"
 

@@ -95,8 +95,9 @@ def test_the_kernel_that_runs_is_the_one_installed(guest):
 def test_the_unit_copies_machine_checks_to_the_journal(guest):
     guest.run("systemctl enable --now perfbuf-mce.service")
     guest.run(mce.injector_command(mce.INTEL_CORRECTED))
-    guest.run(f"until journalctl -t perfbuf | grep -q {mce.INTEL_CORRECTED.status:#x}; "
-              "do sleep 1; done")
+    guest.run(f"for n in $(seq 20); do journalctl -t perfbuf | grep -q "
+              f"{mce.INTEL_CORRECTED.status:#x} && exit; sleep 1; done; "
+              "systemctl status perfbuf-mce systemd-journald; false", timeout=200)
 
 
 def test_the_examples_of_the_readme(guest):

@@ -91,7 +91,7 @@ else
 		with=$(load)
 		check "the kernel's PT trace decodes" decode_the_recorder
 		stop_recorder
-		say cost "system calls took ${with}0 ms with the recorder, and ${without}0 ms without"
+		say cost "system calls: ${with}0 ms with the recorder, ${without}0 ms without"
 	else
 		say skip "there is no PT, or it is in use"
 	fi
