@@ -23,7 +23,8 @@ WorkingDirectory=/tmp
 LimitCORE=infinity
 """
 SERVICE = """[Service]
-User=nobody
+Type=oneshot
+User=daemon
 WorkingDirectory=/var/tmp
 ExecStart=perfbuf run -- /tmp/server
 LimitCORE=infinity
@@ -64,6 +65,7 @@ def guest(packages, tmp_path_factory):
         subprocess.run(["cpio", "--quiet", "-iD", root / "usr/local", "bin/rig-agent"],
                        stdin=initrd, check=True)
     (root / "share").mkdir()
+    shutil.rmtree(root / "var/log/journal")  # 9p is no place for a mapped file.
     units = root / "etc/systemd/system"
     (units / "agent.service").write_text(AGENT)
     (units / "server.service").write_text(SERVICE)
@@ -95,9 +97,9 @@ def test_the_kernel_that_runs_is_the_one_installed(guest):
 def test_the_unit_copies_machine_checks_to_the_journal(guest):
     guest.run("systemctl enable --now perfbuf-mce.service")
     guest.run(mce.injector_command(mce.INTEL_CORRECTED))
-    guest.run(f"for n in $(seq 20); do journalctl -t perfbuf | grep -q "
+    guest.run("for n in $(seq 20); do journalctl -t perfbuf | grep -q "
               f"{mce.INTEL_CORRECTED.status:#x} && exit; sleep 1; done; "
-              "systemctl status perfbuf-mce systemd-journald; false", timeout=200)
+              "journalctl -t perfbuf; systemctl status perfbuf-mce; false", timeout=200)
 
 
 def test_the_examples_of_the_readme(guest):
@@ -115,7 +117,8 @@ def test_the_examples_of_the_readme(guest):
 
 
 def test_a_service_under_perfbuf_run(guest):
-    guest.run("systemctl start --wait server", check=False)
+    guest.run(f"{SERVER}; perfbuf stop pt")
+    guest.run("systemctl start server", check=False)
     assert "code=dumped" in guest.run("systemctl status server", check=False).stdout
     assert " => " in guest.run("perfbuf show /var/tmp/core*", timeout=300).stdout
 

@@ -41,7 +41,7 @@ UAPI := $(addprefix $(O)/uapi/linux/,perf_buffer.h perf_buffer_mce.h perf_buffer
 				      perf_buffer_thread.h)
 LIB_OBJS := $(patsubst %.c,$(O)/%.o,$(sort $(wildcard lib/*.c)))
 CMD_OBJS := $(patsubst %.c,$(O)/%.o,$(sort $(wildcard *.c)))
-UNITS := $(wildcard *.service.in)
+UNITS := $(wildcard *.service.in *.mount.in)
 PAGES := $(O)/perfbuf.1 $(O)/libperfbuf.3
 LINUX_VERSION = $(shell sed -n 's/^\(VERSION\|PATCHLEVEL\) = //p' ../../Makefile 2>/dev/null | paste -sd.)
 FILL_IN = sed -e 's|@bindir@|$(bindir)|; s|@libdir@|$(libdir)|; s|@includedir@|$(includedir)|' \
