@@ -154,18 +154,21 @@ def test_a_killed_reader_misses_nothing_and_its_repeats_have_one_identity(guest)
 
 def test_the_unit_feeds_the_journal_and_resumes(guest, tmp_path):
     unit = (CHECKOUT / "tools/perfbuf/perfbuf-mce.service.in").read_text()
+    mount = (CHECKOUT / "tools/perfbuf/sys-fs-perf.mount.in").read_text()
     if shutil.which("systemd-analyze"):
+        (tmp_path / "sys-fs-perf.mount").write_text(mount)
         path = tmp_path / "perfbuf-mce.service"
         path.write_text(unit.replace("@bindir@", str(guest.bundle / "bin")))
         verdict = subprocess.run(["systemd-analyze", "verify", "--man=no", path], timeout=60,
                                  capture_output=True, text=True)
         assert verdict.returncode == 0 and path.name not in verdict.stderr, verdict.stderr
 
-    settings = dict(re.findall(r"^(\w+)=(.*)", unit.replace("@bindir@", "/rig/bin"), re.M))
+    settings = dict(re.findall(r"^(\w+)=(.*)", unit.replace("@bindir@", "/rig/bin") + mount, re.M))
     capability = settings["CapabilityBoundingSet"].removeprefix("CAP_").lower()
     start = (f"/usr/bin/setpriv --no-new-privs --bounding-set -all,+{capability} "
              + settings["ExecStart"].replace("${STATE_DIRECTORY}", "/tmp/state"))
-    guest.run("mkdir state; umount /sys/fs/perf; " + settings["ExecStartPre"].lstrip("+"))
+    guest.run("mkdir state; umount /sys/fs/perf; "
+              + "mount -t {Type} -o {Options} {What} {Where}".format_map(settings))
     with Reader(guest, start) as service:
         assert service.stderr() == ""
 
