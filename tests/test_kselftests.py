@@ -13,6 +13,8 @@ from rig.userspace import SELFTESTS
 EXCLUDED = {"remove_on_exec": "needs a PMU that counts instructions, which QEMU does not emulate"}
 # Arguments of Guest() for the programs that need any, such as append= or allow=.
 GUESTS = {}
+# With KASAN under emulation, these two of upstream's outlast their harness's 30 seconds.
+TOO_SLOW = {("sigtrap_threads", "debug"): "-T signal_stress -T signal_stress_with_disable"}
 
 
 def installed():
@@ -34,6 +36,8 @@ def test_selftest(program, check_tap):
     if program not in installed():
         pytest.fail(f"{program} is not among the tests of {SELFTESTS}/Makefile in the series")
     with Guest(timeout=240, **GUESTS.get(program, {})) as guest:
-        result = guest.run(f"cd /rig/selftests && ./{program} 2>&1", check=False, timeout=180)
+        options = TOO_SLOW.get((program, guest.flavor), "")
+        result = guest.run(f"cd /rig/selftests && ./{program} {options} 2>&1", check=False,
+                           timeout=180)
         check_tap(result.stdout)
         assert result.status == 0
