@@ -37,7 +37,8 @@ def _add_guests(ran: Lines, notes: Iterable[Path], root: Path) -> None:
     names = [note.relative_to(root) for note in notes]
     for run in COUNTS.glob("*"):
         counts = []
-        for data in run.rglob("*.gcda"):
+        # A command that was killed as it exited leaves an empty file.
+        for data in (path for path in run.rglob("*.gcda") if path.stat().st_size):
             for name in names:
                 if data.with_suffix(".gcno").match(str(name)):
                     data.with_suffix(".gcno").unlink(missing_ok=True)

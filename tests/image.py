@@ -83,10 +83,11 @@ class Event:
     pmu: bytes = b"software"
     name: bytes = b""
     format: str = ""
+    read_format: int = 0
 
     def describe(self):
-        attr = struct.pack("<IIQQQQQ", self.type, 136, self.config, 1, self.sample_type, 0,
-                           self.bits | BACKWARD).ljust(136, b"\0")
+        attr = struct.pack("<IIQQQQQ", self.type, 136, self.config, 1, self.sample_type,
+                           self.read_format, self.bits | BACKWARD).ljust(136, b"\0")
         offsets, tail = [24], attr
         for text in self.pmu, self.name, self.format.encode():
             offsets.append(24 + len(tail) if text else 0)

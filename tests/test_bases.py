@@ -13,7 +13,7 @@ from mcelog import expected, registers
 from rig import mce
 from rig.common import BASES
 
-pytestmark = pytest.mark.stress
+pytestmark = [pytest.mark.stress, pytest.mark.surviving_ram]
 
 # The program ends by a signal that it sends itself.
 DIES = "perfbuf run -- busybox sh -c 'kill -SEGV $$'"

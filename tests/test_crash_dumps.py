@@ -45,6 +45,7 @@ def machine():
         yield machine
 
 
+@pytest.mark.surviving_ram
 def test_a_truncated_dump_gives_what_is_whole_and_names_the_rest(machine):
     dump = machine.dump()
     assert registers(crash.objects("show", dump, "--log", "mce")) == [

@@ -4,6 +4,8 @@
 import lzma
 from pathlib import Path
 
+import pytest
+
 import crash
 import mcelog
 import ptperf
@@ -57,6 +59,7 @@ def test_a_dump_with_table_version_1(tmp_path):
     assert_whole(lambda name: [tmp_path / "vmcore", "--log", name])
 
 
+@pytest.mark.surviving_ram
 def test_surviving_ram_of_version_1(tmp_path):
     """The kernel that finds it is another build, with one CPU, no PT and larger logs."""
     region = lzma.decompress((FIXTURES / "ram-v1.xz").read_bytes())

@@ -67,6 +67,7 @@ def test_a_copy(kdump):
     assert ["crashed" in found[cpu] for cpu in (0, 1)] == [True, True]
 
 
+@pytest.mark.surviving_ram
 def test_the_crash_kernel_leaves_the_surviving_ram_to_the_next_boot(kdump):
     assert registers(crash.objects("show", kdump.machine.copy() / "mce")) == ERRORS
     assert_ends_at_the_fault(kdump.machine.trace())

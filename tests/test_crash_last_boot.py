@@ -14,6 +14,7 @@ from crash import LAST_BOOT, PAGE, ROOT, START, Machine
 from mcelog import RECORD_SIZE, expected, registers
 from rig import mce
 
+pytestmark = pytest.mark.surviving_ram
 STRESS = pytest.mark.stress
 ERRORS = [(mce.INTEL_CORRECTED, 0), (mce.AMD_CORRECTED, 0), (mce.INTEL_CORRECTED, 1)]
 NONE = f"no logs of the last boot at {START:#018x}: "

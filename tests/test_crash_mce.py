@@ -13,6 +13,7 @@ from mcelog import AMD, expected, registers
 from rig import mce
 from rig.machine import PT_CPU as INTEL
 
+pytestmark = pytest.mark.surviving_ram
 STRESS = pytest.mark.stress
 # mcelog#70 has its EN bit clear, so no kernel panics over it. It is among those that come before.
 BEFORE = [(mce.INTEL_CORRECTED, 1), (mce.AMD_CORRECTED, 0), (mce.INTEL_CORRUPT, 0)]

@@ -9,6 +9,7 @@ import crash
 from crash import CHAIN, LAST_BOOT, PLACES, Machine, Trace
 from recorder import Recorder, states
 
+pytestmark = pytest.mark.surviving_ram
 STRESS = pytest.mark.stress
 # A NULL dereference on CPU 1 is also the crash of test_crash_kdump.py. A hang is on both CPUs.
 DEATHS = [("null", 0), ("panic", 0), ("panic", 1), ("hang", 1),

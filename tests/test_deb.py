@@ -12,7 +12,7 @@ from rig import cache, deb, machine, mce, step
 from rig.common import CHECKOUT, RigError
 from rig.guest import Guest, bundle
 
-pytestmark = pytest.mark.stress
+pytestmark = [pytest.mark.stress, pytest.mark.surviving_ram]
 
 PACKAGES = ("systemd-sysv,kmod,linux-perf,kexec-tools,busybox-static,libkdumpfile10,libipt2,"
             "libtraceevent1,libdw1")

@@ -14,7 +14,7 @@ import image
 import stress
 from mcelog import RECORD_SIZE
 
-pytestmark = pytest.mark.stress
+pytestmark = [pytest.mark.stress, pytest.mark.surviving_ram]
 
 GOLDEN_RATIO, NUMBERED_SIZE, KEPT_RECORDS = 0x61c8864680b583eb, 72, 10  # as in the program
 

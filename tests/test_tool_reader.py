@@ -215,3 +215,20 @@ def test_a_lapped_reader_sees_no_torn_record_and_counts_the_rest(tmp_path):
         delivered, lost, batched = map(int, done.stdout.split())
         assert delivered + lost == total and batched
         assert lost or size > 4096
+
+
+@pytest.mark.parametrize("read_format, values, sound", [
+    (0, [5], True), (0b10111, [5, 1, 1, 9, 0], True), (0b01101, [2, 1, 5, 9, 6, 10], True),
+    (0b01000, [1 << 61, 5], False), (0b01100, [4, 5, 9], False)])
+def test_the_counts_in_a_sample_are_passed_over(tmp_path, read_format, values, sound):
+    """PERF_SAMPLE_READ, in front of the raw data: one counter, a group, and groups that lie."""
+    event = tick_event(read_format=read_format)
+    plain, fixed = tick(event, 7), 40
+    event.sample_type |= 1 << 4
+    counts = b"".join(value.to_bytes(8, "little") for value in values)
+    sample = image.record(image.RECORD_SAMPLE, plain[8:fixed] + counts + plain[fixed:])
+    path = Image([event]).write(sample).save(tmp_path / "b")
+    shown = objects("show", path, status=(0, 1))
+    assert [list(each["fields"].values())[0] for each in shown if each["type"] == "sample"] == [
+        7] * sound
+    assert [each["count"] for each in shown if each["type"] == "damaged"] == [1] * (not sound)
