@@ -2,6 +2,7 @@
 """Run a build command with its output in a log, showing progress."""
 
 import os
+import re
 import shlex
 import subprocess
 import tempfile
@@ -29,7 +30,7 @@ def run(title: str, command: Sequence[str | Path], cwd: Path | None = None,
     """Return the command's output, or raise an error that ends with it."""
     logs = cache.root() / "logs"
     logs.mkdir(parents=True, exist_ok=True)
-    prefix = f"{title.replace(' ', '-')}-{digest(CHECKOUT)[:6]}-"
+    prefix = f"{re.sub('[ /]', '-', title)}-{digest(CHECKOUT)[:6]}-"
     with tempfile.NamedTemporaryFile(dir=logs, prefix=prefix, suffix=".log", delete=False) as out:
         log = Path(out.name)
         say(f"  {title}")

@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from rig import base, cache, farm, kconfig, series, step
-from rig.common import CHECKOUT
+from rig.common import CHECKOUT, File, write_file
 from rig.guest import bundle
 from rig.userspace import SELFTESTS
 from test_kselftests import EXCLUDED, written
@@ -16,21 +16,27 @@ from test_kselftests import EXCLUDED, written
 pytestmark = pytest.mark.stress
 
 MAKE = ["make", "-C", "tools/testing/selftests", "TARGETS=perf_events"]
+# All that virtme-ng needs of udev, for a host that has none.
+NAME_PORTS = """mkdir -p /dev/virtio-ports
+for port in /sys/class/virtio-ports/*; do
+    ln -s "/dev/${port##*/}" "/dev/virtio-ports/$(cat "$port/name")"
+done
+"""
 
 
 def virtme():
-    """Unpacked, since installing it would upgrade this machine's systemd."""
+    """Unpacked, since Debian 12 does not have it."""
     def fill(root):
-        for suite, name in ("trixie", "virtme-ng"), ("bookworm", "udev"):
-            subprocess.run([CHECKOUT / "rig/debian.sh", "download", suite, name], cwd=root,
-                           check=True)
-        for package in root.glob("*.deb"):
-            subprocess.run(["dpkg-deb", "--extract", package, root], check=True)
+        subprocess.run([CHECKOUT / "rig/debian.sh", "download", "trixie", "virtme-ng"], cwd=root,
+                       check=True)
+        subprocess.run(["dpkg-deb", "--extract", *root.glob("*.deb"), root], check=True)
+        for name, script in ("udevd", NAME_PORTS), ("udevadm", ""):
+            write_file(root / "udev" / name, File(f"#!/bin/sh\n{script}".encode(), True))
 
     root = cache.result("virtme", None, fill)
     env = step.environment() | {"PYTHONPATH": f"{root}/usr/lib/python3/dist-packages"}
-    env["PATH"] = f"{root}/usr/bin:{root}/lib/systemd:{root}/bin:{env['PATH']}"
-    return [sys.executable, root / "usr/bin/vng"], env
+    env["PATH"] = f"{root}/usr/bin:{env['PATH']}"
+    return [sys.executable, root / "usr/bin/vng", f"--rodir=/usr/local/bin={root}/udev"], env
 
 
 @pytest.fixture(scope="module")
