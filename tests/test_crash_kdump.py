@@ -82,9 +82,8 @@ def test_the_output_of_makedumpfile(kdump, form):
 
 
 def test_a_flattened_dump_gets_the_command_that_converts_it(kdump):
-    flat = kdump.share / "flat"
-    crash.run("sh", "-c", f"makedumpfile -F -l -d 31 {kdump.vmcore} >{flat}")
-    command = re.search(r"makedumpfile -R (\S+) *< *[^\s']+", crash.perfbuf("list", flat,
-                                                                            status=1).stderr)
-    crash.run("sh", "-c", f"cd {kdump.share} && {command[0]}")
-    assert_whole(kdump.share / command[1], kdump)
+    flat = kdump.share / "flat $dump"
+    crash.run("sh", "-c", 'makedumpfile -F -l -d 31 "$1" >"$2"', "sh", kdump.vmcore, flat)
+    crash.run("sh", "-c", re.search("makedumpfile -R .*", crash.perfbuf("list", flat,
+                                                                        status=1).stderr)[0])
+    assert_whole(f"{flat}.dump", kdump)

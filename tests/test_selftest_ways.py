@@ -89,4 +89,4 @@ def test_run_tests_in_the_tree_and_an_installed_kselftest(tree):
 
     ours = "".join(re.findall(r"^# selftests: perf_events: buffer_.*?^ok ", in_tree, re.M | re.S))
     skipped = re.findall(r"^# ok .*# SKIP.*", ours, re.M)
-    assert "# ok 1 " in ours and not [line for line in skipped if not re.search("PT|BTS", line)]
+    assert skipped and all(re.search("needs the PMU intel_(pt|bts)$", line) for line in skipped)

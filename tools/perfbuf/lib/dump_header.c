@@ -226,6 +226,18 @@ static int check_kdump(const struct file *file)
 	       check_notes(file, sub.notes.offset, sub.notes.size);
 }
 
+/* The command is for pasting into a shell. */
+static int refuse_flattened(const char *path)
+{
+	const char *quote = strpbrk(path, " \t\n!\"#$&()*;<>?[\\]`{|}~") ? "'" : "";
+
+	if (strchr(path, '\''))
+		path = "FILE";
+	return perfbuf__fail(ENOTSUP,
+			     "a flattened dump; convert it with: makedumpfile -R %s%s.dump%s < %s%s%s",
+			     quote, path, quote, quote, path, quote);
+}
+
 int perfbuf__dump_check(int fd, __u64 size, const char *path)
 {
 	struct file file = { .fd = fd, .size = size };
@@ -235,9 +247,7 @@ int perfbuf__dump_check(int fd, __u64 size, const char *path)
 	if (pread(fd, &start, sizeof(start), 0) < 0)
 		return perfbuf__fail_errno();
 	if (!memcmp(&start, FLAT_SIGNATURE, strlen(FLAT_SIGNATURE)))
-		return perfbuf__fail(ENOTSUP,
-				     "a flattened dump; convert it with: makedumpfile -R %s.dump < %s",
-				     path, path);
+		return refuse_flattened(path);
 	if (!memcmp(&start, KDUMP_SIGNATURE, strlen(KDUMP_SIGNATURE)))
 		return check_kdump(&file);
 
