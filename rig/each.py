@@ -17,6 +17,8 @@ STOCK_TESTS = ("mmap", "sigtrap_threads", "watermark_signal")
 EXPECTED = {"kernel/events/perffs.o": "perffs",
             "arch/x86/kernel/cpu/mce/perfbuf.o": "/sys/fs/perf/mce/cpu0",
             "arch/x86/events/intel/pt_param.o": "/sys/fs/perf/pt/cpu0"}
+# It would take PCI. One patch edits it, so the guest kernel builds it as that patch leaves it.
+NOT_SMALL = "arch/x86/kernel/cpu/mce/amd.c"
 BOOT_SECONDS = 300
 
 
@@ -94,15 +96,24 @@ def _check_compiled(applied: series.Series, built: Path) -> None:
     objects = (built / "objects").read_text().split()
     missed = [path for path, file in kernel.inputs(applied.files()).items()
               if path.endswith(".c") and file and b"#include <stdio.h>" not in file.data
-              and path[:-1] + "o" not in objects]
+              and path[:-1] + "o" not in objects and path != NOT_SMALL]
     if missed:
         raise RigError(f"rig/config/small.config does not build {' '.join(missed)}")
+
+
+def _try_options_off(pristine: Path, applied: series.Series) -> None:
+    say("The whole series, with its options off")
+    off = kconfig.fragments(["small"], default_base())
+    built = _kernel(pristine, kernel.inputs(applied.files()), off)
+    ours = {path[:-1] + "o" for path in applied.added() if path.endswith(".c")}
+    if linked := ours & set((built / "objects").read_text().split()):
+        raise RigError(f"built with the options off: {' '.join(sorted(linked))}")
+    _boot(pristine, built)
 
 
 def main() -> None:
     pristine = base.pristine()
     applied = series.on_base(CHECKOUT, pristine)
-    off = kconfig.fragments(["small"], default_base())
     options = kconfig.fragments(["small", "perfbuf"], default_base())
     for count, (patch, change) in enumerate(zip(applied.patches, applied.changes), 1):
         say(f"[{count}/{len(applied.patches)}] {patch.subject}")
@@ -112,10 +123,4 @@ def main() -> None:
         if all(later.group != patch.group for later in applied.patches[count:]):
             _boot(pristine, built)
     _check_compiled(applied, built)
-
-    say("The whole series, with its options off")
-    built = _kernel(pristine, kernel.inputs(applied.files()), off)
-    ours = {path[:-1] + "o" for path in applied.added() if path.endswith(".c")}
-    if linked := ours & set((built / "objects").read_text().split()):
-        raise RigError(f"built with the options off: {' '.join(sorted(linked))}")
-    _boot(pristine, built)
+    _try_options_off(pristine, applied)
