@@ -9,15 +9,13 @@ import tempfile
 import time
 from pathlib import Path
 
-from rig import base, farm, git, kconfig, series, step
+from rig import base, farm, git, kconfig, matrix, series, step
 from rig.common import (BUILD, CHECKOUT, File, Files, RigError, default_base, exit_status, say,
                         write_file)
 from rig.userspace import Userspace
 
 OUTPUT = BUILD / "deb"
-OURS = dict.fromkeys((f"CONFIG_{name}" for name in (
-    "PERF_BUFFER", "PERF_FS", "X86_MCE_PERFBUF", "PERF_EVENTS_INTEL_PT_RECORDER",
-    "PERF_BUFFER_MEM", "PERF_THREADS", "PERF_THREADS_PAGEABLE")), "y")
+OURS = {f"CONFIG_{name}": "y" for name in matrix.EVERY.split()}
 # A distribution's config names keys that only its own builders have. The defaults follow.
 KEYS = {"CONFIG_MODULE_SIG_KEY": '"certs/signing_key.pem"', "CONFIG_SYSTEM_TRUSTED_KEYS": '""',
         "CONFIG_SYSTEM_REVOCATION_KEYS": '""'}
