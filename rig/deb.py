@@ -36,8 +36,7 @@ def _options(config: Path, pristine: Path) -> kconfig.Options:
 def _kernel(pristine: Path, files: Files, config: Path, revision: str) -> list[Path]:
     options = _options(config, pristine)
     with farm.workplace(pristine, "deb", files) as work:
-        write_file(work / "obj/.config",
-                   File("".join(f"{name}={value}\n" for name, value in options.items()).encode()))
+        kconfig.write(work / "obj/.config", options)
         make = ["make", "-C", f"{work}/source", f"O={work}/obj", "LOCALVERSION=-perfbuf"]
         step.run("configure the kernel", [*make, "olddefconfig"])
         actual = kconfig.parse((work / "obj/.config").read_text())

@@ -28,7 +28,7 @@ def _kernel(pristine: Path, files: Files, options: kconfig.Options) -> Path:
     """A directory with bzImage, and in 'objects' the list of what it is made of."""
     def fill(result: Path) -> None:
         with farm.workplace(pristine, "small", files) as work:
-            kconfig.configure(work, options, files)
+            kconfig.configure(work, options, files, tiny=True)
             step.make_cleanly("build the kernel", work / "obj", "bzImage", "modules")
             shutil.copy(work / "obj/arch/x86/boot/bzImage", result)
             objects = subprocess.check_output(["ar", "t", "vmlinux.a"], cwd=work / "obj")

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""A flavour's kernel configuration: fragments merged over tinyconfig."""
+"""A flavour's kernel configuration: fragments merged over the options' defaults."""
 
 import re
 from collections.abc import Sequence
@@ -15,6 +15,11 @@ Options = dict[str, str]
 def parse(text: str) -> Options:
     lines = re.findall(r"^(?:(CONFIG_\w+)=(.*)|# (CONFIG_\w+) is not set)$", text, re.M)
     return {name or unset: value or "n" for name, value, unset in lines}
+
+
+def write(config: Path, options: Options) -> None:
+    text = "".join(f"{name}={value}\n" for name, value in options.items())
+    write_file(config, File(text.encode()))
 
 
 def _merge(under: Options, over: Options) -> Options:
@@ -45,16 +50,22 @@ def check(config: Path, options: Options) -> None:
                        + "\n  ".join(wrong))
 
 
-def configure(work: Path, options: Options, files: Files, variables: Sequence[str] = ()) -> None:
-    """Write work/obj/.config, unless it was made from the same options and Kconfig files."""
-    stamp = File(digest(options, [item for item in files.items() if "Kconfig" in item[0]]).encode())
+def configure(work: Path, options: Options, files: Files, variables: Sequence[str] = (),
+              tiny: bool = False) -> None:
+    """Write work/obj/.config, unless it was made from the same options and Kconfig files.
+
+    An option that is not named gets its default, or with tiny what tinyconfig gives it.
+    """
+    kconfigs = [item for item in files.items() if "Kconfig" in item[0]]
+    stamp = File(digest(options, kconfigs, tiny).encode())
     if read_file(work / "configured") == stamp:
         return
     write_file(work / "configured", None)
     make = ["make", "-C", str(work / "source"), f"O={work}/obj", *variables]
-    step.run("tinyconfig", [*make, "tinyconfig"])
     config = work / "obj/.config"
-    merged = _merge(parse(config.read_text()), options)
-    config.write_text("".join(f"{name}={value}\n" for name, value in merged.items()))
+    if tiny:
+        step.run("tinyconfig", [*make, "tinyconfig"])
+        options = _merge(parse(config.read_text()), options)
+    write(config, options)
     step.run("configure the kernel", [*make, "olddefconfig"])
     write_file(work / "configured", stamp)

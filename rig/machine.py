@@ -14,7 +14,7 @@ from rig.common import RigError
 PT_CPU = "Skylake-Server,+intel-pt"
 # With a panic timeout of 0, a fatal machine check would reboot after 30 seconds.
 # A busy host must not make the guest distrust its TSC, or traces lose their times.
-BOOT = "console=ttyS0 no_console_suspend panic=86400 tsc=reliable no_timer_check pty.legacy_count=0"
+BOOT = "console=ttyS0 no_console_suspend panic=86400 tsc=reliable no_timer_check"
 
 
 @functools.cache

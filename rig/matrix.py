@@ -41,7 +41,7 @@ def _link(pristine: Path, files: Files, name: str, architecture: str, wanted: st
     options |= {f"CONFIG_{option}": "y" for option in wanted.split()}
     variables = ARCHITECTURES[architecture]
     with farm.workplace(pristine, f"tiny-{architecture}", files) as work:
-        kconfig.configure(work, options, files, variables)
+        kconfig.configure(work, options, files, variables, tiny=True)
         kconfig.check(work / "obj/.config", options)
         step.make_cleanly(f"link with {name}", work / "obj", *variables, "vmlinux")
 
