@@ -28,7 +28,7 @@ static int test_cpu;
 
 /* PMUs with an AUX area. One event at a time runs, and has the ring meanwhile. */
 
-enum { PMU_AUX, PMU_OTHER, PMU_UNCORE, NR_PMUS };
+enum { PMU_AUX, PMU_OTHER, PMU_UNCORE, PMU_NOT_HELD, NR_PMUS };
 
 static struct pmu pmus[NR_PMUS];
 static struct perf_output_handle aux_handle;
@@ -398,7 +398,9 @@ static __maybe_unused void suite_exit(struct kunit_suite *suite)
 
 static __maybe_unused int suite_init(struct kunit_suite *suite)
 {
-	static const char *const names[] = { "kunit_aux", "kunit_other", "kunit_uncore" };
+	static const char *const names[] = {
+		"kunit_aux", "kunit_other", "kunit_uncore", "kunit_not_held",
+	};
 	struct file_system_type *type = get_fs_type("perffs");
 	int i, err;
 
@@ -410,6 +412,7 @@ static __maybe_unused int suite_init(struct kunit_suite *suite)
 		pmus[i] = (struct pmu){
 			.module		= THIS_MODULE,
 			.task_ctx_nr	= i == PMU_UNCORE ? perf_invalid_context : perf_sw_context,
+			.capabilities	= i == PMU_NOT_HELD ? 0 : PERF_PMU_CAP_AUX_HELD,
 			.event_init	= pmu_event_init,
 			.setup_aux	= pmu_setup_aux,
 			.free_aux	= pmu_free_aux,

@@ -90,6 +90,17 @@ static void task_buffer_has_one_live_task(struct kunit *test)
 
 /* AUX */
 
+/* Its setup_aux() may rely on being called from mmap(), for an event with an owner. */
+static void pmu_has_to_opt_in(struct kunit *test)
+{
+	struct perf_event *event = new_aux_event(test, PMU_NOT_HELD);
+	struct perf_buffer *rb = new_buffer(test, 1, 0);
+
+	KUNIT_EXPECT_EQ(test, rb_alloc_aux(rb, event, 0, 1, 0, 0), -EOPNOTSUPP);
+	KUNIT_EXPECT_EQ(test, used(test).pages, 1 + EXTRA_PAGES);
+	KUNIT_EXPECT_EQ(test, used(test).aux_privs, 0);
+}
+
 static void alloc_aux_errors(struct kunit *test)
 {
 	struct perf_event *event = new_aux_event(test, PMU_AUX);
@@ -347,6 +358,7 @@ static struct kunit_case events_cases[] = {
 	KUNIT_CASE(describe_errors),
 	KUNIT_CASE(attach_errors),
 	KUNIT_CASE(task_buffer_has_one_live_task),
+	KUNIT_CASE(pmu_has_to_opt_in),
 	KUNIT_CASE(alloc_aux_errors),
 	KUNIT_CASE(read_aux_gives_the_newest),
 	KUNIT_CASE(read_aux_refuses_a_ring_in_use),

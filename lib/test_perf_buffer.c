@@ -125,7 +125,7 @@ static void replay_read(struct perf_event *event)
 
 static struct pmu replay_pmu = {
 	.module		= THIS_MODULE,
-	.capabilities	= PERF_PMU_CAP_EXCLUSIVE | PERF_PMU_CAP_ITRACE,
+	.capabilities	= PERF_PMU_CAP_EXCLUSIVE | PERF_PMU_CAP_ITRACE | PERF_PMU_CAP_AUX_HELD,
 	.task_ctx_nr	= perf_sw_context,
 	.event_init	= replay_event_init,
 	.setup_aux	= replay_setup_aux,

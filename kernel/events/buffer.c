@@ -9,6 +9,7 @@
 #include <linux/cpumask.h>
 #include <linux/ctype.h>
 #include <linux/log2.h>
+#include <linux/perf_mem_option.h>
 #include <linux/rculist.h>
 #include <linux/sched/user.h>
 #include <linux/slab.h>
@@ -25,7 +26,7 @@ static DEFINE_SPINLOCK(perf_buffers_lock);
 static struct cpumask perf_buffer_cpus;
 static bool perf_buffer_cpus_known;
 
-/* Those in surviving RAM that are released, and wait for a grace period. */
+/* Those that take surviving RAM, are released, and wait for a grace period. */
 static atomic_t perf_buffers_dying;
 
 /* For PERF_BUFFER_SURVIVE */
@@ -105,7 +106,10 @@ static void perf_held_free(struct perf_held *held)
 
 	irq_work_sync(&held->wakeup);
 	vfree(held->table_entry);
+	perf_roster_remove(held);
 	perf_desc_free(held);
+	perf_access_free(&held->access);
+	xa_destroy(&held->events);
 
 	if (rb)
 		free_uid(rb->mmap_user);
@@ -124,7 +128,7 @@ static void perf_held_free(struct perf_held *held)
 
 static bool is_surviving(struct perf_held *held)
 {
-	return held->source && held->source == perf_surviving_source;
+	return held->roster || (held->source && held->source == perf_surviving_source);
 }
 
 static void perf_buffer_free_work(struct work_struct *work)
@@ -175,7 +179,7 @@ static void perf_buffer_init_control(struct perf_buffer *rb, int flags)
 
 	control->magic = PERF_BUFFER_MAGIC;
 	control->version = PERF_BUFFER_VERSION;
-	control->flags = flags & PERF_BUFFER_PUBLIC_FLAGS;
+	control->flags = flags & ~PERF_BUFFER_CHARGE_USER;
 	control->desc_offset = perf_desc_pgoff(rb) << PAGE_SHIFT;
 	rb->held->control = control;
 }
@@ -213,7 +217,8 @@ static struct perf_buffer *alloc_buffer(int nr_pages, long watermark, int cpu, i
 	struct perf_held *held;
 	int err;
 
-	if (flags & ~(PERF_BUFFER_PUBLIC_FLAGS | PERF_BUFFER_CHARGE_USER) || watermark < 0)
+	if (flags & ~(PERF_BUFFER_PUBLIC_FLAGS | PERF_BUFFER_LEFT_OUT | PERF_BUFFER_CHARGE_USER) ||
+	    watermark < 0)
 		return ERR_PTR(-EINVAL);
 
 	if (cpu != -1 && ((unsigned int)cpu >= nr_cpu_ids || !cpu_possible(cpu)))
@@ -233,6 +238,7 @@ static struct perf_buffer *alloc_buffer(int nr_pages, long watermark, int cpu, i
 	init_waitqueue_head(&held->waitq);
 	mutex_init(&held->state_mutex);
 	mutex_init(&held->lock);
+	xa_init_flags(&held->events, XA_FLAGS_ALLOC);
 	INIT_RCU_WORK(&held->free_work, perf_buffer_free_work);
 
 	if (payer)
@@ -261,6 +267,11 @@ static struct perf_buffer *alloc_buffer(int nr_pages, long watermark, int cpu, i
 	err = perf_desc_init(held);
 	if (err)
 		goto fail;
+
+	if (flags & (PERF_BUFFER_SURVIVE | PERF_BUFFER_LEFT_OUT) &&
+	    !(flags & PERF_BUFFER_CHARGE_USER))
+		perf_roster_add(held);
+	held->write_through = source || held->roster;
 
 	perf_buffer_register(held);
 	return rb;
@@ -300,7 +311,9 @@ struct perf_buffer *perf_buffer_alloc_private(int nr_pages, const struct perf_ac
  * @flags: PERF_BUFFER_KEEP_OLDEST to stop when it is full and not overwrite.
  *	PERF_BUFFER_CHARGE_USER to charge the current user's RLIMIT_MEMLOCK and
  *	memory cgroup, and not the kernel. PERF_BUFFER_SURVIVE to put it in the
- *	RAM of perfbuf.mem=, where the next boot finds it if it is published.
+ *	RAM of perfbuf.mem=, where the next boot finds it if it is published. Or
+ *	PERF_BUFFER_LEFT_OUT for one that had no room there: readers are told so,
+ *	and the next boot counts what was lost with it.
  *
  * Context: Process context, from mm_core_init() on. May sleep.
  * Return: The buffer, with one reference, or an ERR_PTR(): -EINVAL for a bad
@@ -310,13 +323,16 @@ struct perf_buffer *perf_buffer_alloc_private(int nr_pages, const struct perf_ac
  */
 struct perf_buffer *perf_buffer_alloc(int nr_pages, long watermark, int cpu, int flags)
 {
-	if (!(flags & PERF_BUFFER_SURVIVE))
-		return __perf_buffer_alloc(nr_pages, watermark, cpu, flags, NULL);
+	bool survive = flags & PERF_BUFFER_SURVIVE;
 
-	if (!perf_surviving_source)
+	if (survive && !perf_surviving_source)
 		return ERR_PTR(-ENXIO);
 
-	return __perf_buffer_alloc(nr_pages, watermark, cpu, flags, perf_surviving_source);
+	if (survive || !perf_surviving_source)
+		flags &= ~PERF_BUFFER_LEFT_OUT;
+
+	return __perf_buffer_alloc(nr_pages, watermark, cpu, flags,
+				   survive ? perf_surviving_source : NULL);
 }
 EXPORT_SYMBOL_GPL(perf_buffer_alloc);
 
@@ -356,18 +372,21 @@ int perf_buffer_cpu(struct perf_buffer *rb)
 	return rb->held->cpu;
 }
 
-/* For boot parameters: 0, or a size that is rounded up to what a ring can have. */
+/* For boot parameters: 0 or "off", or a size that is rounded up to what a ring can have. */
 int perf_buffer_parse_size(const char *text, unsigned long *size)
 {
 	unsigned long long value;
 	char *end;
 
-	if (!text || !isdigit(*text) || strlen(text) > 10)
+	if (text && !strcasecmp(text, "off"))
+		text = "0";
+
+	/* Ten digits cannot overflow with K, M or G, but can with the rest. */
+	if (!text || !isdigit(*text) || strcspn(text, "KMGkmg") > 10 || strpbrk(text, "TPEtpe"))
 		return -EINVAL;
 
-	/* Ten characters cannot overflow with K, M or G, but can with the rest. */
-	value = memparse(text, &end);
-	if (*end || strchr("TPE", toupper(end[-1])) || value > PERF_BUFFER_MAX_SIZE)
+	value = perf_memparse(text, &end);
+	if (*end || value > PERF_BUFFER_MAX_SIZE)
 		return -EINVAL;
 
 	*size = value ? roundup_pow_of_two(max_t(unsigned long, value, PAGE_SIZE)) : 0;
@@ -400,9 +419,25 @@ void perf_buffer_clock_changed(void)
 	struct perf_held *held;
 
 	guard(rcu)();
-	list_for_each_entry_rcu(held, &perf_buffers, entry)
-		perf_desc_refresh(held);
+	list_for_each_entry_rcu(held, &perf_buffers, entry) {
+		/* A thread's buffer is read only through copies, which refresh it. */
+		if (!READ_ONCE(held->sole_event))
+			perf_desc_refresh(held);
+	}
 }
+
+static void clock_work_fn(struct work_struct *work)
+{
+	perf_buffer_clock_changed();
+}
+
+static DECLARE_WORK(clock_work, clock_work_fn);
+
+static int __init perf_buffer_early_init(void)
+{
+	return perf_wall_clock_start(&clock_work);
+}
+early_initcall(perf_buffer_early_init);
 
 /* By now the scheduler clock is stable, if it ever will be. */
 static int __init perf_buffer_late_init(void)

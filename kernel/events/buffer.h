@@ -13,6 +13,7 @@
  *         perf_event::mmap_mutex
  *           perf_held::lock
  *             perf_buffer::event_lock
+ *             the lock of perf_held::events
  *             perf_held::desc_lock
  *
  * A path lookup can happen under perf_event_context::mutex, so that is never
@@ -21,9 +22,10 @@
 #ifndef _KERNEL_EVENTS_BUFFER_H
 #define _KERNEL_EVENTS_BUFFER_H
 
+#include <linux/cred.h>
 #include <linux/perf_event.h>
 #include <linux/sizes.h>
-#include <linux/uidgid.h>
+#include <linux/xarray.h>
 
 #include "internal.h"
 
@@ -31,14 +33,17 @@
 #define PERF_DESC_MAX_SIZE	SZ_1M
 #define PERF_PATH_SIZE		SZ_1K	/* for a reader after a crash */
 
-/* A detached event and its file, which no longer count towards RLIMIT_NOFILE. */
-#define PERF_DETACHED_EVENT_PAGES	1
-
 /* The records that start every descriptor, and that change in place. */
 struct perf_desc_head {
 	struct perf_desc_buffer	buffer;
 	struct perf_desc_clock	clock;
 	struct perf_desc_gaps	gaps;
+};
+
+/* So does this one, but it is the same for all buffers of one clock. */
+struct perf_desc_start {
+	struct perf_desc_head		head;
+	struct perf_desc_wall_clock	wall;
 };
 
 enum perf_payer { PERF_PAYER_KERNEL, PERF_PAYER_CREATOR, PERF_PAYER_READER };
@@ -49,27 +54,29 @@ struct perf_account {
 	struct user_struct	*user;		/* NULL: the kernel */
 	unsigned long		limit;		/* on user->locked_vm */
 	unsigned long		pages;
+	unsigned long		max_events;	/* on user->perf_events */
+	unsigned int		events;
 	gfp_t			gfp;
 };
 
-/* What it takes, beyond the file's mode, to read a buffer. */
-struct perf_access {
-	unsigned int		needs;
-	kuid_t			uid;
-	kgid_t			gid;
-};
+/* perf_access::needs. The policies are those of perf_event_paranoid and the LSM. */
+#define PERF_NEEDS_OPEN		BIT(PERF_SECURITY_OPEN)
+#define PERF_NEEDS_CPU		BIT(PERF_SECURITY_CPU)
+#define PERF_NEEDS_KERNEL	BIT(PERF_SECURITY_KERNEL)
+#define PERF_NEEDS_TRACEPOINT	BIT(PERF_SECURITY_TRACEPOINT)
+#define PERF_NEEDS_POLICIES	GENMASK(7, 0)
+#define PERF_NEEDS_OWNER	BIT(8)		/* the opener's user, or one of the next two */
+#define PERF_NEEDS_PTRACE	BIT(9)		/* CAP_SYS_PTRACE, or the next */
+#define PERF_NEEDS_ANY_TASK	BIT(10)		/* CAP_PERFMON */
+#define PERF_ACCESS_FINAL	BIT(11)		/* in an event: a buffer relies on it */
 
-#define PERF_NEEDS_OPEN		BIT(0)		/* perf_event_open() at all */
-#define PERF_NEEDS_KERNEL	BIT(1)
-#define PERF_NEEDS_CPU		BIT(2)
-#define PERF_NEEDS_TRACEPOINT	BIT(3)
-#define PERF_NEEDS_UNLOCKED	BIT(4)		/* no lockdown */
-#define PERF_NEEDS_PERFMON	BIT(5)
-#define PERF_NEEDS_OWNER	BIT(6)		/* uid and gid, or CAP_PERFMON */
+#define PERF_NEEDS_PRIVILEGE	(PERF_NEEDS_KERNEL | PERF_NEEDS_CPU)
 
-#define PERF_NEEDS_PRIVILEGE	(PERF_NEEDS_OPEN | PERF_NEEDS_KERNEL | PERF_NEEDS_CPU)
-
+/* Those that user space can ask for */
 #define PERF_BUFFER_PUBLIC_FLAGS	(PERF_BUFFER_KEEP_OLDEST | PERF_BUFFER_SURVIVE)
+
+/* In perf_held::events: it is not the twin of another, with the same id and opener. */
+#define PERF_EVENT_DISTINCT	XA_MARK_1
 
 enum perf_part { PERF_PART_CONTROL, PERF_PART_DATA, PERF_PART_AUX, PERF_PART_DESC };
 
@@ -87,6 +94,8 @@ struct perf_page_source {
 
 	/* Optional: the buffer's path in perffs, or NULL. Atomic context. */
 	void	(*set_name)(struct perf_held *held, const char *path);
+	/* Optional: the capabilities that a reader needs. */
+	void	(*set_caps)(struct perf_held *held, kernel_cap_t caps);
 	/* Optional: write through the caches. Any context. */
 	void	(*flush)(void *start, size_t size);
 };
@@ -95,7 +104,9 @@ struct perf_held {
 	struct perf_buffer		*rb;
 	struct perf_buffer_control	*control;
 	const struct perf_page_source	*source;
+	struct perf_mem_entry		*roster;	/* if it is meant to survive */
 	int				cpu;
+	bool				write_through;	/* it has a source, or is in the roster */
 	bool				frozen;		/* written by another boot */
 
 	bool				armed;		/* a reader may be asleep */
@@ -108,6 +119,8 @@ struct perf_held {
 	struct mutex			lock;		/* from here to desc_pages */
 	struct perf_account		account;
 	struct perf_access		access;
+	struct xarray			events;		/* those on event_list */
+	unsigned int			pid_ns;		/* their inode number, or 0 */
 	unsigned int			nr_sources;	/* events and direct writers */
 	unsigned int			nr_readers;	/* open files */
 	bool				has_direct;	/* a source is no event */
@@ -127,10 +140,14 @@ struct perf_held {
 
 	raw_spinlock_t			desc_lock;	/* *desc, desc_seq, desc_size */
 	struct perf_desc_head		*desc;
+	unsigned int			wall_seen;	/* for perf_wall_clock_copy() */
 	unsigned int			aux_epoch;
+	u64				ref_aux_seq;	/* when ref_cycles was set */
+	bool				aux_resting;	/* so ref_cycles was not */
 
 	const struct perf_buffer_ops	*ops;
 	struct dentry			*dentry;	/* while it is linked */
+	unsigned int			file_users;	/* its name and open files; i_lock */
 	struct perf_table_entry		*table_entry;	/* from vmalloc() */
 	struct list_head		entry;		/* in perf_buffers */
 	union {
@@ -168,10 +185,25 @@ static inline void perf_held_flush(struct perf_held *held, void *start, size_t s
 		held->source->flush(start, size);
 }
 
-/* Records that nobody has described could be anything. */
-static inline unsigned int perf_held_needs(struct perf_held *held)
+static inline void perf_access_free(struct perf_access *access)
 {
-	return held->access.needs | (held->nr_sources ? 0 : PERF_NEEDS_PRIVILEGE);
+	put_cred(access->opener);
+	put_pid(access->process);
+}
+
+/* What a reader needs. Records that nobody has described could be anything. */
+static inline struct perf_access perf_held_access(struct perf_held *held)
+{
+	struct perf_access access = held->access;
+
+	if (!held->nr_sources)
+		access.needs |= PERF_NEEDS_OPEN | PERF_NEEDS_PRIVILEGE;
+	return access;
+}
+
+static inline struct perf_desc_wall_clock *perf_held_wall(struct perf_held *held)
+{
+	return &container_of(held->desc, struct perf_desc_start, head)->wall;
 }
 
 /* It has been released, or has lost its PMU. Then event->pmu may be NULL. */
@@ -196,10 +228,16 @@ int perf_account_open(struct perf_account *account, enum perf_payer payer);
 int perf_account_open_like(struct perf_account *account, const struct perf_account *like);
 int perf_account_charge(struct perf_account *account, unsigned long pages);
 void perf_account_uncharge(struct perf_account *account, unsigned long pages);
+int perf_account_add_event(struct perf_account *account);
+void perf_account_del_event(struct perf_account *account);
 void perf_account_close(struct perf_account *account);
 int perf_account_realloc(struct perf_account *account, void **copy, size_t size);
 unsigned long perf_account_total_pages(void);
 unsigned long perf_account_max_pages(void);
+
+/* buffer_clock.c */
+int perf_wall_clock_start(struct work_struct *changed);
+bool perf_wall_clock_copy(struct perf_desc_wall_clock *wall, int clockid, unsigned int *seen);
 
 /* buffer_desc.c */
 extern unsigned int perf_clock_epoch;
@@ -212,7 +250,9 @@ int perf_desc_add_source(struct perf_held *held, const struct perf_buffer_source
 			 u64 id, bool kernel);
 int perf_desc_add_pmu_info(struct perf_held *held, struct perf_event *event);
 int perf_desc_add_filter(struct perf_held *held, u64 id, const char *filter);
-void perf_desc_set_writer(struct perf_held *held, int clockid, u64 (*clock)(void));
+int perf_desc_add_pid_ns(struct perf_held *held, struct pid_namespace *ns);
+void perf_desc_set_clock(struct perf_held *held, int clockid, u64 (*clock)(void));
+void perf_desc_set_task(struct perf_held *held, struct pid_namespace *ns);
 void perf_desc_refresh(struct perf_held *held);
 void perf_desc_set_state(struct perf_held *held, u32 set, u32 clear, bool gap);
 void perf_desc_aux_reset(struct perf_held *held);
@@ -245,8 +285,10 @@ void perf_buffer_aux_disconnect(struct perf_buffer *rb);
 
 /* buffer_access.c */
 void perf_access_add_event(struct perf_access *access, struct perf_event *event);
-unsigned int perf_access_thread_needs(struct perf_event *event);
-int perf_access_check(const struct perf_access *access, unsigned int needs);
+bool perf_access_exceeds(const struct perf_access *new, const struct perf_access *old);
+void perf_held_raise_access(struct perf_held *held, const struct perf_access *access);
+void perf_access_of_thread(struct perf_access *access, struct perf_event *event);
+int perf_access_check(const struct perf_access *access);
 int perf_buffer_add_reader(struct perf_buffer *rb);
 void perf_buffer_del_reader(struct perf_buffer *rb);
 
@@ -261,6 +303,7 @@ void perf_buffer_end(struct perf_buffer *rb);
 /* buffer_attach.c */
 int perf_buffer_describe_event(struct perf_held *held, struct perf_event *event,
 			       const struct perf_access *access);
+int perf_event_attach_twin(struct perf_event *event, struct perf_buffer *rb, u64 id);
 
 /* buffer_counter.c */
 struct perf_buffer *perf_buffer_alloc_for(struct perf_event *event,
@@ -284,6 +327,23 @@ void perf_table_set_name(struct perf_held *held, const char *path);
 static inline int perf_table_prepare(struct perf_held *held) { return 0; }
 static inline void perf_table_note_desc(struct perf_held *held) { }
 static inline void perf_table_set_name(struct perf_held *held, const char *path) { }
+#endif
+
+/* buffer_roster.c. All but the first do nothing for a buffer that is not in the roster. */
+#ifdef CONFIG_PERF_BUFFER_MEM
+void perf_roster_add(struct perf_held *held);
+void perf_roster_describe(struct perf_held *held, const struct perf_buffer_source *source,
+			  bool direct);
+void perf_roster_set_name(struct perf_held *held, const char *path);
+void perf_roster_count(struct perf_held *held);
+void perf_roster_remove(struct perf_held *held);
+#else
+static inline void perf_roster_add(struct perf_held *held) { }
+static inline void perf_roster_describe(struct perf_held *held,
+					const struct perf_buffer_source *source, bool direct) { }
+static inline void perf_roster_set_name(struct perf_held *held, const char *path) { }
+static inline void perf_roster_count(struct perf_held *held) { }
+static inline void perf_roster_remove(struct perf_held *held) { }
 #endif
 
 #endif /* _KERNEL_EVENTS_BUFFER_H */

@@ -3,137 +3,262 @@
  * Who may read a held buffer.
  *
  * perf checks privileges once, at perf_event_open(), and then trusts whoever
- * has the descriptor. A file can be opened by someone else, so a buffer notes
- * what it took to open each of its events and asks the same of every reader.
+ * has the descriptor. A file can be opened by someone else, so each event keeps
+ * a record of the checks that its opener passed, a buffer adds up those of its
+ * events, and every reader is put to them again.
+ *
+ * The checks record themselves, in current->perf_access, so one that a driver
+ * makes is not missed. The capability that lifts perf_event_paranoid is left
+ * out: the policy is recorded instead, and a reader meets it as it is then.
  */
-#include <linux/capability.h>
 #include <linux/cred.h>
 #include <linux/security.h>
 #include <linux/trace_events.h>
 
 #include "buffer.h"
 
-static unsigned int tracing_needs(struct perf_event *event)
+static_assert(LOCKDOWN_CONFIDENTIALITY_MAX <= BITS_PER_TYPE(u64));
+
+/* Record in @access from now on, or nowhere. Returns the record that was in use. */
+struct perf_access *perf_access_switch(struct perf_access *access)
 {
-#ifdef CONFIG_EVENT_TRACING
-	struct trace_event_call *call = event->tp_event;
+	struct perf_access *outer = current->perf_access;
 
-	if (!call)
-		return 0;
+	current->perf_access = access;
+	return outer;
+}
 
-	/* A kprobe or uprobe of the event's own. */
-	if (event->attr.type != PERF_TYPE_TRACEPOINT)
-		return PERF_NEEDS_PERFMON | PERF_NEEDS_TRACEPOINT;
+bool perf_policy_exempt(void)
+{
+	CLASS(perf_checks, outer)(NULL);
 
-	if (!strcmp(call->class->system, "ftrace"))
-		return PERF_NEEDS_TRACEPOINT;
+	return perfmon_capable();
+}
 
-	if (event->attach_state & PERF_ATTACH_TASK && call->flags & TRACE_EVENT_FL_CAP_ANY)
-		return 0;
+/* perf_event_paranoid allows @type, one of PERF_SECURITY_*. Ask the LSM too. */
+int perf_policy_pass(int type)
+{
+	struct perf_access *access = current->perf_access;
+	int err = security_perf_event_open(type);
 
-	/* Anyone can count a tracepoint, but not everyone gets to see its format. */
-	if (event->attr.sample_type & PERF_SAMPLE_RAW || !perf_allow_tracepoint())
-		return PERF_NEEDS_TRACEPOINT;
-#endif
+	if (err || !access)
+		return err;
+
+	access->needs |= BIT(type);
+
+	/* Any capability so far has lifted a distribution's level 3, which is this policy. */
+	if (type == PERF_SECURITY_OPEN)
+		access->caps = CAP_EMPTY_SET;
 	return 0;
 }
 
-/* The checks of perf_event_open(). */
-static unsigned int attr_needs(const struct perf_event_attr *attr)
+/* ptrace lets a process at itself, also where it would keep the rest of its user out. */
+static bool is_closed_to_its_user(const struct cred *cred)
 {
-	unsigned int needs = PERF_NEEDS_OPEN;
-
-	if (!attr->exclude_kernel || attr->text_poke ||
-	    (attr->sample_type & PERF_SAMPLE_CALLCHAIN && !attr->exclude_callchain_kernel) ||
-	    attr->sample_type & PERF_SAMPLE_PHYS_ADDR ||
-	    attr->branch_sample_type & (PERF_SAMPLE_BRANCH_KERNEL | PERF_SAMPLE_BRANCH_HV))
-		needs |= PERF_NEEDS_KERNEL;
-
-	if (attr->namespaces)
-		needs |= PERF_NEEDS_PERFMON;
-
-	if (attr->sample_type & PERF_SAMPLE_REGS_INTR)
-		needs |= PERF_NEEDS_UNLOCKED;
-
-	return needs;
+	return !perf_current_is_dumpable() ||
+	       !uid_eq(cred->uid, cred->euid) || !uid_eq(cred->uid, cred->suid) ||
+	       !gid_eq(cred->gid, cred->egid) || !gid_eq(cred->gid, cred->sgid);
 }
 
-static unsigned int event_needs(struct perf_event *event)
+/*
+ * The task may be gone when a reader comes, so there is nothing to ask ptrace
+ * about. Record what the opener had that made ptrace agree.
+ */
+static void record_task(struct perf_access *access, struct task_struct *task)
 {
-	unsigned int needs = attr_needs(&event->attr) | tracing_needs(event);
+	const struct cred *opener = access->opener, *cred;
 
-	/* For a privileged user, a driver may leave physical addresses in its raw data. */
-	if (event->attr.type >= PERF_TYPE_MAX && !is_software_event(event) &&
-	    event->attr.sample_type & PERF_SAMPLE_RAW && !perf_allow_kernel())
-		needs |= PERF_NEEDS_KERNEL;
-
-	return needs;
-}
-
-static bool is_owner(const struct perf_access *access)
-{
-	return uid_eq(access->uid, current_uid()) && gid_eq(access->gid, current_gid());
-}
-
-/* Raise @access for @event, which the current task attaches. */
-void perf_access_add_event(struct perf_access *access, struct perf_event *event)
-{
-	access->needs |= event_needs(event);
-
-	/* A mapping shows the AUX ring as the hardware wrote it. */
-	if (event->pmu->aux_scrub)
-		access->needs |= PERF_NEEDS_KERNEL;
-
-	if (!(event->attach_state & PERF_ATTACH_TASK)) {
-		access->needs |= PERF_NEEDS_CPU;
-		return;
-	}
-
-	/*
-	 * The task may be gone when a reader comes, so there is nothing to ask
-	 * ptrace about. Without a capability, only its own user got this far.
-	 */
 	if (ns_capable_noaudit(&init_user_ns, CAP_PERFMON) ||
-	    ns_capable_noaudit(&init_user_ns, CAP_SYS_ADMIN) ||
-	    is_kernel_event(event) ||
-	    (access->needs & PERF_NEEDS_OWNER && !is_owner(access))) {
-		access->needs |= PERF_NEEDS_PERFMON;
+	    ns_capable_noaudit(&init_user_ns, CAP_SYS_ADMIN)) {
+		access->needs |= PERF_NEEDS_ANY_TASK;
 		return;
 	}
 
+	cred = get_task_cred(task);
 	access->needs |= PERF_NEEDS_OWNER;
-	access->uid = current_uid();
-	access->gid = current_gid();
+	if (cred->user_ns == opener->user_ns)
+		access->task_caps = cred->cap_permitted;
+
+	if (same_thread_group(task, current))
+		access->process = get_pid(task_tgid(current));
+
+	/* The effective uid has all capabilities in the user namespaces that it owns. */
+	if (cap_raised(opener->cap_effective, CAP_SYS_PTRACE) ||
+	    !uid_eq(opener->uid, opener->euid) ||
+	    (access->process && is_closed_to_its_user(cred)))
+		access->needs |= PERF_NEEDS_PTRACE;
+	put_cred(cred);
 }
 
-/* Such a tracepoint is in the kernel, but tells only what the task asked of it. */
-static bool only_system_calls(struct perf_event *event)
+/* @event has passed all checks. */
+void perf_access_keep(struct perf_event *event)
+{
+	struct perf_access *access = &event->access;
+	struct task_struct *task = event->hw.target;
+
+	*access = *current->perf_access;
+
+	if (!is_kernel_event(event)) {
+		access->opener = get_current_cred();
+		if (task)
+			record_task(access, task);
+		return;
+	}
+
+	/* Only the driver has checked a kernel counter, so assume the most of the rest. */
+	access->needs |= PERF_NEEDS_OPEN | PERF_NEEDS_KERNEL | (task ? PERF_NEEDS_ANY_TASK : 0);
+	if (event->attr.namespaces)
+		cap_raise(access->caps, CAP_PERFMON);
+	if (event->attr.sample_type & PERF_SAMPLE_REGS_INTR)
+		access->lockdown |= BIT_ULL(LOCKDOWN_PERF);
+}
+
+void perf_event_free_access(struct perf_event *event)
+{
+	perf_access_free(&event->access);
+}
+
+/*
+ * A change of attributes is checked too: a breakpoint can move into the kernel.
+ * Once a buffer has relied on the record, only the capabilities in it may be used.
+ */
+int perf_access_modify(struct perf_event *event, struct perf_event_attr *attr,
+		       int (*modify)(struct perf_event *event, struct perf_event_attr *attr))
+{
+	const struct cred *old;
+	struct cred *cred;
+	int err;
+
+	lockdep_assert_held(&event->ctx->mutex);
+
+	if (!(event->access.needs & PERF_ACCESS_FINAL)) {
+		CLASS(perf_checks, outer)(&event->access);
+
+		return modify(event, attr);
+	}
+
+	cred = prepare_creds();
+	if (!cred)
+		return -ENOMEM;
+
+	cred->cap_effective = cap_intersect(cred->cap_effective, event->access.caps);
+	old = override_creds(cred);
+	err = modify(event, attr);
+	revert_creds(old);
+	put_cred(cred);
+	return err;
+}
+
+static bool is_system_call(struct perf_event *event)
 {
 #ifdef CONFIG_EVENT_TRACING
-	const u64 plain = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID | PERF_SAMPLE_TIME |
-			  PERF_SAMPLE_ID | PERF_SAMPLE_CPU | PERF_SAMPLE_PERIOD | PERF_SAMPLE_RAW;
-
 	return event->tp_event && event->tp_event->flags & TRACE_EVENT_FL_CAP_ANY &&
-	       !(event->attr.sample_type & ~plain) && !event->attr.text_poke;
+	       event->attach_state & PERF_ATTACH_TASK;
 #else
 	return false;
 #endif
 }
 
-/* What a copy of a task's own buffer asks of a reader who may ptrace the task. */
-unsigned int perf_access_thread_needs(struct perf_event *event)
+/* Anyone can count a tracepoint, but the descriptor would also show its format. */
+static unsigned int format_needs(struct perf_event *event)
 {
-	unsigned int needs = event_needs(event) & ~PERF_NEEDS_OPEN;
-
-	if (only_system_calls(event))
-		needs &= ~PERF_NEEDS_KERNEL;
-
-	/* Those records have the addresses of the task's BPF programs. */
-	return event->attr.ksymbol ? needs | PERF_NEEDS_KERNEL : needs;
+#ifdef CONFIG_EVENT_TRACING
+	if (event->tp_event && !is_system_call(event) && !perf_allow_tracepoint())
+		return PERF_NEEDS_TRACEPOINT;
+#endif
+	return 0;
 }
 
-/* @access is used only with PERF_NEEDS_OWNER. */
-int perf_access_check(const struct perf_access *access, unsigned int needs)
+static bool same_user(const struct cred *a, const struct cred *b)
+{
+	return uid_eq(a->uid, b->uid) && gid_eq(a->gid, b->gid) && a->user_ns == b->user_ns;
+}
+
+/* Raise @access for @event, which the current task attaches. Takes no reference. */
+void perf_access_add_event(struct perf_access *access, struct perf_event *event)
+{
+	const struct perf_access *more = &event->access;
+
+	access->needs |= (more->needs & ~PERF_ACCESS_FINAL) | format_needs(event);
+	access->caps = cap_combine(access->caps, more->caps);
+	access->lockdown |= more->lockdown;
+	access->task_caps = cap_combine(access->task_caps, more->task_caps);
+
+	if (!(more->needs & PERF_NEEDS_OWNER))
+		return;
+
+	if (!access->opener) {
+		access->opener = more->opener;
+		access->process = more->process;
+	}
+	if (!same_user(access->opener, more->opener))
+		access->needs |= PERF_NEEDS_ANY_TASK;
+	if (access->process != more->process)
+		access->process = NULL;
+}
+
+/* Whether a reader who has met @old could fail @new. */
+bool perf_access_exceeds(const struct perf_access *new, const struct perf_access *old)
+{
+	/* It may have been let in as that process. */
+	if (old->process && !new->process &&
+	    (new->needs & PERF_NEEDS_PTRACE || !cap_isclear(new->task_caps)))
+		return true;
+
+	return new->needs & ~old->needs || new->lockdown & ~old->lockdown ||
+	       !cap_issubset(new->caps, old->caps) || !cap_issubset(new->task_caps, old->task_caps);
+}
+
+/* @access is that of @held, with events added. */
+void perf_held_raise_access(struct perf_held *held, const struct perf_access *access)
+{
+	lockdep_assert_held(&held->lock);
+
+	get_cred(access->opener);
+	get_pid(access->process);
+	perf_access_free(&held->access);
+	held->access = *access;
+
+	if (held->source && held->source->set_caps)
+		held->source->set_caps(held, access->caps);
+}
+
+/* Such records are made in the kernel, but tell only what the task did. */
+static bool hides_the_kernel(struct perf_event *event)
+{
+	const u64 plain = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID | PERF_SAMPLE_TIME |
+			  PERF_SAMPLE_ID | PERF_SAMPLE_CPU | PERF_SAMPLE_PERIOD;
+	const struct perf_event_attr *attr = &event->attr;
+
+	if (attr->text_poke)
+		return false;
+
+	if (is_system_call(event))
+		return !(attr->sample_type & ~(plain | PERF_SAMPLE_RAW));
+
+	return event->pmu->aux_scrub && attr->exclude_kernel &&
+	       !(attr->sample_type & ~(plain | PERF_SAMPLE_IP));
+}
+
+/* What a copy of a task's own buffer asks of a reader who may ptrace the task. */
+void perf_access_of_thread(struct perf_access *access, struct perf_event *event)
+{
+	*access = (struct perf_access){
+		.needs		= (event->access.needs & PERF_NEEDS_POLICIES & ~PERF_NEEDS_OPEN) |
+				  format_needs(event),
+		.caps		= event->access.caps,
+		.lockdown	= event->access.lockdown,
+	};
+
+	if (hides_the_kernel(event))
+		access->needs &= ~PERF_NEEDS_KERNEL;
+
+	/* Those records have the addresses of the task's BPF programs. */
+	if (event->attr.ksymbol)
+		access->needs |= PERF_NEEDS_KERNEL;
+}
+
+static int check_policies(unsigned int needs)
 {
 	int err;
 
@@ -148,32 +273,76 @@ int perf_access_check(const struct perf_access *access, unsigned int needs)
 		err = perf_allow_cpu();
 	if (!err && needs & PERF_NEEDS_TRACEPOINT)
 		err = perf_allow_tracepoint();
-	if (!err && needs & PERF_NEEDS_UNLOCKED)
-		err = security_locked_down(LOCKDOWN_PERF);
+	return err;
+}
+
+static int check_lockdown(u64 reasons)
+{
+	int err = 0;
+
+	for (; reasons && !err; reasons &= reasons - 1)
+		err = security_locked_down(__ffs64(reasons));
+	return err;
+}
+
+static bool has_caps(kernel_cap_t caps)
+{
+	int cap;
+
+	for (cap = 0; cap <= CAP_LAST_CAP; cap++) {
+		if (cap_raised(caps, cap) && !(cap == CAP_PERFMON ? perfmon_capable() : capable(cap)))
+			return false;
+	}
+	return true;
+}
+
+static bool may_see_tasks(const struct perf_access *access)
+{
+	const struct cred *cred = current_cred(), *opener = access->opener;
+
+	if (access->needs & PERF_NEEDS_ANY_TASK)
+		return perfmon_capable();
+
+	if (!(access->needs & PERF_NEEDS_OWNER))
+		return true;
+
+	if (same_user(cred, opener) &&
+	    (access->process == task_tgid(current) ||
+	     (!(access->needs & PERF_NEEDS_PTRACE) &&
+	      cap_issubset(access->task_caps, cred->cap_permitted))))
+		return true;
+
+	return perfmon_capable() || ns_capable(opener->user_ns, CAP_SYS_PTRACE);
+}
+
+int perf_access_check(const struct perf_access *access)
+{
+	int err = check_policies(access->needs) ?: check_lockdown(access->lockdown);
+
 	if (err)
 		return err;
 
-	if (needs & PERF_NEEDS_PERFMON || (needs & PERF_NEEDS_OWNER && !is_owner(access)))
-		return perfmon_capable() ? 0 : -EACCES;
-
-	return 0;
+	return has_caps(access->caps) && may_see_tasks(access) ? 0 : -EACCES;
 }
 
 /* While a buffer has a reader, it takes no event that needs more. */
 int perf_buffer_add_reader(struct perf_buffer *rb)
 {
 	struct perf_held *held = rb->held;
+	struct perf_access access;
 	struct perf_event *event;
+	unsigned long index;
 	int err;
 
 	guard(mutex)(&held->lock);
 
-	err = perf_access_check(&held->access, perf_held_needs(held));
+	access = perf_held_access(held);
+	err = perf_access_check(&access);
 	if (err)
 		return err;
 
 	/* Events come and go under the lock. */
-	list_for_each_entry(event, &rb->event_list, rb_entry) {
+	xa_for_each_marked(&held->events, index, event, PERF_EVENT_DISTINCT) {
 		err = security_perf_event_read(event);
 		if (err)
 			return err;

@@ -64,6 +64,7 @@ int perf_account_open(struct perf_account *account, enum perf_payer payer)
 	else if (count_buffer(current_user()))
 		return -EDQUOT;
 
+	account->max_events = rlimit_max(RLIMIT_NOFILE);
 	account->payer = payer;
 	account->user = get_current_user();
 	return 0;
@@ -77,6 +78,7 @@ int perf_account_open_like(struct perf_account *account, const struct perf_accou
 
 	*account = *like;
 	account->pages = 0;
+	account->events = 0;
 	if (account->user)
 		get_uid(account->user);
 	return 0;
@@ -113,8 +115,42 @@ void perf_account_uncharge(struct perf_account *account, unsigned long pages)
 	account->pages -= pages;
 }
 
+static void del_events(struct perf_account *account, unsigned int nr)
+{
+	if (account->user)
+		atomic_sub(nr, &account->user->perf_events);
+	atomic_long_sub(nr, &perf_total_pages);
+	account->events -= nr;
+}
+
+/*
+ * A detached event keeps its file, which no descriptor table counts any more. As
+ * with files in flight on a socket, the user's are counted against RLIMIT_NOFILE.
+ * The two take less than a page.
+ */
+int perf_account_add_event(struct perf_account *account)
+{
+	struct user_struct *user = account->user;
+	int err = 0;
+
+	account->events++;
+	if (user && atomic_inc_return(&user->perf_events) > account->max_events)
+		err = -EMFILE;
+	if (atomic_long_inc_return(&perf_total_pages) > perf_account_max_pages())
+		err = -ENOMEM;
+	if (err)
+		del_events(account, 1);
+	return err;
+}
+
+void perf_account_del_event(struct perf_account *account)
+{
+	del_events(account, 1);
+}
+
 void perf_account_close(struct perf_account *account)
 {
+	del_events(account, account->events);
 	perf_account_uncharge(account, account->pages);
 	if (account->payer == PERF_PAYER_CREATOR)
 		atomic_dec(&account->user->perf_buffers);

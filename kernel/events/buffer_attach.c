@@ -5,6 +5,7 @@
  * Each is checked against those before it and added to the descriptor before
  * it can write. An event then stays until it is released.
  */
+#include <linux/pid_namespace.h>
 #include <linux/sched/clock.h>
 #include <linux/sched/task.h>
 #include <linux/seq_buf.h>
@@ -27,6 +28,8 @@ static bool attr_identifies(const struct perf_event_attr *attr)
 static int check_source(struct perf_held *held, const struct perf_event_attr *attr,
 			const struct perf_access *access, bool continues)
 {
+	struct perf_access shown = perf_held_access(held);
+
 	if (held->closed)
 		return -ESHUTDOWN;
 
@@ -42,24 +45,26 @@ static int check_source(struct perf_held *held, const struct perf_event_attr *at
 	}
 
 	/* A mapping cannot be taken back from a reader who would not qualify. */
-	if (held->nr_readers && access->needs & ~perf_held_needs(held))
+	if (held->nr_readers && perf_access_exceeds(access, &shown))
 		return -EPERM;
 
 	return 0;
 }
 
 static int add_source(struct perf_held *held, const struct perf_buffer_source *source, u64 id,
-		      const struct perf_access *access)
+		      const struct perf_access *access, bool direct)
 {
 	int err;
 
 	/* First, as even a failure can leave kernel addresses in the descriptor. */
-	held->access = *access;
+	perf_held_raise_access(held, access);
 
 	err = perf_desc_add_source(held, source, id, access->needs & PERF_NEEDS_KERNEL);
 	if (err)
 		return err;
 
+	perf_roster_describe(held, source, direct);
+	held->has_direct |= direct;
 	held->anonymous = !attr_identifies(&source->attr);
 	held->nr_sources++;
 	return 0;
@@ -94,10 +99,7 @@ int perf_buffer_describe(struct perf_buffer *rb, const struct perf_buffer_source
 		return err;
 
 	*id = perf_event_new_id();
-	err = add_source(held, source, *id, &access);
-	if (!err)
-		held->has_direct = true;
-	return err;
+	return add_source(held, source, *id, &access, true);
 }
 EXPORT_SYMBOL_GPL(perf_buffer_describe);
 
@@ -166,6 +168,7 @@ static int add_event_source(struct perf_held *held, struct perf_event *event,
 		.attr	= event->attr,
 		.pmu	= event->pmu->name,
 	};
+	int err;
 
 	/* The clock events hand themselves over to a PMU of another type. */
 	source.attr.type = event->orig_type;
@@ -187,24 +190,26 @@ static int add_event_source(struct perf_held *held, struct perf_event *event,
 	source.name = name;
 	source.format = format;
 
-	if (!list_empty(&event->addr_filters.list)) {
-		int err;
+	err = held->pid_ns ? 0 : perf_desc_add_pid_ns(held, event->ns);
+	if (err)
+		return err;
 
+	if (!list_empty(&event->addr_filters.list)) {
 		/* They can be kernel addresses. */
-		held->access = *access;
+		perf_held_raise_access(held, access);
 		err = add_filters(held, event, &event->addr_filters.list);
 		if (err)
 			return err;
 	}
 
-	return add_source(held, &source, event->id, access);
+	return add_source(held, &source, event->id, access, false);
 }
 
 /* For a buffer from perf_buffer_alloc_private(). */
 int perf_buffer_describe_event(struct perf_held *held, struct perf_event *event,
 			       const struct perf_access *access)
 {
-	perf_desc_set_writer(held, attr_clockid(&event->attr), fast_clock(event));
+	perf_desc_set_clock(held, attr_clockid(&event->attr), fast_clock(event));
 	return add_event_source(held, event, access);
 }
 
@@ -223,6 +228,10 @@ static int check_event(struct perf_held *held, struct perf_event *event,
 	if (event->parent || event->cpu != held->cpu || !is_write_backward(event))
 		return -EINVAL;
 
+	/* The same number would be two tasks. */
+	if (held->pid_ns && held->pid_ns != event->ns->ns.inum)
+		return -EINVAL;
+
 	/* Two tasks could write from two CPUs at once. */
 	if (held->cpu == -1 &&
 	    (event->attr.inherit || (held->task && held->task != event->hw.target)))
@@ -233,16 +242,59 @@ static int check_event(struct perf_held *held, struct perf_event *event,
 
 	/* Through AUX sampling, each writer of the AUX ring can also read it. */
 	if (has_aux(event) && perf_buffer_has_aux_writer(held->rb) &&
-	    access->needs & ~held->access.needs)
+	    perf_access_exceeds(access, &held->access))
 		return -EPERM;
 
 	return 0;
 }
 
-static int attach_event(struct perf_event *event, struct perf_buffer *rb, bool continues)
+/* The event of @held whose id @event may take. */
+static struct perf_event *find_twin(struct perf_held *held, struct perf_event *event, u64 id)
+{
+	struct perf_event *twin;
+	unsigned long index;
+
+	xa_for_each_marked(&held->events, index, twin, PERF_EVENT_DISTINCT) {
+		if (twin->id == id && twin->pmu == event->pmu &&
+		    !memcmp(&twin->attr, &event->attr, sizeof(event->attr)))
+			return twin;
+	}
+	return NULL;
+}
+
+/* All that can fail. With @continues, the descriptor has the event's id already. */
+static int admit_event(struct perf_event *event, struct perf_buffer *rb, bool continues)
 {
 	struct perf_held *held = rb->held;
-	struct perf_access access;
+	struct perf_access access = held->access;
+	int err;
+
+	perf_access_add_event(&access, event);
+
+	err = check_event(held, event, &access) ?:
+	      check_source(held, &event->attr, &access, continues) ?:
+	      xa_alloc(&held->events, &event->held_index, NULL, xa_limit_31b, held->account.gfp);
+	if (err)
+		return err;
+
+	err = perf_buffer_aux_connect(rb, event);
+	if (!err && continues)
+		perf_held_raise_access(held, &access);
+	else if (!err)
+		err = add_event_source(held, event, &access);
+
+	if (err) {
+		perf_buffer_aux_disconnect(rb);
+		xa_erase(&held->events, event->held_index);
+	}
+	return err;
+}
+
+static int attach_event(struct perf_event *event, struct perf_buffer *rb, bool continues,
+			u64 twin_id)
+{
+	struct perf_held *held = rb->held;
+	struct perf_event *twin = NULL;
 	bool first;
 	int err;
 
@@ -252,33 +304,34 @@ static int attach_event(struct perf_event *event, struct perf_buffer *rb, bool c
 	guard(mutex)(&event->mmap_mutex);
 	guard(mutex)(&held->lock);
 
-	access = held->access;
-	perf_access_add_event(&access, event);
-	first = !held->nr_sources;
+	if (twin_id) {
+		twin = find_twin(held, event, twin_id);
+		if (!twin)
+			return held->closed ? -ESHUTDOWN : -EINVAL;
+	}
 
-	err = check_event(held, event, &access) ?:
-	      check_source(held, &event->attr, &access, continues) ?:
-	      perf_buffer_aux_connect(rb, event);
+	first = !held->nr_sources;
+	err = admit_event(event, rb, continues || twin);
 	if (err)
 		return err;
 
-	if (continues)
-		held->access = access;
-	else
-		err = add_event_source(held, event, &access);
-	if (err) {
-		perf_buffer_aux_disconnect(rb);
-		return err;
-	}
-
-	if (first) {
-		if (held->cpu == -1)
-			held->task = get_task_struct(event->hw.target);
-		perf_desc_set_writer(held, attr_clockid(&event->attr), fast_clock(event));
+	if (first)
+		perf_desc_set_clock(held, attr_clockid(&event->attr), fast_clock(event));
+	if (first && held->cpu == -1) {
+		held->task = get_task_struct(event->hw.target);
+		perf_desc_set_task(held, event->ns);
 	}
 	if (has_aux(event))
 		held->aux_type = event->pmu->type;
 
+	/* Its place is reserved, so this does not allocate. */
+	xa_store(&held->events, event->held_index, event, GFP_KERNEL);
+	if (!twin || twin->access.opener != event->access.opener)
+		xa_set_mark(&held->events, event->held_index, PERF_EVENT_DISTINCT);
+	if (twin)
+		event->id = twin->id;
+
+	event->access.needs |= PERF_ACCESS_FINAL;
 	event->has_held_buffer = true;
 	ring_buffer_attach(event, perf_buffer_get(rb));
 
@@ -288,20 +341,36 @@ static int attach_event(struct perf_event *event, struct perf_buffer *rb, bool c
 	return 0;
 }
 
-/* With @continues, the descriptor has an event with this id already. */
-int __perf_event_attach_buffer(struct perf_event *event, struct perf_buffer *rb, bool continues)
+static int attach_and_follow(struct perf_event *event, struct perf_buffer *rb, bool continues,
+			     u64 twin_id)
 {
 	int err;
 
 	lockdep_assert_held(&event->ctx->mutex);
 
-	err = attach_event(event, rb, continues);
+	err = attach_event(event, rb, continues, twin_id);
 	if (err)
 		return err;
 
 	perf_event_track(event);
 	perf_event_follow_buffer(event);
 	return 0;
+}
+
+/* With @continues, the descriptor has an event with this id already. */
+int __perf_event_attach_buffer(struct perf_event *event, struct perf_buffer *rb, bool continues)
+{
+	return attach_and_follow(event, rb, continues, 0);
+}
+
+/* With an @id, @event takes it from an event of @rb that has the same attributes. */
+int perf_event_attach_twin(struct perf_event *event, struct perf_buffer *rb, u64 id)
+{
+	struct perf_event_context *ctx = perf_event_ctx_lock(event);
+	int err = attach_and_follow(event, rb, false, id);
+
+	perf_event_ctx_unlock(event, ctx);
+	return err;
 }
 
 /**
@@ -312,9 +381,9 @@ int __perf_event_attach_buffer(struct perf_event *event, struct perf_buffer *rb,
  * The event takes a reference, and keeps it until it is released. If it is
  * CPU-wide, it from now on comes back after its CPU was offline.
  *
- * Events that share a buffer have the same clock, PERF_SAMPLE_IDENTIFIER and
- * sample_id_all; the same task if the CPU is -1; and, if they write AUX data,
- * the same PMU.
+ * Events that share a buffer have the same clock and pid namespace,
+ * PERF_SAMPLE_IDENTIFIER and sample_id_all; the same task if the CPU is -1; and,
+ * if they write AUX data, the same PMU.
  *
  * Context: Process context, with no perf lock held. May sleep.
  * Return: 0; -EINVAL if the event does not fit the buffer; -EBUSY if it has one;
@@ -325,11 +394,7 @@ int __perf_event_attach_buffer(struct perf_event *event, struct perf_buffer *rb,
  */
 int perf_event_attach_buffer(struct perf_event *event, struct perf_buffer *rb)
 {
-	struct perf_event_context *ctx = perf_event_ctx_lock(event);
-	int err = __perf_event_attach_buffer(event, rb, false);
-
-	perf_event_ctx_unlock(event, ctx);
-	return err;
+	return perf_event_attach_twin(event, rb, 0);
 }
 EXPORT_SYMBOL_GPL(perf_event_attach_buffer);
 
@@ -382,6 +447,7 @@ void perf_event_leave_buffer(struct perf_event *event)
 		scoped_guard(mutex, &event->mmap_mutex) {
 			guard(mutex)(&rb->held->lock);
 
+			xa_erase(&rb->held->events, event->held_index);
 			ring_buffer_attach(event, NULL);
 			WRITE_ONCE(event->has_held_buffer, false);
 			perf_buffer_aux_disconnect(rb);

@@ -34,6 +34,9 @@ int perf_buffer_aux_connect(struct perf_buffer *rb, struct perf_event *event)
 	if (!rb_has_aux(rb) || !has_aux(event))
 		return 0;
 
+	if (!(event->pmu->capabilities & PERF_PMU_CAP_AUX_HELD))
+		return -EOPNOTSUPP;
+
 	if (!rb->aux_priv) {
 		rb->aux_priv = event->pmu->setup_aux(event, rb->aux_pages, rb->aux_nr_pages,
 						     rb->aux_overwrite);
@@ -117,9 +120,9 @@ static int alloc_pages_for(struct perf_buffer *rb, struct perf_event *event, int
  * The ring is charged like the rest of the buffer, and freed with it.
  *
  * Context: Process context. May sleep.
- * Return: 0; -EOPNOTSUPP if the PMU has no AUX area; -EBUSY if @rb has a ring
- * or is published; -EINVAL for a bad argument or another PMU's buffer; -ENODEV
- * if the PMU has been unregistered; or as perf_buffer_alloc().
+ * Return: 0; -EOPNOTSUPP if the PMU has no AUX area, or lacks PERF_PMU_CAP_AUX_HELD;
+ * -EBUSY if @rb has a ring or is published; -EINVAL for a bad argument or another
+ * PMU's buffer; -ENODEV if the PMU has been unregistered; or as perf_buffer_alloc().
  */
 int rb_alloc_aux(struct perf_buffer *rb, struct perf_event *event,
 		 pgoff_t pgoff, int nr_pages, long watermark, int flags)
@@ -132,7 +135,7 @@ int rb_alloc_aux(struct perf_buffer *rb, struct perf_event *event,
 	if (perf_event_is_gone(event))
 		return -ENODEV;
 
-	if (!has_aux(event))
+	if (!has_aux(event) || !(event->pmu->capabilities & PERF_PMU_CAP_AUX_HELD))
 		return -EOPNOTSUPP;
 
 	err = perf_buffer_check_pages(nr_pages);
@@ -220,6 +223,9 @@ void perf_buffer_aux_begin(struct perf_buffer *rb)
 	if (unlikely(held->aux_epoch != READ_ONCE(perf_clock_epoch)) &&
 	    held->aux_timed && rb->aux_overwrite && !in_nmi())
 		perf_buffer_aux_new_epoch(rb);
+
+	if (unlikely(READ_ONCE(held->aux_resting)) && !in_nmi())
+		perf_desc_refresh(held);
 }
 
 void perf_buffer_aux_end(struct perf_buffer *rb, bool full)

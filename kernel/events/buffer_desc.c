@@ -3,10 +3,11 @@
  * The descriptor: what it takes to decode a buffer away from the kernel that
  * wrote it. It is framed as perf records, but no ring overwrites it.
  *
- * struct perf_desc_head comes first and changes in place. The rest is only
+ * struct perf_desc_start comes first and changes in place. The rest is only
  * appended to, a page at a time, which is why it is last in the image.
  */
 #include <linux/buildid.h>
+#include <linux/pid_namespace.h>
 #include <linux/random.h>
 #include <linux/sched/clock.h>
 #include <linux/slab.h>
@@ -144,7 +145,9 @@ int perf_desc_init(struct perf_held *held)
 	desc->gaps.header = desc_header(PERF_DESC_GAPS, sizeof(desc->gaps));
 
 	held->desc = desc;
-	held->control->desc_size = sizeof(*desc);
+	perf_held_wall(held)->header = desc_header(PERF_DESC_WALL_CLOCK,
+						   sizeof(struct perf_desc_wall_clock));
+	held->control->desc_size = sizeof(struct perf_desc_start);
 	perf_desc_refresh(held);
 	return 0;
 }
@@ -280,18 +283,51 @@ int perf_desc_add_filter(struct perf_held *held, u64 id, const char *filter)
 	return 0;
 }
 
-/* The first source decides the clock, and the task if there is just one. */
-void perf_desc_set_writer(struct perf_held *held, int clockid, u64 (*clock)(void))
+int perf_desc_add_pid_ns(struct perf_held *held, struct pid_namespace *ns)
+{
+	struct perf_desc_pid_ns record = {
+		.header	= desc_header(PERF_DESC_PID_NS, sizeof(record)),
+		.inode	= ns->ns.inum,
+		.level	= ns->level,
+	};
+	int err = perf_desc_append(held, &record, sizeof(record));
+
+	if (!err)
+		held->pid_ns = record.inode;
+	return err;
+}
+
+/* The first source decides the clock. */
+void perf_desc_set_clock(struct perf_held *held, int clockid, u64 (*clock)(void))
 {
 	unsigned long flags = desc_lock(held);
 
 	held->clock = clock;
 	held->desc->clock.clockid = clockid;
-	if (held->task) {
-		held->desc->buffer.pid = task_tgid_nr(held->task);
-		held->desc->buffer.tid = task_pid_nr(held->task);
-	}
+	held->wall_seen = 0;
 	desc_unlock(held, flags);
+}
+
+/* Name held->task as the records do, whose ids are those of @ns. */
+void perf_desc_set_task(struct perf_held *held, struct pid_namespace *ns)
+{
+	unsigned long flags = desc_lock(held);
+
+	held->desc->buffer.pid = task_tgid_nr_ns(held->task, ns);
+	held->desc->buffer.tid = task_pid_nr_ns(held->task, ns);
+	desc_unlock(held, flags);
+}
+
+/* A trace has only the low bits of the cycle counter, so the reference stays near it. */
+static void desc_refresh_ref_cycles(struct perf_held *held)
+{
+	u64 seq = local64_read(perf_counter(&held->control->aux_seq));
+	bool resting = seq && !(seq & 1) && seq == held->ref_aux_seq;
+
+	WRITE_ONCE(held->aux_resting, resting);
+	held->ref_aux_seq = seq;
+	if (!resting)
+		held->desc->clock.ref_cycles = get_cycles();
 }
 
 static void desc_refresh_cycles(struct perf_held *held)
@@ -326,7 +362,7 @@ static void desc_refresh_cycles(struct perf_held *held)
 	}
 
 	clock->flags |= PERF_DESC_CLOCK_HAS_CYCLES;
-	clock->ref_cycles = get_cycles();
+	desc_refresh_ref_cycles(held);
 	clock->time_zero = page.time_zero;
 	clock->time_mult = page.time_mult;
 	clock->time_shift = page.time_shift;
@@ -337,6 +373,7 @@ unlock:
 /* Neither the boot id nor the clocks are settled when the first buffers appear. */
 void perf_desc_refresh(struct perf_held *held)
 {
+	struct perf_desc_wall_clock *wall = perf_held_wall(held);
 	struct perf_desc_head *desc = held->desc;
 	unsigned long flags;
 
@@ -348,6 +385,8 @@ void perf_desc_refresh(struct perf_held *held)
 	desc_refresh_cycles(held);
 	desc->clock.ref_time = held->clock();
 	desc->clock.ref_realtime = ktime_get_real_fast_ns();
+	if (perf_wall_clock_copy(wall, desc->clock.clockid, &held->wall_seen))
+		perf_held_flush(held, wall, sizeof(*wall));
 	desc_unlock(held, flags);
 }
 
@@ -424,7 +463,7 @@ void perf_desc_copy(struct perf_held *held, void *image)
 		memcpy(to + i * PAGE_SIZE, held->desc_pages[i], PAGE_SIZE);
 
 	raw_spin_lock_irqsave(&held->desc_lock, flags);
-	memcpy(to, held->desc, sizeof(*held->desc));
+	memcpy(to, held->desc, sizeof(struct perf_desc_start));
 	control->desc_seq = held->control->desc_seq;
 	control->desc_size = held->control->desc_size;
 	raw_spin_unlock_irqrestore(&held->desc_lock, flags);

@@ -6,10 +6,14 @@
  * it is trusted: firmware may have cleared or used it, or it may have moved.
  * The kernel checks only where a buffer's pages are. Their contents are for the
  * reader to doubt.
+ *
+ * A buffer that the roster lists and that is not there gets a stand-in: an image
+ * with no records, which says what was lost.
  */
 #define pr_fmt(fmt) "perfbuf: " fmt
 
 #include <linux/perf_crash.h>
+#include <linux/security.h>
 #include <linux/slab.h>
 
 #include "buffer_mem.h"
@@ -28,6 +32,8 @@ struct region {
 	const void	*base;
 	unsigned long	nr_pages;
 	unsigned long	budget;		/* slots could overlap, to use up memory */
+	unsigned long	*rescued;	/* a bit for the page of each such slot; or NULL */
+	u8		boot_id[16];
 };
 
 static __initdata LIST_HEAD(last_boot_buffers);
@@ -93,17 +99,23 @@ static bool __init claim(struct region *region, u32 first, u32 nr)
 	return true;
 }
 
-static bool __init slot_is_sound(struct region *region, const struct perf_mem_slot *slot)
+static bool __init path_is_sound(const char *path, size_t size)
 {
-	unsigned int i, depth = 0;
+	unsigned int depth = 0;
 
-	if (slot->crc != perf_mem_slot_crc(slot) || slot->path[0] != '/' ||
-	    !memchr(slot->path, 0, sizeof(slot->path)))
+	if (path[0] != '/' || !memchr(path, 0, size))
 		return false;
 
-	for (i = 0; slot->path[i]; i++)
-		depth += slot->path[i] == '/';
-	if (depth > MAX_DEPTH)
+	for (; *path; path++)
+		depth += *path == '/';
+	return depth <= MAX_DEPTH;
+}
+
+static bool __init slot_is_sound(struct region *region, const struct perf_mem_slot *slot)
+{
+	unsigned int i;
+
+	if (slot->crc != perf_mem_slot_crc(slot) || !path_is_sound(slot->path, sizeof(slot->path)))
 		return false;
 
 	if (!claim(region, slot->control, 1) || perf_buffer_check_pages(slot->nr_data) ||
@@ -124,6 +136,20 @@ static bool __init slot_is_sound(struct region *region, const struct perf_mem_sl
 	return true;
 }
 
+/* From here on the kernel changes none of it. Its events could have been any. */
+static void __init close_buffer(struct perf_held *held, u64 caps)
+{
+	held->frozen = true;
+	held->closed = true;
+	held->nr_sources = 1;
+	held->access = (struct perf_access){
+		.needs		= PERF_NEEDS_POLICIES | PERF_NEEDS_ANY_TASK,
+		.caps		= { caps },
+		.lockdown	= BIT_ULL(LOCKDOWN_PERF),
+	};
+	held->ops = &last_boot_ops;
+}
+
 static int __init fill_buffer(struct perf_buffer *rb, struct region *region,
 			      const struct perf_mem_slot *slot)
 {
@@ -142,14 +168,7 @@ static int __init fill_buffer(struct perf_buffer *rb, struct region *region,
 	if (err)
 		return err;
 
-	/* From here on the kernel changes none of it. */
-	held->frozen = true;
-	held->closed = true;
-	held->nr_sources = 1;
-	held->access.needs = PERF_NEEDS_PRIVILEGE | PERF_NEEDS_TRACEPOINT |
-			     PERF_NEEDS_UNLOCKED | PERF_NEEDS_PERFMON;
-	held->ops = &last_boot_ops;
-
+	close_buffer(held, slot->caps);
 	memcpy(rb->user_page, page_at(region, slot->control), PAGE_SIZE);
 	copy_pages(rb->data_pages, region, slot->data, slot->nr_data);
 	copy_pages(rb->aux_pages, region, slot->aux, slot->nr_aux);
@@ -159,30 +178,101 @@ static int __init fill_buffer(struct perf_buffer *rb, struct region *region,
 	/* A reader would wait for ever for a change that the reset cut short. */
 	held->control->desc_seq &= ~1U;
 	held->control->state |= PERF_BUFFER_STATE_ENDED;
+
+	memcpy(region->boot_id, held->desc->buffer.boot_id, sizeof(region->boot_id));
+	return 0;
+}
+
+static int __init fill_stand_in(struct perf_buffer *rb, struct region *region,
+				const struct perf_mem_entry *entry)
+{
+	struct perf_buffer_source source = {
+		.attr	= { .type = entry->type, .config = entry->config },
+		.pmu	= entry->pmu,
+	};
+	struct perf_held *held = rb->held;
+	struct perf_desc_head *desc = held->desc;
+	int err;
+
+	guard(mutex)(&held->lock);
+
+	err = perf_desc_add_source(held, &source, 0, false);
+	if (err)
+		return err;
+
+	close_buffer(held, 0);
+	held->control->flags = PERF_BUFFER_STAND_IN |
+			       (entry->slot ? PERF_BUFFER_SURVIVE : PERF_BUFFER_LEFT_OUT);
+	held->control->state = PERF_BUFFER_STATE_ENDED;
+	held->control->data_dropped = entry->records;
+
+	/* Nothing in it is to tell of this boot. */
+	desc->buffer.cpu = entry->cpu;
+	desc->buffer.build_id_size = 0;
+	desc->buffer.release[0] = '\0';
+	memcpy(desc->buffer.boot_id, region->boot_id, sizeof(region->boot_id));
+	desc->clock.ref_realtime = 0;
+	return 0;
+}
+
+/* Consumes @rb, which may be an error. @err tells whether it was filled. */
+static int __init keep_buffer(struct perf_buffer *rb, const char *path, int err)
+{
+	size_t size = sizeof("last-boot") + strlen(path);
+	struct last_boot_buffer *buffer;
+
+	buffer = err ? NULL : kmalloc(struct_size(buffer, path, size), GFP_KERNEL);
+	if (!buffer) {
+		perf_buffer_put(rb);
+		return err ?: -ENOMEM;
+	}
+
+	snprintf(buffer->path, size, "last-boot%s", path);
+	buffer->rb = rb;
+	list_add_tail(&buffer->entry, &last_boot_buffers);
 	return 0;
 }
 
 static int __init rescue_buffer(struct region *region, const struct perf_mem_slot *slot)
 {
-	size_t size = sizeof("last-boot") + strlen(slot->path);
-	struct last_boot_buffer *buffer;
-	int err;
+	struct perf_buffer *rb = __perf_buffer_alloc(slot->nr_data, 0, -1, 0, &copy_source);
 
-	buffer = kmalloc(struct_size(buffer, path, size), GFP_KERNEL);
-	if (!buffer)
-		return -ENOMEM;
+	return keep_buffer(rb, slot->path, PTR_ERR_OR_ZERO(rb) ?: fill_buffer(rb, region, slot));
+}
 
-	snprintf(buffer->path, size, "last-boot%s", slot->path);
-	buffer->rb = __perf_buffer_alloc(slot->nr_data, 0, -1, 0, &copy_source);
-	err = PTR_ERR_OR_ZERO(buffer->rb) ?: fill_buffer(buffer->rb, region, slot);
-	if (err) {
-		perf_buffer_put(buffer->rb);
-		kfree(buffer);
-		return err;
+static bool __init is_missed(struct region *region, const struct perf_mem_entry *entry)
+{
+	if (!path_is_sound(entry->path, sizeof(entry->path)) ||
+	    entry->crc != perf_mem_entry_crc(entry) || !memchr(entry->pmu, 0, sizeof(entry->pmu)))
+		return false;
+
+	if (entry->slot < region->nr_pages && test_bit(entry->slot, region->rescued))
+		return false;
+
+	return entry->records || !(entry->flags & PERF_MEM_ENTRY_COUNTED);
+}
+
+/* Returns how many of them the last boot had no room for. */
+static unsigned int __init add_stand_ins(struct region *region,
+					 const struct perf_mem_header *header)
+{
+	const struct perf_mem_entry *entry = perf_mem_roster(header);
+	/* The roster is an eighth of the region at most. */
+	unsigned long nr = min_t(unsigned long, header->nr_entries,
+				 region->nr_pages * (PAGE_SIZE / 8) / sizeof(*entry));
+	unsigned int left_out = 0;
+	struct perf_buffer *rb;
+
+	for (; nr-- && region->rescued; entry++) {
+		if (!is_missed(region, entry))
+			continue;
+
+		rb = __perf_buffer_alloc(1, 0, -1, 0, &copy_source);
+		keep_buffer(rb, entry->path,
+			    PTR_ERR_OR_ZERO(rb) ?: fill_stand_in(rb, region, entry));
+		left_out += !entry->slot;
 	}
-
-	list_add_tail(&buffer->entry, &last_boot_buffers);
-	return 0;
+	return left_out;
 }
 
 static const char * __init check_header(const struct perf_mem_header *header, phys_addr_t start)
@@ -198,13 +288,12 @@ static const char * __init check_header(const struct perf_mem_header *header, ph
 	return NULL;
 }
 
-/* Prints exactly one line. */
 void __init perf_last_boot_rescue(void *base, phys_addr_t start, size_t size)
 {
 	struct region region = { .base = base, .nr_pages = size >> PAGE_SHIFT };
 	struct perf_mem_header *header = base;
 	const char *reason = check_header(header, start);
-	unsigned int found = 0, lost = 0;
+	unsigned int found = 0, lost = 0, left_out;
 	const struct perf_mem_slot *slot;
 	unsigned long page;
 
@@ -219,6 +308,7 @@ void __init perf_last_boot_rescue(void *base, phys_addr_t start, size_t size)
 
 	region.nr_pages = min_t(u64, region.nr_pages, header->size >> PAGE_SHIFT);
 	region.budget = region.nr_pages;
+	region.rescued = kvcalloc(BITS_TO_LONGS(region.nr_pages), sizeof(long), GFP_KERNEL);
 
 	for (page = 1; page < region.nr_pages; page++) {
 		slot = page_at(&region, page);
@@ -226,11 +316,18 @@ void __init perf_last_boot_rescue(void *base, phys_addr_t start, size_t size)
 		    memcmp(slot->cookie, header->cookie, sizeof(slot->cookie)))
 			continue;
 
-		if (slot_is_sound(&region, slot) && !rescue_buffer(&region, slot))
-			found++;
-		else
+		if (!slot_is_sound(&region, slot) || rescue_buffer(&region, slot)) {
 			lost++;
+			continue;
+		}
+
+		found++;
+		if (region.rescued)
+			__set_bit(page, region.rescued);
 	}
+
+	left_out = add_stand_ins(&region, header);
+	kvfree(region.rescued);
 
 	if (header->nr_slots > found + lost)
 		lost = header->nr_slots - found;
@@ -240,6 +337,9 @@ void __init perf_last_boot_rescue(void *base, phys_addr_t start, size_t size)
 			found, &start, lost);
 	else
 		pr_info("%u buffers of the last boot at %pa\n", found, &start);
+
+	if (left_out)
+		pr_warn("%u more had no room there, and are lost\n", left_out);
 }
 
 static int __init perf_last_boot_publish(void)

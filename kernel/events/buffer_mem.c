@@ -13,6 +13,7 @@
 #include <linux/mm.h>
 #include <linux/panic_notifier.h>
 #include <linux/perf_crash.h>
+#include <linux/perf_mem_option.h>
 #include <linux/random.h>
 #include <linux/syscore_ops.h>
 
@@ -27,6 +28,7 @@ static struct gen_pool *mem_pool __ro_after_init;
 static DEFINE_SPINLOCK(mem_lock);
 
 static_assert(sizeof(struct perf_mem_slot) <= SZ_4K);
+static_assert(offsetof(struct perf_mem_slot, desc) == 64);
 
 static u32 page_index_of(const void *page)
 {
@@ -127,12 +129,34 @@ static void mem_set_name(struct perf_held *held, const char *path)
 	arch_perf_mem_flush(held->rb->user_page, PAGE_SIZE);
 }
 
+static void mem_set_caps(struct perf_held *held, kernel_cap_t caps)
+{
+	struct perf_mem_slot *slot = slot_of(held);
+
+	guard(spinlock)(&mem_lock);
+	if (slot->caps != caps.val) {
+		slot->caps = caps.val;
+		seal_slot(slot);
+	}
+}
+
 static const struct perf_page_source mem_source = {
 	.alloc		= mem_alloc,
 	.free		= mem_free,
 	.set_name	= mem_set_name,
+	.set_caps	= mem_set_caps,
 	.flush		= arch_perf_mem_flush,
 };
+
+/* The pages that are free, or about to be. May sleep. */
+unsigned long perf_mem_room(void)
+{
+	if (!perf_surviving_source)
+		return 0;
+
+	perf_buffer_wait_freed();
+	return gen_pool_avail(mem_pool) >> PAGE_SHIFT;
+}
 
 /* A reset need not write the caches back. Only direct writes flush as they go. */
 static void mem_flush_all(void *data)
@@ -167,7 +191,7 @@ bool perf_mem_overlaps(phys_addr_t start, phys_addr_t last)
 
 static int __init perf_mem_setup(char *text)
 {
-	strscpy(mem_option, text ?: "");
+	strscpy(mem_option, text && strcasecmp(text, "off") && strcmp(text, "0") ? text : "");
 	return 0;
 }
 early_param("perfbuf.mem", perf_mem_setup);
@@ -192,22 +216,22 @@ static bool __init region_is_usable(void)
 /* SIZE@ADDRESS. The architecture calls this before memblock hands out memory. */
 void __init perf_mem_reserve(void)
 {
-	char *end;
+	u64 start, size;
 
 	/* A crash kernel leaves the logs for the boot after it. */
 	if (!strchr(mem_option, '@') || is_kdump_kernel())
 		return;
 
-	mem_size = memparse(mem_option, &end);
-	if (*end == '@' && end[1])
-		mem_start = memparse(end + 1, &end);
+	if (!perf_mem_parse(mem_option, &start, &size))
+		return refuse("not SIZE@ADDRESS");
 
-	if (*end)
-		refuse("not SIZE@ADDRESS");
-	else if (!region_is_usable())
+	mem_start = start;
+	mem_size = size;
+	if (!region_is_usable())
 		return;
-	else if (memblock_is_region_reserved(mem_start, mem_size))
-		refuse("the kernel or the initrd is there; keep them away with memmap=");
+
+	if (memblock_is_region_reserved(mem_start, mem_size))
+		refuse("the boot loader has put the kernel or the initrd there");
 	else if (!arch_perf_mem_claim(mem_start, mem_size))
 		refuse("not RAM that is free");
 	else if (memblock_reserve(mem_start, mem_size))
@@ -217,11 +241,14 @@ void __init perf_mem_reserve(void)
 /* Before the first machine check is logged. */
 void __init perf_mem_init(void)
 {
+	size_t front;
+
 	if (!mem_option[0] || is_kdump_kernel())
 		return;
 
 	if (!mem_size && !reserve_mem_find_by_name(mem_option, &mem_start, &mem_size))
-		return refuse("no reserve_mem= region has that name");
+		return refuse(isdigit(mem_option[0]) ? "not SIZE@ADDRESS" :
+			      "no reserve_mem= region has that name");
 
 	if (!region_is_usable())
 		return;
@@ -230,9 +257,10 @@ void __init perf_mem_init(void)
 		return refuse("not in the RAM that the kernel uses");
 
 	mem_header = phys_to_virt(mem_start);
+	front = perf_roster_size(mem_size);
 	mem_pool = gen_pool_create(PAGE_SHIFT, NUMA_NO_NODE);
-	if (!mem_pool || gen_pool_add(mem_pool, (unsigned long)mem_header + PAGE_SIZE,
-				      mem_size - PAGE_SIZE, NUMA_NO_NODE))
+	if (!mem_pool || gen_pool_add(mem_pool, (unsigned long)mem_header + front,
+				      mem_size - front, NUMA_NO_NODE))
 		return refuse("out of memory");
 
 	perf_last_boot_rescue(mem_header, mem_start, mem_size);
@@ -245,6 +273,7 @@ void __init perf_mem_init(void)
 		.size		= mem_size,
 		.page_size	= PAGE_SIZE,
 	};
+	perf_roster_init(mem_header);
 	get_random_bytes(mem_header->cookie, sizeof(mem_header->cookie));
 	mem_header->crc = perf_mem_header_crc(mem_header);
 	mem_flush_all(NULL);

@@ -3,13 +3,13 @@
  * The layout of RAM that survives a reset. Another build of the kernel reads
  * it, so it is ABI: add fields in the reserved space, or change the version.
  *
- *   +--------+------+---------+------+-----+------+------+---------+--
- *   | header | slot | control | data | AUX | desc | slot | control |
- *   +--------+------+---------+------+-----+------+------+---------+--
+ *   +--------+--------+------+---------+------+-----+------+------+--
+ *   | header | roster | slot | control | data | AUX | desc | slot |
+ *   +--------+--------+------+---------+------+-----+------+------+--
  *
  * A slot is a page that says where the parts of one buffer are. There is no
  * index: slots are found by looking at every page, so damage to one does not
- * hide another. What is not in use is zero.
+ * hide another. The roster only tells what is missing. What is not in use is zero.
  */
 #ifndef _KERNEL_EVENTS_BUFFER_MEM_H
 #define _KERNEL_EVENTS_BUFFER_MEM_H
@@ -30,8 +30,25 @@ struct perf_mem_header {
 	u64	size;
 	u32	page_size;
 	u32	cookie[2];	/* random, so that no record can pose as a slot */
-	u32	reserved[5];
+	u32	nr_entries;	/* in the roster */
+	u32	reserved[4];
 	u32	nr_slots;	/* only to tell how many are missing */
+};
+
+#define PERF_MEM_ROSTER_OFFSET	128
+#define PERF_MEM_ENTRY_COUNTED	BIT(0)
+
+/* A buffer of the kernel's that is meant to survive. */
+struct perf_mem_entry {
+	u64	records;	/* written so far, with PERF_MEM_ENTRY_COUNTED */
+	u32	crc;		/* of the rest */
+	u32	flags;
+	u32	slot;		/* its page; 0 if the buffer was left out */
+	s32	cpu;
+	u64	config;		/* of the first source, as are the next two */
+	u32	type;
+	char	pmu[28];
+	char	path[64];	/* as in a slot; empty while it has no name */
 };
 
 #define PERF_MEM_DESC_PAGES	256
@@ -47,7 +64,8 @@ struct perf_mem_slot {
 	u32	nr_aux;
 	u32	nr_desc;
 	u32	cookie[2];	/* the header's */
-	u32	reserved[5];
+	u32	reserved[3];
+	u64	caps;		/* those that a reader needed */
 	u32	desc[PERF_MEM_DESC_PAGES];
 	char	path[1024];	/* in perffs, with a leading slash */
 };
@@ -64,6 +82,24 @@ static inline u32 perf_mem_slot_crc(const struct perf_mem_slot *slot)
 	return ~crc32_le(~0, (const void *)slot + offsetof(struct perf_mem_slot, control),
 			 sizeof(*slot) - offsetof(struct perf_mem_slot, control));
 }
+
+static inline struct perf_mem_entry *perf_mem_roster(const struct perf_mem_header *header)
+{
+	return (void *)header + PERF_MEM_ROSTER_OFFSET;
+}
+
+static inline u32 perf_mem_entry_crc(const struct perf_mem_entry *entry)
+{
+	return ~crc32_le(~0, (const void *)entry + offsetof(struct perf_mem_entry, flags),
+			 sizeof(*entry) - offsetof(struct perf_mem_entry, flags));
+}
+
+/* buffer_mem.c */
+unsigned long perf_mem_room(void);
+
+/* buffer_roster.c */
+size_t perf_roster_size(size_t size);
+void perf_roster_init(struct perf_mem_header *header);
 
 /* buffer_last_boot.c */
 void perf_last_boot_rescue(void *base, phys_addr_t start, size_t size);

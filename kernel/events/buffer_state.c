@@ -36,22 +36,21 @@ void perf_event_untrack(struct perf_event *event)
 }
 
 /*
- * Start with NULL, and go on until it returns NULL. The caller can sleep: each
- * event is pinned, and they come in the order of their ids.
+ * Start with NULL, and go on until it returns NULL. The caller can sleep, as each
+ * event is pinned.
  */
 struct perf_event *perf_buffer_next_event(struct perf_buffer *rb, struct perf_event *prev)
 {
-	struct perf_event *event, *next = NULL;
+	unsigned long index = prev ? prev->held_index + 1UL : 0;
+	struct xarray *events = &rb->held->events;
+	struct perf_event *next;
 
-	scoped_guard(spinlock_irqsave, &rb->event_lock) {
-		list_for_each_entry(event, &rb->event_list, rb_entry) {
-			if ((!prev || event->id > prev->id) && (!next || event->id < next->id))
-				next = event;
-		}
-		/* An event leaves the list before its owner lets go of it. */
-		if (next)
-			atomic_long_inc(&next->refcount);
-	}
+	xa_lock(events);
+	next = xa_find(events, &index, ULONG_MAX, XA_PRESENT);
+	/* An event leaves its buffer before its owner lets go of it. */
+	if (next)
+		atomic_long_inc(&next->refcount);
+	xa_unlock(events);
 
 	if (prev)
 		perf_event_put(prev);

@@ -250,6 +250,7 @@ static noinline void perf_buffer_write_slow(struct perf_buffer *rb, unsigned lon
 
 	if (rb->held->source)
 		perf_buffer_flush(rb, page, addr, size);
+	perf_roster_count(rb->held);
 }
 
 /**
@@ -287,7 +288,7 @@ int perf_buffer_write(struct perf_buffer *rb, const struct perf_event_header *re
 		return perf_buffer_overrun(rb);
 
 	perf_buffer_seek(&handle, rb, offset);
-	if (unlikely(size > handle.size || rb->held->source)) {
+	if (unlikely(size > handle.size || rb->held->write_through)) {
 		perf_buffer_write_slow(rb, offset, record, size);
 		return 0;
 	}

@@ -105,6 +105,9 @@ static int copy_args(struct perf_event_detach *args, struct perf_event_detach __
 	if (args->flags == PERF_DETACH_JOIN)
 		return args->data_size || args->aux_size ? -EINVAL : 0;
 
+	if (args->id)
+		return -EINVAL;
+
 	if (IS_ENABLED(CONFIG_PERF_THREADS) && args->flags & PERF_DETACH_THREADS) {
 		allowed = PERF_DETACH_THREADS | PERF_DETACH_PAGEABLE;
 		if (args->path || args->dirfd)
@@ -118,18 +121,18 @@ static int copy_args(struct perf_event_detach *args, struct perf_event_detach __
 	return max(args->data_size, args->aux_size) > PERF_BUFFER_MAX_SIZE ? -E2BIG : 0;
 }
 
-static int detach_into(struct file *file, struct perf_buffer *rb)
+static int detach_into(struct file *file, struct perf_buffer *rb, u64 id)
 {
 	struct perf_event *event = file->private_data;
 	struct perf_held *held = rb->held;
 	int err;
 
 	scoped_guard(mutex, &held->lock)
-		err = perf_account_charge(&held->account, PERF_DETACHED_EVENT_PAGES);
+		err = perf_account_add_event(&held->account);
 	if (err)
 		return err;
 
-	err = perf_event_attach_buffer(event, rb);
+	err = perf_event_attach_twin(event, rb, id);
 
 	/* Or the creator's PR_TASK_PERF_EVENTS_DISABLE would still reach it. */
 	if (!err)
@@ -139,7 +142,7 @@ static int detach_into(struct file *file, struct perf_buffer *rb)
 
 	/* If the buffer is closed by now, the event is being ended. */
 	if (err)
-		perf_account_uncharge(&held->account, PERF_DETACHED_EVENT_PAGES);
+		perf_account_del_event(&held->account);
 	else if (!held->closed)
 		event->detached_file = get_file(file);
 
@@ -155,6 +158,8 @@ static int create_buffer(struct file *file, const struct perf_event_detach *args
 		.watermark	= event->attr.watermark ? event->attr.wakeup_watermark : 0,
 		.flags		= args->flags | PERF_BUFFER_CHARGE_USER,
 	};
+	struct perf_event_context *ctx;
+	struct perf_access access = {};
 	struct perf_buffer *rb;
 	struct dentry *dentry;
 	int err;
@@ -169,16 +174,19 @@ static int create_buffer(struct file *file, const struct perf_event_detach *args
 	perf_buffer_set_ops(rb, &detached_ops);
 
 	/* Or someone who opens the file at once would keep the event out. */
-	scoped_guard(mutex, &event->mmap_mutex) {
+	ctx = perf_event_ctx_lock(event);
+	scoped_guard(mutex, &rb->held->lock) {
 		if (!perf_event_is_gone(event))
-			perf_access_add_event(&rb->held->access, event);
+			perf_access_add_event(&access, event);
+		perf_held_raise_access(rb->held, &access);
 	}
+	perf_event_ctx_unlock(event, ctx);
 
 	/* The name comes first, because attaching cannot be undone. */
 	dentry = perffs_create(args->dirfd, u64_to_user_ptr(args->path), rb);
 	err = PTR_ERR_OR_ZERO(dentry);
 	if (!err) {
-		err = detach_into(file, rb);
+		err = detach_into(file, rb, 0);
 		if (err)
 			perffs_remove(dentry);
 		dput(dentry);
@@ -200,11 +208,22 @@ static int join_buffer(struct file *file, const struct perf_event_detach *args)
 	err = rb->held->ops == &detached_ops ? perf_buffer_add_reader(rb) : -EPERM;
 	if (!err) {
 		perf_buffer_del_reader(rb);
-		err = detach_into(file, rb);
+		err = detach_into(file, rb, args->id);
 	}
 
 	perf_buffer_put(rb);
 	return err;
+}
+
+/* The file outlives its last descriptor, and so would the signals of O_ASYNC. */
+static void end_signals(struct file *file)
+{
+	struct perf_event *event = file->private_data;
+
+	inode_lock(file_inode(file));
+	event->no_fasync = true;
+	fasync_helper(-1, file, 0, &event->fasync);
+	inode_unlock(file_inode(file));
 }
 
 /* PERF_EVENT_IOC_DETACH. No perf lock is held, as it looks up a path. */
@@ -230,10 +249,13 @@ int perf_event_detach(struct file *file, struct perf_event_detach __user *uargs)
 		return -EBUSY;
 
 	if (args.flags & PERF_DETACH_JOIN)
-		return join_buffer(file, &args);
+		err = join_buffer(file, &args);
+	else if (IS_ENABLED(CONFIG_PERF_THREADS) && args.flags & PERF_DETACH_THREADS)
+		err = perf_thread_detach(file, &args);
+	else
+		err = create_buffer(file, &args);
 
-	if (IS_ENABLED(CONFIG_PERF_THREADS) && args.flags & PERF_DETACH_THREADS)
-		return perf_thread_detach(file, &args);
-
-	return create_buffer(file, &args);
+	if (!err)
+		end_signals(file);
+	return err;
 }

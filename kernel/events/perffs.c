@@ -13,6 +13,7 @@
 #include <linux/mount.h>
 #include <linux/namei.h>
 #include <linux/security.h>
+#include <linux/slab.h>
 #include <linux/statfs.h>
 
 #include "perffs.h"
@@ -76,6 +77,7 @@ static void perffs_tell_name(struct perf_held *held)
 		path = "/unnamed";
 
 	perf_table_set_name(held, path);
+	perf_roster_set_name(held, path);
 	if (held->source && held->source->set_name)
 		held->source->set_name(held, path);
 }
@@ -103,6 +105,7 @@ static int perffs_instantiate_file(struct dentry *dentry, struct inode *inode,
 		return err;
 	}
 
+	rb->held->file_users = 1;
 	inode->i_private = perf_buffer_get(rb);
 	perffs_instantiate(dentry, inode);
 	perffs_set_name(rb, dentry);
@@ -114,17 +117,56 @@ static bool is_kernel_dir(struct dentry *dentry)
 	return d_inode(dentry)->i_op == &perffs_kernel_dir_iops;
 }
 
+/* A user's directory pins memory, so it counts like a buffer. */
+static int perffs_mknod(struct mnt_idmap *idmap, struct inode *dir, struct dentry *dentry,
+			umode_t mode, dev_t dev)
+{
+	struct perf_account *account __free(kfree) = NULL;
+	struct inode *inode;
+	int err;
+
+	if (!S_ISDIR(mode))
+		return -EPERM;
+
+	account = kzalloc(sizeof(*account), GFP_KERNEL_ACCOUNT);
+	if (!account)
+		return -ENOMEM;
+
+	err = perf_account_open(account, PERF_PAYER_CREATOR);
+	if (err)
+		return err;
+
+	inode = perffs_new_inode(dir->i_sb, mode);
+	if (!inode) {
+		perf_account_close(account);
+		return -ENOMEM;
+	}
+
+	inode_init_owner(idmap, inode, dir, mode);
+	inode->i_private = no_free_ptr(account);
+	perffs_instantiate(dentry, inode);
+	return 0;
+}
+
 static int perffs_rmdir(struct inode *dir, struct dentry *dentry)
 {
-	return is_kernel_dir(dentry) ? -EPERM : simple_rmdir(dir, dentry);
+	struct perf_account *account = d_inode(dentry)->i_private;
+	int err = is_kernel_dir(dentry) ? -EPERM : simple_rmdir(dir, dentry);
+
+	if (!err && account) {
+		perf_account_close(account);
+		kfree(account);
+	}
+	return err;
 }
 
 static int perffs_unlink(struct inode *dir, struct dentry *dentry)
 {
-	struct perf_buffer *rb = perffs_buffer(d_inode(dentry));
+	struct perf_buffer *rb = d_inode(dentry)->i_private;
 
 	perffs_set_name(rb, NULL);
 	rb->held->ops->unlinked(rb);
+	perffs_unuse_buffer(d_inode(dentry));
 	return simple_unlink(dir, dentry);
 }
 
@@ -162,6 +204,7 @@ static int perffs_rename(struct mnt_idmap *idmap, struct inode *old_dir, struct 
 
 static const struct inode_operations perffs_user_dir_iops = {
 	.lookup		= simple_lookup,
+	.mknod		= perffs_mknod,
 	.mkdir		= simple_mkdir,
 	.rmdir		= perffs_rmdir,
 	.unlink		= perffs_unlink,
@@ -244,7 +287,7 @@ struct perf_buffer *perffs_lookup(int dirfd, const char __user *name)
 	else
 		err = path_permission(&path, MAY_WRITE);
 
-	rb = err ? ERR_PTR(err) : perf_buffer_get(perffs_buffer(d_inode(path.dentry)));
+	rb = err ? ERR_PTR(err) : perffs_get_buffer(d_inode(path.dentry));
 	path_put(&path);
 	return rb;
 }
@@ -421,18 +464,13 @@ void perf_buffer_unpublish(struct perf_buffer *rb)
 		held->closed = true;
 	perf_buffer_end(rb);
 
+	perffs_unuse_buffer(d_inode(file));
 	dir = dget_parent(file);
 	simple_recursive_removal(file, NULL);
 	dput(file);
 	perffs_put_log(dir);
 }
 EXPORT_SYMBOL_GPL(perf_buffer_unpublish);
-
-static void perffs_evict_inode(struct inode *inode)
-{
-	clear_inode(inode);
-	perf_buffer_put(perffs_buffer(inode));
-}
 
 /* df shows the memory of all held buffers, named or not, against their limit. */
 static int perffs_statfs(struct dentry *dentry, struct kstatfs *buf)
@@ -446,7 +484,6 @@ static int perffs_statfs(struct dentry *dentry, struct kstatfs *buf)
 
 static const struct super_operations perffs_super_ops = {
 	.statfs		= perffs_statfs,
-	.evict_inode	= perffs_evict_inode,
 };
 
 static int perffs_fill_super(struct super_block *sb, struct fs_context *fc)

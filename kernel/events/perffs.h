@@ -10,16 +10,13 @@
 extern const struct file_operations perffs_file_fops;
 extern const struct inode_operations perffs_file_iops;
 
+struct perf_buffer *perffs_get_buffer(struct inode *inode);
+void perffs_unuse_buffer(struct inode *inode);
+
 /* perffs.c */
 struct dentry *perffs_create(int dirfd, const char __user *name, struct perf_buffer *rb);
 int perffs_publish_removable(struct perf_buffer *rb, char *path);
 void perffs_remove(struct dentry *dentry);
 struct perf_buffer *perffs_lookup(int dirfd, const char __user *name);
-
-/* A buffer's inode holds a reference on it, and so its open files need none. */
-static inline struct perf_buffer *perffs_buffer(const struct inode *inode)
-{
-	return inode->i_private;
-}
 
 #endif /* _KERNEL_EVENTS_PERFFS_H */

@@ -26,19 +26,54 @@ struct perffs_file {
 	const struct perf_event_header	*pending;	/* did not fit the last read() */
 };
 
+/*
+ * An inode has a reference on its buffer while that has a name or an open file,
+ * and no longer: anyone can hold an inode, with O_PATH.
+ */
+static struct perf_buffer *perffs_use_buffer(struct inode *inode)
+{
+	struct perf_buffer *rb;
+
+	guard(spinlock)(&inode->i_lock);
+	rb = inode->i_private;
+	if (rb)
+		rb->held->file_users++;
+	return rb;
+}
+
+void perffs_unuse_buffer(struct inode *inode)
+{
+	struct perf_buffer *rb = inode->i_private;
+
+	scoped_guard(spinlock, &inode->i_lock) {
+		if (--rb->held->file_users)
+			return;
+		inode->i_private = NULL;
+	}
+	perf_buffer_put(rb);
+}
+
+/* Returns a new reference, or ERR_PTR(-ENOENT). */
+struct perf_buffer *perffs_get_buffer(struct inode *inode)
+{
+	guard(spinlock)(&inode->i_lock);
+	return inode->i_private ? perf_buffer_get(inode->i_private) : ERR_PTR(-ENOENT);
+}
+
 static int perffs_open(struct inode *inode, struct file *file)
 {
-	struct perf_buffer *rb = perffs_buffer(inode);
+	struct perf_buffer *rb = perffs_use_buffer(inode);
 	struct perffs_file *pf;
 	int err;
 
-	pf = kzalloc(sizeof(*pf), GFP_KERNEL_ACCOUNT);
-	if (!pf)
-		return -ENOMEM;
+	if (!rb)
+		return -ENOENT;
 
-	err = perf_buffer_add_reader(rb);
+	pf = kzalloc(sizeof(*pf), GFP_KERNEL_ACCOUNT);
+	err = pf ? perf_buffer_add_reader(rb) : -ENOMEM;
 	if (err) {
 		kfree(pf);
+		perffs_unuse_buffer(inode);
 		return err;
 	}
 
@@ -62,6 +97,7 @@ static int perffs_release(struct inode *inode, struct file *file)
 	kvfree(pf->image);
 	perf_account_close(&pf->account);
 	kfree(pf);
+	perffs_unuse_buffer(inode);
 	return 0;
 }
 
@@ -321,10 +357,12 @@ static int perffs_getattr(struct mnt_idmap *idmap, const struct path *path, stru
 			  u32 request_mask, unsigned int flags)
 {
 	struct inode *inode = d_inode(path->dentry);
+	struct perf_buffer *rb = perffs_get_buffer(inode);
 
 	generic_fillattr(idmap, request_mask, inode, stat);
-	stat->size = perf_image_size(perffs_buffer(inode));
+	stat->size = IS_ERR(rb) ? 0 : perf_image_size(rb);
 	stat->blocks = stat->size >> 9;
+	perf_buffer_put(rb);
 	return 0;
 }
 

@@ -120,12 +120,11 @@ void perf_thread_set_untraced(struct perf_thread *t, bool untraced)
 static int describe_first(struct perf_thread_set *set, struct perf_held *held,
 			  struct perf_event *event)
 {
-	struct perf_access access = { .needs = set->needs };
 	unsigned int i;
 	int err;
 
 	set->source_offset = held->control->desc_size;
-	err = perf_buffer_describe_event(held, event, &access);
+	err = perf_buffer_describe_event(held, event, &set->access);
 	if (err)
 		return err;
 
@@ -150,7 +149,7 @@ static int describe(struct perf_thread_set *set, struct perf_held *held, struct 
 	if (!first)
 		return describe_first(set, held, event);
 
-	perf_desc_set_writer(held, first->clock.clockid, set->clock);
+	perf_desc_set_clock(held, first->clock.clockid, set->clock);
 	return perf_desc_append(held, set->desc + set->source_offset,
 				set->desc_size - set->source_offset);
 }
@@ -371,12 +370,11 @@ static struct perf_thread_set *perf_thread_set_alloc(struct perf_event *event,
 	refcount_set(&set->refcount, 1);
 	set->id = event->id;
 	set->owner = current_euid();
-	set->needs = perf_access_thread_needs(event);
 	set->nr_pages = args->data_size >> PAGE_SHIFT;
 	set->nr_aux_pages = args->aux_size >> PAGE_SHIFT;
 
 	err = perf_account_open(&set->account, PERF_PAYER_CREATOR) ?:
-	      perf_account_charge(&set->account, PERF_DETACHED_EVENT_PAGES);
+	      perf_account_add_event(&set->account);
 
 	if (!err && args->flags & PERF_DETACH_PAGEABLE) {
 		struct perf_pool *pool = perf_pool_get();
@@ -479,9 +477,12 @@ int perf_thread_detach(struct file *file, const struct perf_event_detach *args)
 	ctx = perf_event_ctx_lock(event);
 	err = check_event(event, args) ?: claim_event(event);
 	if (!err) {
+		perf_access_of_thread(&set->access, event);
 		err = perf_thread_create(file, set);
 		if (err)
 			unclaim_event(event);
+		else
+			event->access.needs |= PERF_ACCESS_FINAL;
 	}
 	perf_event_ctx_unlock(event, ctx);
 

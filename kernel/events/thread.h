@@ -34,7 +34,7 @@ struct perf_thread_set {
 
 	u64			id;
 	kuid_t			owner;
-	unsigned int		needs;		/* of a reader, beyond ptrace */
+	struct perf_access	access;		/* of a reader, beyond ptrace */
 	struct perf_account	account;
 	struct perf_pool	*pool;		/* NULL: the buffers stay pinned */
 
@@ -74,8 +74,9 @@ struct perf_thread {
 
 /* How the descriptor of a thread's buffer starts */
 struct perf_thread_desc {
-	struct perf_desc_head	head;
-	struct perf_desc_thread	thread;
+	struct perf_desc_head		head;
+	struct perf_desc_wall_clock	wall;
+	struct perf_desc_thread		thread;
 };
 
 static inline size_t perf_thread_desc_offset(const struct perf_thread_set *set)

@@ -71,6 +71,7 @@ static u32 __copy_image(struct perf_note *note, void *image)
 	struct perf_thread_set *set = t->set;
 	struct perf_thread_desc *desc = image + perf_thread_desc_offset(set);
 	struct perf_event *event = t->event;
+	unsigned int wall_seen = 0;
 
 	if (t->rb)
 		copy_pinned(t, image);
@@ -83,6 +84,9 @@ static u32 __copy_image(struct perf_note *note, void *image)
 
 	/* The event also counts what it dropped while it had no buffer. */
 	control->data_dropped = atomic64_read(&event->lost_samples);
+
+	/* The clock may have been set since an unpinned buffer was last refreshed. */
+	perf_wall_clock_copy(&desc->wall, desc->head.clock.clockid, &wall_seen);
 
 	desc->head.buffer.pid = note->pid;
 	desc->head.buffer.tid = note->tid;
@@ -133,7 +137,10 @@ static bool may_see(struct perf_thread_set *set, struct task_struct *task, bool 
 
 static bool may_read(struct perf_thread_set *set, bool core)
 {
-	return !set->needs || (!core && !perf_access_check(NULL, set->needs));
+	static const struct perf_access none;
+
+	return !perf_access_exceeds(&set->access, &none) ||
+	       (!core && !perf_access_check(&set->access));
 }
 
 /**

@@ -2,6 +2,8 @@
 /*
  * x86 support for perf buffers in RAM that survives a reset.
  */
+#define pr_fmt(fmt) "perfbuf: " fmt
+
 #include <linux/cacheflush.h>
 #include <linux/efi.h>
 #include <linux/perf_crash.h>
@@ -9,6 +11,23 @@
 
 #include <asm/e820/api.h>
 #include <asm/sections.h>
+
+/*
+ * Nothing that the boot loader ran from is needed any more. Its data may be, but
+ * not an allocation that spans the region: that is the EFI stub keeping it clear.
+ */
+static bool __init efi_keeps_some(efi_memory_desc_t *md, phys_addr_t start, phys_addr_t end)
+{
+	phys_addr_t md_end = md->phys_addr + (md->num_pages << EFI_PAGE_SHIFT);
+
+	if (end <= md->phys_addr || start >= md_end)
+		return false;
+
+	if (md->type == EFI_LOADER_DATA)
+		return start < md->phys_addr || end > md_end;
+
+	return md->type != EFI_CONVENTIONAL_MEMORY && md->type != EFI_LOADER_CODE;
+}
 
 /* Memory that counts as RAM, is in use, and is not reserved until later. */
 static bool __init is_in_use(phys_addr_t start, phys_addr_t end)
@@ -22,17 +41,22 @@ static bool __init is_in_use(phys_addr_t start, phys_addr_t end)
 		return false;
 
 	for_each_efi_memory_desc(md) {
-		if (md->type != EFI_CONVENTIONAL_MEMORY && end > md->phys_addr &&
-		    start < md->phys_addr + (md->num_pages << EFI_PAGE_SHIFT))
+		if (efi_keeps_some(md, start, end))
 			return true;
 	}
 	return false;
 }
 
-/*
- * Only memmap= keeps KASLR from putting the kernel on top of the logs. It also
- * takes the range out of the direct mapping and of crash dumps, so undo it.
- */
+/* The logs need the range in the direct mapping and in crash dumps. */
+static void __init undo_memmap(phys_addr_t start, phys_addr_t size)
+{
+	if (!e820__range_update(start, size, E820_TYPE_RESERVED, E820_TYPE_RAM))
+		return;
+
+	e820__update_table(e820_table);
+	pr_warn("remove the memmap= for perfbuf.mem=: it is not needed, and can break kdump\n");
+}
+
 bool __init arch_perf_mem_claim(phys_addr_t start, phys_addr_t size)
 {
 	u32 i;
@@ -45,8 +69,7 @@ bool __init arch_perf_mem_claim(phys_addr_t start, phys_addr_t size)
 
 		if (entry->type == E820_TYPE_RAM && start >= entry->addr &&
 		    start + size <= entry->addr + entry->size) {
-			e820__range_update(start, size, E820_TYPE_RESERVED, E820_TYPE_RAM);
-			e820__update_table(e820_table);
+			undo_memmap(start, size);
 			return true;
 		}
 	}

@@ -28,6 +28,8 @@
 /* perf_buffer_control::flags, fixed for the life of the buffer */
 #define PERF_BUFFER_KEEP_OLDEST		(1U << 0)	/* stops when full */
 #define PERF_BUFFER_SURVIVE		(1U << 1)	/* in RAM that outlasts a reset */
+#define PERF_BUFFER_LEFT_OUT		(1U << 2)	/* such RAM had no room for it */
+#define PERF_BUFFER_STAND_IN		(1U << 3)	/* for one that did not survive */
 
 /* perf_buffer_control::state: why nothing is recorded. 0 is recording. */
 #define PERF_BUFFER_STATE_STOPPED	(1U << 0)	/* on request */
@@ -45,7 +47,7 @@
  * @magic: PERF_BUFFER_MAGIC.
  * @version: PERF_BUFFER_VERSION. It changes only when an older reader would
  *	misread the image. New fields, flags and descriptor records leave it.
- * @flags: PERF_BUFFER_KEEP_OLDEST, PERF_BUFFER_SURVIVE, both or 0.
+ * @flags: PERF_BUFFER_KEEP_OLDEST and the bits that follow it.
  * @state: PERF_BUFFER_STATE_* bits.
  * @desc_seq: Odd while the descriptor changes.
  * @desc_offset: Where the descriptor starts; a multiple of the page size.
@@ -92,6 +94,8 @@ enum perf_desc_type {
 	PERF_DESC_FILTER	= 0x4006,
 	PERF_DESC_MODULE	= 0x4007,
 	PERF_DESC_THREAD	= 0x4008,	/* see perf_buffer_thread.h */
+	PERF_DESC_WALL_CLOCK	= 0x4009,
+	PERF_DESC_PID_NS	= 0x400a,
 };
 
 /* Who wrote the image. Always the first record. */
@@ -100,7 +104,7 @@ struct perf_desc_buffer {
 	__u32	page_size;
 	__u32	word_size;	/* the kernel's sizeof(long) */
 	__s32	cpu;		/* -1: the buffer follows one task */
-	__s32	pid;		/* of that task, or -1 */
+	__s32	pid;		/* of that task, as in the records; or -1 */
 	__s32	tid;
 	__u32	build_id_size;
 	__u8	build_id[24];	/* the kernel's */
@@ -118,8 +122,8 @@ struct perf_desc_clock {
 	__s32	clockid;	/* of the records, or PERF_DESC_CLOCK_PERF */
 	__u32	flags;
 	__u64	ref_time;	/* one moment, on the clock of the records, */
-	__u64	ref_realtime;	/* in nanoseconds since the epoch, */
-	__u64	ref_cycles;	/* and on the cycle counter */
+	__u64	ref_realtime;	/* and in nanoseconds since the epoch */
+	__u64	ref_cycles;	/* the cycle counter, within days of the newest AUX data */
 	__u64	time_zero;	/* as in struct perf_event_mmap_page */
 	__u32	time_mult;
 	__u32	time_shift;
@@ -149,6 +153,33 @@ struct perf_desc_gaps {
 	struct perf_event_header header;
 	__u64	count;
 	struct perf_desc_gap gap[PERF_DESC_NR_GAPS];
+};
+
+/*
+ * A time during which the wall clock kept one pace. With d for time - @begin,
+ * it showed @realtime + d + (d * @rate >> 32), in signed 128-bit arithmetic.
+ */
+struct perf_desc_span {
+	__u64	begin;		/* on the clock of the records */
+	__u64	realtime;	/* in nanoseconds since the epoch */
+	__s32	rate;
+	__u32	error;		/* microseconds that merging older spans has cost */
+};
+
+#define PERF_DESC_NR_SPANS		32
+
+/* What the wall clock has shown since boot, oldest first. Refreshed in place. */
+struct perf_desc_wall_clock {
+	struct perf_event_header header;
+	__u64	count;
+	struct perf_desc_span span[PERF_DESC_NR_SPANS];
+};
+
+/* The pid namespace of the ids in the records. */
+struct perf_desc_pid_ns {
+	struct perf_event_header header;
+	__u32	inode;		/* of /proc/PID/ns/pid */
+	__u32	level;		/* 0 for the initial one */
 };
 
 /*
@@ -219,7 +250,13 @@ struct perf_desc_module {
 	char	name[64];
 };
 
-/* perf_event_detach::flags, beside those of perf_buffer_control */
+/*
+ * For perf_event_open(): the CPU of a CPU-wide event may be offline. The event then
+ * is in no group, and starts with its CPU once it has been given a held buffer.
+ */
+#define PERF_FLAG_CPU_OFFLINE		(1UL << 16)
+
+/* perf_event_detach::flags, beside PERF_BUFFER_KEEP_OLDEST and PERF_BUFFER_SURVIVE */
 #define PERF_DETACH_JOIN		(1U << 16)
 #define PERF_DETACH_THREADS		(1U << 17)
 #define PERF_DETACH_PAGEABLE		(1U << 18)
@@ -227,15 +264,19 @@ struct perf_desc_module {
 /**
  * struct perf_event_detach - argument of PERF_EVENT_IOC_DETACH
  * @size: sizeof(struct perf_event_detach).
- * @flags: As perf_buffer_control::flags; or PERF_DETACH_JOIN, to write into the
- *	existing buffer at @path. The sizes are 0 then. Or PERF_DETACH_THREADS,
- *	with or without PERF_DETACH_PAGEABLE, for a buffer in each thread that has
- *	or inherits the event. @path and @dirfd are 0 then.
+ * @flags: PERF_BUFFER_KEEP_OLDEST, PERF_BUFFER_SURVIVE, both or 0. Or
+ *	PERF_DETACH_JOIN, to write into the existing buffer at @path. The sizes
+ *	are 0 then. Or PERF_DETACH_THREADS, with or without PERF_DETACH_PAGEABLE,
+ *	for a buffer in each thread that has or inherits the event. @path and
+ *	@dirfd are 0 then.
  * @data_size: Bytes of data ring: a power of two, from a page to 1 GiB.
  * @aux_size: Bytes of AUX ring: likewise, or 0.
  * @path: Pointer to the name of the buffer's file, in perffs.
  * @dirfd: Where a relative @path starts, or AT_FDCWD.
  * @__reserved: Zero.
+ * @id: With PERF_DETACH_JOIN, 0 or the id of a detached event of that buffer with
+ *	the same attributes. This event takes that id, and needs no room in the
+ *	descriptor.
  */
 struct perf_event_detach {
 	__u32	size;
@@ -245,9 +286,11 @@ struct perf_event_detach {
 	__u64	path;
 	__s32	dirfd;
 	__u32	__reserved;
+	__u64	id;
 };
 
 #define PERF_EVENT_DETACH_SIZE_VER0	40
+#define PERF_EVENT_DETACH_SIZE_VER1	48	/* adds id */
 
 /* On an event. The number does not change when the structure grows. */
 #define PERF_EVENT_IOC_DETACH		_IO('$', 0x40)

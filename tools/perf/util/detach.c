@@ -31,6 +31,7 @@
 
 #include "../../../include/uapi/linux/perf_buffer.h"
 #include "callchain.h"
+#include "cpumap.h"
 #include "debug.h"
 #include "detach.h"
 #include "evlist.h"
@@ -51,8 +52,10 @@ struct recording {
 	bool			keep_oldest;
 	bool			survive;
 	u64			data_size;	/* of RING_MAIN */
+	u64			sideband_size;	/* of each of the others */
 	u64			aux_size;
 	u64			total_size;	/* of the rings so far */
+	struct perf_cpu_map	*online;
 	pid_t			child;
 	int			child_fd;	/* until it has been started */
 };
@@ -145,26 +148,54 @@ static rlim_t memlock_limit(void)
 	return getrlimit(RLIMIT_MEMLOCK, &limit) ? RLIM_INFINITY : limit.rlim_cur;
 }
 
-static void choose_sizes(struct recording *rec)
+/* How many sets of buffers the log has. */
+static int nr_places(const struct recording *rec)
 {
 	struct perf_evlist *evlist = evlist__core(rec->evlist);
-	u64 share;
+
+	if (rec->opts->target.per_thread)
+		return perf_thread_map__nr(evlist->threads);
+
+	return rec->opts->target.cpu_list ? (int)perf_cpu_map__nr(evlist->all_cpus) :
+					    cpu__max_cpu().cpu;
+}
+
+static void choose_sizes(struct recording *rec)
+{
+	bool chosen = rec->opts->mmap_pages != UINT_MAX;
+	u64 share = memlock_limit() / nr_places(rec);
 
 	rec->aux_size = (u64)rec->opts->auxtrace_mmap_pages * page_size;
-	if (rec->opts->mmap_pages != UINT_MAX) {
-		rec->data_size = (u64)rec->opts->mmap_pages * page_size;
-		return;
+	rec->data_size = (u64)rec->opts->mmap_pages * page_size;
+
+	if (!chosen) {
+		/* The switches have to reach as far back as the trace. */
+		rec->data_size = max_t(u64, SZ_512K, rec->aux_size / 2);
+
+		/* Leave room for the other rings, and for other logs. */
+		while (rec->data_size > share / 2 && rec->data_size > page_size)
+			rec->data_size /= 2;
 	}
 
-	/* The switches have to reach as far back as the trace. */
-	rec->data_size = max_t(u64, SZ_512K, rec->aux_size / 2);
+	/* With hundreds of CPUs even that is too much. Each buffer has two more pages. */
+	rec->sideband_size = max_t(u64, rec->data_size / 4, roundup(MIN_SIDEBAND_SIZE, page_size));
+	while (rec->data_size + rec->sideband_size + 4 * page_size > share) {
+		if (!chosen && rec->data_size > rec->sideband_size)
+			rec->data_size /= 2;
+		else if (rec->sideband_size > page_size)
+			rec->sideband_size /= 2;
+		else
+			break;
+	}
+}
 
-	/* Leave room for the other rings, and for other logs. */
-	share = memlock_limit() / 2 / (rec->opts->target.per_thread ?
-				       perf_thread_map__nr(evlist->threads) :
-				       perf_cpu_map__nr(evlist->all_cpus));
-	while (rec->data_size > share && rec->data_size > page_size)
-		rec->data_size /= 2;
+/* Firmware may list hundreds of CPUs that will never be plugged in. */
+static u64 size_on(int cpu, u64 size)
+{
+	if (cpu < cpu__max_present_cpu().cpu)
+		return size;
+
+	return max(size / 8, min_t(u64, size, roundup(MIN_SIDEBAND_SIZE, page_size)));
 }
 
 /* perf may not know that a PMU has an AUX area. Then -m asks for it for the first event. */
@@ -197,6 +228,9 @@ static const char *detach_hint(int err, const struct perf_event_detach *args)
 	case EDQUOT:
 		return "You have reached /proc/sys/kernel/perf_event_max_buffers.\n"
 		       "Remove a log, or record fewer CPUs or threads.";
+	case EMFILE:
+		return "The events of all of a user's logs count towards RLIMIT_NOFILE.\n"
+		       "Record fewer threads, remove a log, or raise 'ulimit -Hn'.";
 	case ENOMEM:
 		return "Logs get half of the memory at most, and count towards their cgroups.\n"
 		       "Use a smaller -m, or remove a log.";
@@ -211,7 +245,7 @@ static const char *detach_hint(int err, const struct perf_event_detach *args)
 		       "Record fewer events or threads, or use -a.";
 	case EOPNOTSUPP:
 		if (args->aux_size)
-			return "The event has no AUX area, so -m takes one size only.";
+			return "The event has no AUX area that can be detached, so -m takes one size only.";
 		return "The events of an uncore PMU cannot be detached.";
 	case EINVAL:
 		return "The events of a log need one clock, and at most one PMU with an AUX area.";
@@ -225,20 +259,31 @@ static const char *detach_hint(int err, const struct perf_event_detach *args)
 	}
 }
 
-/* The first event of a buffer creates it. */
-static int detach_fd(struct recording *rec, struct evsel *evsel, int fd, const char *file)
+/*
+ * The first event of a buffer creates it. @id is 0 for the first thread's event, and is
+ * then passed on: the others take it, so that the buffer describes them all at once.
+ */
+static int detach_fd(struct recording *rec, struct evsel *evsel, int fd, int cpu, int thread,
+		     u64 *id)
 {
+	char file[32], buf[STRERR_BUFSIZE];
 	struct perf_event_detach args = {
 		.size	= sizeof(args),
 		.path	= (uintptr_t)file,
 		.dirfd	= rec->log.fd,
 	};
 	enum ring ring = evsel__ring(evsel);
-	char buf[STRERR_BUFSIZE];
 	int err;
 
-	if (!faccessat(rec->log.fd, file, F_OK, 0)) {
+	if (cpu >= 0)
+		snprintf(file, sizeof(file), "cpu%d%s", cpu, ring_suffix[ring]);
+	else
+		snprintf(file, sizeof(file), "tid%d%s",
+			 perf_thread_map__pid(evsel->core.threads, thread), ring_suffix[ring]);
+
+	if (*id || !faccessat(rec->log.fd, file, F_OK, 0)) {
 		args.flags = PERF_DETACH_JOIN;
+		args.id = *id;
 	} else {
 		/* A reader undoes text pokes from the newest one back. */
 		if (rec->keep_oldest && ring != RING_TEXT)
@@ -246,16 +291,18 @@ static int detach_fd(struct recording *rec, struct evsel *evsel, int fd, const c
 		if (rec->survive)
 			args.flags |= PERF_BUFFER_SURVIVE;
 
-		args.data_size = rec->data_size;
-		if (ring != RING_MAIN)
-			args.data_size = max_t(u64, rec->data_size / 4,
-					       roundup(MIN_SIDEBAND_SIZE, page_size));
+		args.data_size = size_on(cpu, ring == RING_MAIN ? rec->data_size :
+								  rec->sideband_size);
 		if (brings_aux(rec, evsel))
-			args.aux_size = rec->aux_size;
+			args.aux_size = size_on(cpu, rec->aux_size);
 	}
 
 	if (!ioctl(fd, PERF_EVENT_IOC_DETACH, &args)) {
 		rec->total_size += args.data_size + args.aux_size;
+
+		/* A reader takes the difference between the counts that have one id. */
+		if (!*id && cpu >= 0 && !(evsel->core.attr.sample_type & PERF_SAMPLE_READ))
+			ioctl(fd, PERF_EVENT_IOC_ID, id);
 		return 0;
 	}
 
@@ -270,23 +317,16 @@ static int detach_fd(struct recording *rec, struct evsel *evsel, int fd, const c
 
 static int detach_evsel(struct recording *rec, struct evsel *evsel)
 {
-	const char *suffix = ring_suffix[evsel__ring(evsel)];
-	struct perf_thread_map *threads = evsel->core.threads;
 	struct perf_cpu cpu;
-	char file[32];
 	int idx, err;
 
 	perf_cpu_map__for_each_cpu(cpu, idx, evsel->core.cpus) {
-		for (int thread = 0; thread < perf_thread_map__nr(threads); thread++) {
+		u64 id = 0;
+
+		for (int thread = 0; thread < perf_thread_map__nr(evsel->core.threads); thread++) {
 			int *fd = xyarray__entry(evsel->core.fd, idx, thread);
 
-			if (cpu.cpu >= 0)
-				snprintf(file, sizeof(file), "cpu%d%s", cpu.cpu, suffix);
-			else
-				snprintf(file, sizeof(file), "tid%d%s",
-					 perf_thread_map__pid(threads, thread), suffix);
-
-			err = detach_fd(rec, evsel, *fd, file);
+			err = detach_fd(rec, evsel, *fd, cpu.cpu, thread, &id);
 			if (err)
 				return err;
 		}
@@ -305,6 +345,102 @@ static int detach_events(struct recording *rec, bool aux)
 			return err;
 	}
 	return 0;
+}
+
+/* An evsel on a CPU that is offline */
+struct waiting {
+	int	fd;		/* for one thread, or negative */
+	u64	id;
+};
+
+static int open_waiting(struct recording *rec, struct waiting *all, int cpu, int thread)
+{
+	char buf[STRERR_BUFSIZE];
+	struct evsel *evsel;
+	int fd, err = 0;
+
+	evlist__for_each_entry(rec->evlist, evsel) {
+		fd = -1;
+		all[evsel->core.idx].fd = fd;
+		if (!err && thread < perf_thread_map__nr(evsel->core.threads) &&
+		    evsel__wants_all_cpus(evsel, &rec->opts->target, rec->online)) {
+			fd = evsel__open_offline(evsel, cpu, thread,
+						 all[evsel__leader(evsel)->core.idx].fd);
+			err = fd < 0 && fd != -ESRCH ? fd : 0;
+			if (err)
+				pr_err("Cannot open %s for CPU %d, which is offline: %s.\n%s\n",
+				       evsel__name(evsel), cpu, str_error_r(-err, buf, sizeof(buf)),
+				       "-C leaves CPUs out.");
+		}
+		all[evsel->core.idx].fd = max(fd, -1);
+	}
+	return err;
+}
+
+static int detach_waiting(struct recording *rec, struct waiting *all, int cpu, int thread, bool aux)
+{
+	struct evsel *evsel;
+	int err;
+
+	evlist__for_each_entry(rec->evlist, evsel) {
+		struct waiting *event = &all[evsel->core.idx];
+
+		if (event->fd < 0 || brings_aux(rec, evsel) != aux)
+			continue;
+
+		err = detach_fd(rec, evsel, event->fd, cpu, thread, &event->id);
+		if (err)
+			return err;
+
+		/* As in enable_events() */
+		if (!target__none(&rec->opts->target))
+			ioctl(event->fd, PERF_EVENT_IOC_ENABLE, 0);
+	}
+	return 0;
+}
+
+static int detach_offline_cpu(struct recording *rec, int cpu)
+{
+	struct perf_evlist *evlist = evlist__core(rec->evlist);
+	struct waiting *all = calloc(evlist->nr_entries, sizeof(*all));
+	int err = all ? 0 : -ENOMEM;
+
+	for (int thread = 0; !err && thread < perf_thread_map__nr(evlist->threads); thread++) {
+		err = open_waiting(rec, all, cpu, thread) ?:
+		      detach_waiting(rec, all, cpu, thread, /*aux=*/true) ?:
+		      detach_waiting(rec, all, cpu, thread, /*aux=*/false);
+
+		for (int i = 0; i < evlist->nr_entries; i++) {
+			if (all[i].fd >= 0)
+				close(all[i].fd);
+		}
+	}
+	free(all);
+	return err;
+}
+
+static int detach_offline_cpus(struct recording *rec)
+{
+	const struct target *target = &rec->opts->target;
+	struct perf_cpu cpu;
+	struct evsel *evsel;
+	int err = 0;
+
+	if ((int)perf_cpu_map__nr(rec->online) == cpu__max_cpu().cpu)
+		return 0;
+
+	evlist__for_each_entry(rec->evlist, evsel) {
+		if (!target->cpu_list && !perf_cpu_map__has_any_cpu(evsel->core.cpus) &&
+		    !evsel__wants_all_cpus(evsel, target, rec->online))
+			pr_warning("%s is for some CPUs only, and so for none that is offline now.\n",
+				   evsel__name(evsel));
+	}
+
+	for (cpu.cpu = 0; !err && cpu.cpu < cpu__max_cpu().cpu; cpu.cpu++) {
+		if (!perf_cpu_map__has(rec->online, cpu))
+			err = detach_offline_cpu(rec, cpu.cpu);
+	}
+	return err;
 }
 
 static int enable_events(struct recording *rec, bool sideband)
@@ -435,7 +571,8 @@ static int create_log(struct recording *rec, int (*open_events)(void *data), voi
 		return err;
 
 	choose_sizes(rec);
-	err = detach_events(rec, /*aux=*/true) ?: detach_events(rec, /*aux=*/false);
+	err = detach_events(rec, /*aux=*/true) ?: detach_events(rec, /*aux=*/false) ?:
+	      detach_offline_cpus(rec);
 	if (err)
 		return err;
 
@@ -479,6 +616,7 @@ int detach__record(const struct detach_opts *detach, struct evlist *evlist,
 	if (err)
 		return err;
 
+	rec.online = perf_cpu_map__new_online_cpus();
 	get_fatal_signals(&fatal);
 	sigprocmask(SIG_BLOCK, &fatal, &mask);
 
@@ -503,6 +641,7 @@ int detach__record(const struct detach_opts *detach, struct evlist *evlist,
 		report(&rec, command);
 	}
 	perffs_log__exit(&rec.log);
+	perf_cpu_map__put(rec.online);
 
 	/* With a log, it is too late for a signal to make perf fail. */
 	if (err)

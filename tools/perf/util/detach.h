@@ -5,8 +5,11 @@
 #include <stdbool.h>
 
 struct evlist;
+struct evsel;
 struct option;
+struct perf_cpu_map;
 struct record_opts;
+struct target;
 
 struct detach_opts {
 	const char	*name;		/* NULL without --detach */
@@ -21,5 +24,9 @@ int detach__parse_options(struct detach_opts *detach, int argc, const char **arg
 int detach__record(const struct detach_opts *detach, struct evlist *evlist,
 		   struct record_opts *opts, const char **command,
 		   int (*open_events)(void *data), void *data);
+
+bool evsel__wants_all_cpus(const struct evsel *evsel, const struct target *target,
+			   const struct perf_cpu_map *online);
+int evsel__open_offline(struct evsel *evsel, int cpu, int thread, int leader_fd);
 
 #endif /* __PERF_DETACH_H */

@@ -6,6 +6,7 @@
  */
 #define pr_fmt(fmt) "perfbuf: " fmt
 
+#include <linux/ctype.h>
 #include <linux/kallsyms.h>
 #include <linux/sizes.h>
 #include <linux/slab.h>
@@ -109,13 +110,15 @@ static int add_cpus(struct pt_options *options, const char *text)
 
 static int set_flag(struct pt_options *options, const char *name)
 {
-	if (!strcmp(name, "kernel")) {
+	if (!strcasecmp(name, "kernel")) {
 		options->kernel = true;
-	} else if (!strcmp(name, "user")) {
+	} else if (!strcasecmp(name, "user")) {
 		options->user = true;
-	} else if (!strcmp(name, "nomtc")) {
+	} else if (!strcasecmp(name, "nomtc") || !strcasecmp(name, "no-mtc")) {
 		options->config &= ~(RTIT_CTL_MTC_EN | RTIT_CTL_MTC_RANGE);
-	} else if (!strcmp(name, "cyc")) {
+	} else if (!strcasecmp(name, "nosurvive") || !strcasecmp(name, "no-survive")) {
+		options->buffer_flags = 0;
+	} else if (!strcasecmp(name, "cyc")) {
 		if (!intel_pt_validate_hw_cap(PT_CAP_psb_cyc) ||
 		    !(intel_pt_validate_hw_cap(PT_CAP_cycle_thresholds) & BIT(0)))
 			return -EOPNOTSUPP;
@@ -131,6 +134,7 @@ static int set_option(struct pt_options *options, const char *text)
 	char *copy __free(kfree) = kstrdup(text, GFP_KERNEL);
 	char *value = copy, *name;
 	unsigned int number;
+	int err;
 
 	if (!copy)
 		return -ENOMEM;
@@ -138,18 +142,24 @@ static int set_option(struct pt_options *options, const char *text)
 	name = strsep(&value, "=");
 	if (!value)
 		return set_flag(options, name);
-	if (!strcmp(name, "cpus"))
+	if (!strcasecmp(name, "cpus"))
 		return add_cpus(options, value);
-	if (!strcmp(name, "filter"))
+	if (!strcasecmp(name, "filter"))
 		return add_filter(options, value);
+
+	if (!strcasecmp(name, "mtc") && !strcasecmp(value, "off"))
+		return set_flag(options, "nomtc");
 
 	if (kstrtouint(value, 0, &number))
 		return -EINVAL;
-	if (!strcmp(name, "mtc"))
+	if (!strcasecmp(name, "mtc"))
 		return set_mtc(options, number);
-	if (!strcmp(name, "psb"))
-		return set_psb(options, number);
-	return -EINVAL;
+	if (strcasecmp(name, "psb"))
+		return -EINVAL;
+
+	err = set_psb(options, number);
+	options->has_psb |= !err;
+	return err;
 }
 
 static const char *reason(int err)
@@ -167,13 +177,61 @@ static const char *reason(int err)
 
 static bool has_flag(const char *text, const char *flag)
 {
-	const char *found;
+	size_t len = strlen(flag);
 
-	for (; (found = strstr(text, flag)); text = found + 1) {
-		if (!found[strlen(flag)] || found[strlen(flag)] == ',')
+	for (; (text = strchr(text, ',')); text++) {
+		if (!strncasecmp(text + 1, flag, len) && (!text[1 + len] || text[1 + len] == ','))
 			return true;
 	}
 	return false;
+}
+
+/* As strsep() at a comma, but not at one within a list of CPUs. */
+static char *next_option(char **rest)
+{
+	char *option = *rest, *end = option;
+
+	if (!option || strncasecmp(option, "cpus=", strlen("cpus=")))
+		return strsep(rest, ",");
+
+	while ((end = strchr(end, ',')) && isdigit(end[1]))
+		end++;
+
+	*rest = end;
+	strsep(rest, ",");
+	return option;
+}
+
+/* Decoding starts at a PSB, so a small ring needs them more often. */
+static void choose_psb(struct pt_options *options)
+{
+	int period = clamp(ilog2(options->size | 1) - ilog2(SZ_32K), 0, PSB_PERIOD);
+
+	options->config &= ~RTIT_CTL_PSB_FREQ;
+	for (; period > 0 && set_psb(options, period); period--)
+		;
+}
+
+/* Only the size that @text starts with. This works before there is memory. */
+int pt_options_parse_size(const char *text, unsigned long *size)
+{
+	char first[sizeof_field(struct pt_options, size_text)];
+	size_t len = strcspn(text, ",");
+
+	if (len >= sizeof(first))
+		return -EINVAL;
+
+	strscpy(first, text, len + 1);
+	return perf_buffer_parse_size(first, size);
+}
+
+/* Take a smaller @size than was asked for. */
+void pt_options_shrink(struct pt_options *options, unsigned long size)
+{
+	options->size = size;
+	snprintf(options->size_text, sizeof(options->size_text), "%luK", size / SZ_1K);
+	if (!options->has_psb)
+		choose_psb(options);
 }
 
 /* Fails only for a bad size. A bad option is named and ignored. */
@@ -191,25 +249,21 @@ int pt_options_parse(struct pt_options *options, const char *text)
 		return -EINVAL;
 
 	memset(options, 0, sizeof(*options));
-	options->kernel = !has_flag(rest, ",user") || has_flag(rest, ",kernel");
+	options->kernel = !has_flag(rest, "user") || has_flag(rest, "kernel");
+	options->buffer_flags = PERF_BUFFER_LEFT_OUT;
 
-	option = strsep(&rest, ",");
-	if (perf_buffer_parse_size(option, &options->size))
+	if (pt_options_parse_size(rest, &options->size))
 		return -EINVAL;
-	strscpy(options->accepted, option);
+	strscpy(options->size_text, strsep(&rest, ","));
 
 	/* Without MTC, time moves too seldom to tell which task was running. */
 	options->config = RTIT_CTL_TSC_EN;
 	for (period = MTC_PERIOD; period >= 0 && set_mtc(options, period); period--)
 		;
+	choose_psb(options);
 
-	/* Decoding starts at a PSB, so a small ring needs them more often. */
-	period = clamp(ilog2(options->size | 1) - ilog2(SZ_32K), 0, PSB_PERIOD);
-	for (; period > 0 && set_psb(options, period); period--)
-		;
-
-	while ((option = strsep(&rest, ","))) {
-		if (!options->kernel && str_has_prefix(option, "filter="))
+	while ((option = next_option(&rest))) {
+		if (!options->kernel && !strncasecmp(option, "filter=", strlen("filter=")))
 			err = -EPERM;
 		else
 			err = set_option(options, option);

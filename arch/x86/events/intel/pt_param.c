@@ -6,6 +6,8 @@
 
 #include <linux/moduleparam.h>
 
+#include <asm/cpufeature.h>
+
 #include "pt_recorder.h"
 
 #undef MODULE_PARAM_PREFIX
@@ -17,10 +19,14 @@ static bool recorder_ready;
 
 static int recorder_param_set(const char *value, const struct kernel_param *kp)
 {
+	unsigned long size;
+
 	if (recorder_ready)
 		return pt_recorder_configure(value ?: "");
 
 	boot_value = value ?: "";
+	if (boot_cpu_has(X86_FEATURE_INTEL_PT) && !pt_options_parse_size(boot_value, &size))
+		pt_log_expect(size);
 	return 0;
 }
 
@@ -38,6 +44,7 @@ module_param_cb(pt, &recorder_param_ops, NULL, 0600);
 
 static int __init pt_recorder_init(void)
 {
+	unsigned long size;
 	int err;
 
 	recorder_ready = true;
@@ -46,7 +53,7 @@ static int __init pt_recorder_init(void)
 
 	/* Options cannot be judged with no PT, and one line is enough. */
 	if (!pt_recorder_available()) {
-		if (strcmp(boot_value, "0"))
+		if (pt_options_parse_size(boot_value, &size) || size)
 			pr_info("perfbuf.pt= ignored: Intel PT is not available\n");
 		return 0;
 	}

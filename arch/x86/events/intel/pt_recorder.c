@@ -2,13 +2,7 @@
 /*
  * The Intel PT flight recorder, /sys/fs/perf/pt.
  *
- * It is an ordinary user of the PT driver, with three buffers for each CPU.
- * One that is not traced has the last two.
- *
- *   cpuN	the trace, and the context switches that say whose it is
- *   cpuN.tasks	names and mappings, which the switches would evict
- *   cpuN.text	changes to the kernel's text, also while the trace is stopped:
- *		a reader has to undo them in the text that it copies later
+ * It is an ordinary user of the PT driver, with the buffers of pt_log.c.
  *
  * PT has one owner at a time, and a disabled event still owns it. So to stop,
  * or to make way for a privileged user, the recorder releases its PT events
@@ -24,7 +18,6 @@
 #include <linux/cpuhotplug.h>
 #include <linux/irq_work.h>
 #include <linux/perf_crash.h>
-#include <linux/sizes.h>
 #include <linux/slab.h>
 #include <linux/workqueue.h>
 
@@ -35,18 +28,7 @@
 /* Long enough for a tool to open its next event. */
 #define RESUME_DELAY	(HZ / 2)
 
-enum pt_ring { RING_TRACE, RING_TASKS, RING_TEXT, NR_RINGS };
-
 static const char *const ring_suffix[NR_RINGS] = { "", ".tasks", ".text" };
-
-struct pt_cpu {
-	struct perf_buffer	*rb[NR_RINGS];
-	struct perf_event	*sideband[NR_RINGS];
-	struct perf_event	*trace;		/* NULL unless it owns PT */
-	u64			trace_id;
-	bool			stopped;
-	int			err;		/* of the last try to start */
-};
 
 static DEFINE_PER_CPU(struct pt_cpu, pt_cpus);
 
@@ -70,160 +52,29 @@ static void recorder_kick(unsigned long delay)
 	mod_delayed_work(system_freezable_wq, &recorder_work, delay);
 }
 
-static struct perf_event_attr base_attr(u32 type, u64 config)
-{
-	return (struct perf_event_attr){
-		.type		= type,
-		.size		= sizeof(struct perf_event_attr),
-		.config		= config,
-		.sample_period	= 1,
-		.sample_type	= PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID |
-				  PERF_SAMPLE_TIME | PERF_SAMPLE_CPU,
-		.sample_id_all	= 1,
-		.write_backward	= 1,
-		.exclude_hv	= 1,
-	};
-}
-
-static struct perf_event_attr sideband_attr(enum pt_ring ring)
-{
-	struct perf_event_attr attr = base_attr(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
-
-	attr.context_switch = ring == RING_TRACE;
-	if (ring == RING_TASKS) {
-		attr.comm = 1;
-		attr.comm_exec = 1;
-		attr.task = 1;
-		attr.mmap = options.user;
-		attr.mmap2 = options.user;
-	} else if (ring == RING_TEXT) {
-		attr.ksymbol = 1;
-		attr.text_poke = 1;
-	}
-	return attr;
-}
-
-/* A switch takes 96 bytes here, and more than twice that in a kernel trace. */
-static int data_pages(enum pt_ring ring)
-{
-	return max(options.size / (ring == RING_TRACE ? 2 : 8), SZ_32K) >> PAGE_SHIFT;
-}
-
-static void release_trace(struct pt_cpu *pc)
-{
-	if (pc->trace)
-		perf_event_release_kernel(pc->trace);
-	pc->trace = NULL;
-}
-
-/* A new buffer goes to RAM that survives a reset, if there is room. */
-static struct perf_event *create_event(struct perf_event_attr *attr, int cpu,
-				       struct perf_buffer_params *params)
-{
-	struct perf_event *event;
-
-	params->flags = params->buffer ? 0 : PERF_BUFFER_SURVIVE;
-	event = perf_event_create_kernel_counter_with_buffer(attr, cpu, NULL, params);
-	if (event == ERR_PTR(-ENOSPC) && params->flags)
-		pr_warn_once("perfbuf.mem= is full: the pt log of CPU %d will not survive\n", cpu);
-	else if (event != ERR_PTR(-ENXIO))
-		return event;
-
-	params->flags = 0;
-	return perf_event_create_kernel_counter_with_buffer(attr, cpu, NULL, params);
-}
-
-/* The event starts disabled. The first one brings the buffer. */
-static int create_trace(struct pt_cpu *pc, int cpu)
-{
-	struct perf_event_attr attr = base_attr(pt_pmu->type, options.config);
-	struct perf_buffer_params params = { .buffer = pc->rb[RING_TRACE], .id = pc->trace_id };
-	struct perf_event *event;
-	int err;
-
-	attr.disabled = 1;
-	attr.pinned = 1;
-	attr.exclude_kernel = !options.kernel;
-	attr.exclude_user = !options.user;
-
-	if (!params.buffer) {
-		params.nr_pages = data_pages(RING_TRACE);
-		params.nr_aux_pages = options.size >> PAGE_SHIFT;
-	}
-
-	event = create_event(&attr, cpu, &params);
-	if (IS_ERR(event))
-		return PTR_ERR(event);
-
-	pc->trace = event;
-	pc->trace_id = event->id;
-	if (!params.buffer)
-		pc->rb[RING_TRACE] = perf_event_get_buffer(event);
-
-	err = options.nr_filters ? perf_event_set_kernel_filter(event, options.filters) : 0;
-	if (err)
-		release_trace(pc);
-	return err;
-}
-
-static int create_sideband(struct pt_cpu *pc, int cpu, enum pt_ring ring)
-{
-	struct perf_buffer_params params = { .buffer = pc->rb[ring] };
-	struct perf_event_attr attr = sideband_attr(ring);
-	struct perf_event *event;
-
-	if (!params.buffer)
-		params.nr_pages = data_pages(ring);
-
-	event = create_event(&attr, cpu, &params);
-	if (IS_ERR(event))
-		return PTR_ERR(event);
-
-	pc->sideband[ring] = event;
-	if (!params.buffer)
-		pc->rb[ring] = perf_event_get_buffer(event);
-	return 0;
-}
-
-static void destroy_ring(struct pt_cpu *pc, enum pt_ring ring)
-{
-	if (ring == RING_TRACE) {
-		release_trace(pc);
-		pc->trace_id = 0;
-	}
-	if (pc->sideband[ring])
-		perf_event_release_kernel(pc->sideband[ring]);
-	if (pc->rb[ring])
-		perf_buffer_unpublish(pc->rb[ring]);
-	perf_buffer_put(pc->rb[ring]);
-
-	pc->sideband[ring] = NULL;
-	pc->rb[ring] = NULL;
-}
-
 static const struct perf_buffer_ops recorder_ops;
 
-static int create_ring(struct pt_cpu *pc, int cpu, enum pt_ring ring)
+/* Create it and its file, unless they exist. */
+static int publish_ring(struct pt_cpu *pc, int cpu, enum pt_ring ring)
 {
 	char name[32];
-	int err = 0;
+	int err;
 
-	if (pc->rb[ring])
+	if (pc->published[ring])
 		return 0;
 
-	if (ring == RING_TRACE)
-		err = create_trace(pc, cpu);
-	if (!err)
-		err = create_sideband(pc, cpu, ring);
-	if (!err) {
-		snprintf(name, sizeof(name), "cpu%d%s", cpu, ring_suffix[ring]);
-		perf_buffer_set_ops(pc->rb[ring], &recorder_ops);
-		err = perf_buffer_publish(pc->rb[ring], "pt", name, 0600);
-	}
+	err = pt_create_ring(pc, cpu, ring, &options);
+	if (err)
+		return err;
+
+	snprintf(name, sizeof(name), "cpu%d%s", cpu, ring_suffix[ring]);
+	perf_buffer_set_ops(pc->rb[ring], &recorder_ops);
+	err = perf_buffer_publish(pc->rb[ring], "pt", name, 0600);
 	if (err) {
-		destroy_ring(pc, ring);
+		pt_destroy_ring(pc, ring);
 		return err;
 	}
+	pc->published[ring] = true;
 
 	if (ring == RING_TEXT && !follows_modules) {
 		perf_buffer_follow_modules(pc->rb[ring]);
@@ -248,7 +99,7 @@ static void stop_cpu(struct pt_cpu *pc)
 {
 	pc->stopped = true;
 	pc->err = 0;
-	release_trace(pc);
+	pt_release_trace(pc);
 	set_state(pc, PERF_BUFFER_STATE_STOPPED);
 }
 
@@ -319,14 +170,16 @@ static int start_cpu(struct pt_cpu *pc, int cpu)
 	int err;
 
 	/* What happens on a CPU that is not traced matters to those that are. */
-	err = create_ring(pc, cpu, RING_TEXT) ?: create_ring(pc, cpu, RING_TASKS);
+	err = publish_ring(pc, cpu, RING_TEXT) ?: publish_ring(pc, cpu, RING_TASKS);
 	if (err || !wants_trace(pc, cpu))
 		return err;
 
 	if (nr_borrowers)
 		return -EBUSY;
 
-	err = pc->rb[RING_TRACE] ? create_trace(pc, cpu) : create_ring(pc, cpu, RING_TRACE);
+	if (pc->rb[RING_TRACE])
+		err = pt_create_trace(pc, cpu, &options);
+	err = err ?: publish_ring(pc, cpu, RING_TRACE);
 	if (err)
 		return err;
 
@@ -415,6 +268,20 @@ static const struct perf_buffer_ops recorder_ops = {
 	.set_stopped	= recorder_set_stopped,
 };
 
+static void release_hardware(void)
+{
+	int cpu;
+
+	for_each_possible_cpu(cpu) {
+		struct pt_cpu *pc = per_cpu_ptr(&pt_cpus, cpu);
+
+		if (pc->trace) {
+			pt_release_trace(pc);
+			set_state(pc, PERF_BUFFER_STATE_LENT);
+		}
+	}
+}
+
 /* pmu::borrow(): someone is about to open a PT event. */
 static int recorder_borrow(void)
 {
@@ -431,15 +298,7 @@ static int recorder_borrow(void)
 		return -EBUSY;
 
 	/* All CPUs, because a per-task event excludes every CPU-wide one. */
-	for_each_possible_cpu(cpu) {
-		struct pt_cpu *pc = per_cpu_ptr(&pt_cpus, cpu);
-
-		if (pc->trace) {
-			release_trace(pc);
-			set_state(pc, PERF_BUFFER_STATE_LENT);
-		}
-	}
-
+	release_hardware();
 	nr_borrowers++;
 	return 0;
 }
@@ -470,31 +329,122 @@ static int recorder_cpu_online(unsigned int cpu)
 	return 0;
 }
 
-static void recorder_replace(const struct pt_options *new)
+static void remove_log(void)
 {
-	int cpu, ring;
-
-	guard(mutex)(&recorder_mutex);
+	int cpu;
 
 	perf_buffer_follow_modules(NULL);
 	follows_modules = false;
 	WRITE_ONCE(oopsed, 0);
 
-	for_each_possible_cpu(cpu) {
-		struct pt_cpu *pc = per_cpu_ptr(&pt_cpus, cpu);
-
-		for (ring = 0; ring < NR_RINGS; ring++)
-			destroy_ring(pc, ring);
-		memset(pc, 0, sizeof(*pc));
-	}
-	options = *new;
+	for_each_possible_cpu(cpu)
+		pt_destroy_cpu(per_cpu_ptr(&pt_cpus, cpu));
+	WRITE_ONCE(options.size, 0);
 }
 
-/* Replace the log. */
+static bool has_log(void)
+{
+	int cpu;
+
+	for_each_possible_cpu(cpu) {
+		if (per_cpu(pt_cpus, cpu).rb[RING_TRACE])
+			return true;
+	}
+	return false;
+}
+
+/* Make all that a log of @new needs, in ordinary memory, with no file. */
+static int try_log(struct pt_cpu *cpus, const struct pt_options *new)
+{
+	int cpu, err;
+
+	if (nr_borrowers)
+		return -EBUSY;
+
+	stop_after_oops();
+	release_hardware();
+
+	for_each_online_cpu(cpu) {
+		struct pt_cpu *pc = &cpus[cpu];
+
+		err = pt_create_ring(pc, cpu, RING_TEXT, new) ?:
+		      pt_create_ring(pc, cpu, RING_TASKS, new);
+		if (!err && cpumask_test_cpu(cpu, &new->cpus))
+			err = pt_create_ring(pc, cpu, RING_TRACE, new);
+
+		/* A CPU that has just gone offline gets the rest when it is back. */
+		if (err && err != -ENODEV)
+			return err;
+		pt_release_trace(pc);
+	}
+	return 0;
+}
+
+/* The old log may hold what the operator is after, so it goes only for one that works. */
+static int replace_log(struct pt_options *new)
+{
+	struct pt_cpu *tried __free(kvfree) = kvcalloc(nr_cpu_ids, sizeof(*tried), GFP_KERNEL);
+	unsigned long size = 0;
+	int cpu, err;
+
+	if (!tried)
+		return -ENOMEM;
+
+	guard(mutex)(&recorder_mutex);
+
+	err = new->size && has_log() ? try_log(tried, new) : 0;
+	if (!err) {
+		remove_log();
+		size = new->size && new->buffer_flags ? pt_log_surviving_size(new) : 0;
+	}
+
+	/* In surviving RAM, the new log needs the room that the old one had. */
+	for_each_possible_cpu(cpu) {
+		if (err || size)
+			pt_destroy_cpu(&tried[cpu]);
+		else
+			per_cpu(pt_cpus, cpu) = tried[cpu];
+	}
+	if (err)
+		return err;
+
+	if (size)
+		new->buffer_flags = PERF_BUFFER_SURVIVE;
+	if (size && size < new->size)
+		pt_options_shrink(new, size);
+	options = *new;
+	return 0;
+}
+
+struct replacement {
+	struct work_struct	work;
+	struct pt_options	*new;
+	int			err;
+};
+
+static void replace_work_fn(struct work_struct *work)
+{
+	struct replacement *replacement = container_of(work, struct replacement, work);
+
+	replacement->err = replace_log(replacement->new);
+}
+
+static int replace_in_worker(struct pt_options *new)
+{
+	struct replacement replacement = { .new = new };
+
+	INIT_WORK_ONSTACK(&replacement.work, replace_work_fn);
+	queue_work(system_freezable_wq, &replacement.work);
+	flush_work(&replacement.work);
+	destroy_work_on_stack(&replacement.work);
+	return replacement.err;
+}
+
+/* Replace the log. If there is one, a failure leaves it as it was. */
 int pt_recorder_configure(const char *text)
 {
 	struct pt_options *new __free(kfree) = kmalloc(sizeof(*new), GFP_KERNEL);
-	int err;
+	int err, start_err;
 
 	if (!new)
 		return -ENOMEM;
@@ -506,15 +456,18 @@ int pt_recorder_configure(const char *text)
 	if (!pt_pmu)
 		return new->size ? -ENODEV : 0;
 
-	recorder_replace(new);
-	err = recorder_sync(-1);
+	new->pmu_type = pt_pmu->type;
+	err = replace_in_worker(new);
+	start_err = recorder_sync(-1);
+	if (err)
+		return err;
 
 	/* Hardware that is busy will come free. Otherwise, all CPUs or none. */
-	if (err && err != -EBUSY) {
-		memset(new, 0, sizeof(*new));
-		recorder_replace(new);
+	if (start_err && start_err != -EBUSY) {
+		guard(mutex)(&recorder_mutex);
+		remove_log();
 	}
-	return err;
+	return start_err;
 }
 
 /* What is in force, in the form that pt_recorder_configure() takes. */
@@ -522,7 +475,10 @@ int pt_recorder_show(char *page)
 {
 	guard(mutex)(&recorder_mutex);
 
-	return sysfs_emit(page, "%s\n", options.size ? options.accepted : "0");
+	if (!options.size)
+		return sysfs_emit(page, "0\n");
+
+	return sysfs_emit(page, "%s%s\n", options.size_text, options.accepted);
 }
 
 bool pt_recorder_available(void)

@@ -8,17 +8,46 @@
 /* What perfbuf.pt= asks for. */
 struct pt_options {
 	unsigned long	size;		/* of each CPU's AUX ring; 0: no recorder */
+	u32		pmu_type;	/* perf_event_attr::type */
+	int		buffer_flags;	/* PERF_BUFFER_SURVIVE, PERF_BUFFER_LEFT_OUT or 0 */
 	u64		config;		/* perf_event_attr::config */
 	bool		kernel;
 	bool		user;
+	bool		has_psb;	/* the period was asked for */
 	struct cpumask	cpus;
 	unsigned int	nr_filters;
 	char		filters[256];	/* as for PERF_EVENT_IOC_SET_FILTER */
-	char		accepted[256];	/* the text that was not ignored */
+	char		size_text[16];
+	char		accepted[256];	/* the options that were not ignored, each after a comma */
 };
 
-int pt_options_parse(struct pt_options *options, const char *text);
+enum pt_ring { RING_TRACE, RING_TASKS, RING_TEXT, NR_RINGS };
 
+struct pt_cpu {
+	struct perf_buffer	*rb[NR_RINGS];
+	struct perf_event	*sideband[NR_RINGS];
+	bool			published[NR_RINGS];
+	struct perf_event	*trace;		/* NULL unless it owns PT */
+	u64			trace_id;
+	bool			stopped;
+	int			err;		/* of the last try to start */
+};
+
+/* pt_options.c */
+int pt_options_parse_size(const char *text, unsigned long *size);
+int pt_options_parse(struct pt_options *options, const char *text);
+void pt_options_shrink(struct pt_options *options, unsigned long size);
+
+/* pt_log.c */
+void pt_log_expect(unsigned long size);
+unsigned long pt_log_surviving_size(const struct pt_options *options);
+int pt_create_ring(struct pt_cpu *pc, int cpu, enum pt_ring ring, const struct pt_options *options);
+int pt_create_trace(struct pt_cpu *pc, int cpu, const struct pt_options *options);
+void pt_release_trace(struct pt_cpu *pc);
+void pt_destroy_ring(struct pt_cpu *pc, enum pt_ring ring);
+void pt_destroy_cpu(struct pt_cpu *pc);
+
+/* pt_recorder.c */
 bool pt_recorder_available(void);
 int pt_recorder_configure(const char *text);
 int pt_recorder_show(char *page);

@@ -3,6 +3,8 @@
  * Who may create, read and control a held buffer. A reader needs the file's
  * mode, and also what it would take to open each of the buffer's events.
  */
+#include <linux/capability.h>
+#include <linux/hw_breakpoint.h>
 #include <sys/sendfile.h>
 
 #include "buffer.h"
@@ -288,6 +290,241 @@ TEST_F(user, setuid_exec_is_not)
 	expect_image(_metadata, map_image(_metadata, BUFFER), 0, 5);
 }
 
+#define CAP(cap)	(1ULL << (cap))
+
+/* Become @uid for good, with these capabilities and no others. */
+static void settle(struct __test_metadata *_metadata, uid_t uid, __u64 caps, bool dumpable)
+{
+	struct __user_cap_header_struct header = { _LINUX_CAPABILITY_VERSION_3 };
+	struct __user_cap_data_struct data[2] = { { caps, caps }, { caps >> 32, caps >> 32 } };
+
+	ASSERT_EQ(0, prctl(PR_SET_KEEPCAPS, 1));
+	ASSERT_EQ(0, setgroups(0, NULL));
+	ASSERT_EQ(0, setresgid(uid, uid, uid));
+	ASSERT_EQ(0, setresuid(uid, uid, uid));
+	ASSERT_EQ(0, syscall(SYS_capset, &header, data));
+	ASSERT_EQ(0, prctl(PR_SET_DUMPABLE, dumpable));
+}
+
+enum kind { DUMMY, KERNEL_BREAKPOINT, UPROBE, KPROBE, NAMESPACES };
+enum target { WHOLE_CPU, ROOT_TASK, PLAIN_TASK, CAPABLE_TASK, HIDDEN_TASK };
+
+FIXTURE(same_checks) {
+	struct scratch scratch;
+};
+
+FIXTURE_VARIANT(same_checks) {
+	enum kind	kind;
+	enum target	target;
+	__u64		caps;		/* of the USER who opens the event */
+	bool		by_target;	/* the task records itself */
+};
+
+FIXTURE_SETUP(same_checks)
+{
+	scratch_enter(_metadata, &self->scratch);
+}
+
+FIXTURE_TEARDOWN_PARENT(same_checks)
+{
+	scratch_leave(_metadata, &self->scratch);
+}
+
+FIXTURE_VARIANT_ADD(same_checks, kernel_breakpoint) {
+	KERNEL_BREAKPOINT, WHOLE_CPU, CAP(CAP_SYS_ADMIN),
+};
+
+FIXTURE_VARIANT_ADD(same_checks, uprobe) {
+	UPROBE, WHOLE_CPU, CAP(CAP_SYS_ADMIN) | CAP(CAP_PERFMON),
+};
+
+FIXTURE_VARIANT_ADD(same_checks, kprobe) {
+	KPROBE, WHOLE_CPU, CAP(CAP_PERFMON),
+};
+
+FIXTURE_VARIANT_ADD(same_checks, namespaces) {
+	NAMESPACES, WHOLE_CPU, CAP(CAP_PERFMON),
+};
+
+FIXTURE_VARIANT_ADD(same_checks, root_through_ptrace) {
+	DUMMY, ROOT_TASK, CAP(CAP_SYS_PTRACE),
+};
+
+FIXTURE_VARIANT_ADD(same_checks, task_of_the_same_user) {
+	DUMMY, PLAIN_TASK,
+};
+
+FIXTURE_VARIANT_ADD(same_checks, task_with_a_capability) {
+	DUMMY, CAPABLE_TASK, CAP(CAP_NET_ADMIN),
+};
+
+FIXTURE_VARIANT_ADD(same_checks, itself_with_a_capability) {
+	DUMMY, CAPABLE_TASK, .by_target = true,
+};
+
+FIXTURE_VARIANT_ADD(same_checks, itself_and_not_dumpable) {
+	DUMMY, HIDDEN_TASK, .by_target = true,
+};
+
+static struct perf_event_attr breakpoint_attr(unsigned long address)
+{
+	struct perf_event_attr attr = quiet_attr(PERF_TYPE_BREAKPOINT, 0);
+
+	attr.exclude_kernel = 0;
+	attr.bp_type = HW_BREAKPOINT_W;
+	attr.bp_addr = address;
+	attr.bp_len = HW_BREAKPOINT_LEN_8;
+	return attr;
+}
+
+static unsigned long kernel_symbol(const char *wanted)
+{
+	FILE *file = fopen("/proc/kallsyms", "r");
+	unsigned long address = 0;
+	char line[1024], name[512];
+
+	while (file && fgets(line, sizeof(line), file) &&
+	       (sscanf(line, "%lx %*c %511s", &address, name) != 2 || strcmp(name, wanted)))
+		address = 0;
+	if (file)
+		fclose(file);
+	return address;
+}
+
+/* Its size is 0 if this kernel has no such event. */
+static struct perf_event_attr attr_of(enum kind kind)
+{
+	struct perf_event_attr attr = dummy_attr();
+	long type = PERF_TYPE_SOFTWARE;
+
+	if (kind == KERNEL_BREAKPOINT) {
+		attr = breakpoint_attr(kernel_symbol("jiffies_64"));
+		type = attr.bp_addr ? (long)PERF_TYPE_BREAKPOINT : -1;
+	} else if (kind == UPROBE) {
+		type = read_number("/sys/bus/event_source/devices/uprobe/type");
+		attr = quiet_attr(type, 0);
+		attr.uprobe_path = (uintptr_t)"probed";
+	} else if (kind == KPROBE) {
+		type = read_number("/sys/bus/event_source/devices/kprobe/type");
+		attr = quiet_attr(type, 0);
+		attr.kprobe_func = (uintptr_t)"ksys_setsid";
+	}
+
+	attr.namespaces = kind == NAMESPACES;
+	attr.size = type < 0 ? 0 : attr.size;
+	return attr;
+}
+
+static void record_for_all(struct __test_metadata *_metadata, struct perf_event_attr attr, pid_t pid)
+{
+	ASSERT_ERRNO(0, detach(open_event(_metadata, attr, pid, pid < 0 ? test_cpu : -1), BUFFER,
+			       PAGE, 0));
+	ASSERT_EQ(0, chmod(BUFFER, 0666));
+	ASSERT_ERRNO(0, close(open(BUFFER, O_RDONLY)));
+}
+
+static pid_t start_target(struct __test_metadata *_metadata, enum target target, bool records)
+{
+	pid_t pid = target == WHOLE_CPU ? -1 : spawn(_metadata);
+	int status;
+
+	if (!pid) {
+		if (target != ROOT_TASK)
+			settle(_metadata, USER, target == CAPABLE_TASK ? CAP(CAP_NET_ADMIN) : 0,
+			       target != HIDDEN_TASK);
+		if (records)
+			record_for_all(_metadata, dummy_attr(), 0);
+		_exit(raise(SIGSTOP));
+	}
+
+	if (pid > 0) {
+		ASSERT_EQ(pid, waitpid(pid, &status, WUNTRACED));
+		ASSERT_TRUE(WIFSTOPPED(status));
+	}
+	return pid;
+}
+
+#define MAY_OPEN_EVENT	1
+#define MAY_READ	2
+
+static int try_both(struct __test_metadata *_metadata, uid_t uid, __u64 caps,
+		    struct perf_event_attr attr, pid_t pid)
+{
+	pid_t child = spawn(_metadata);
+
+	if (!child) {
+		settle(_metadata, uid, caps, true);
+		_exit((syscall(SYS_perf_event_open, &attr, pid, pid < 0 ? test_cpu : -1, -1, 0) < 0 ?
+		       0 : MAY_OPEN_EVENT) | (open(BUFFER, O_RDONLY) < 0 ? 0 : MAY_READ));
+	}
+	return reap(child);
+}
+
+/* perf_event_open() itself is the judge. */
+TEST_F(same_checks, reader_could_have_opened_the_event)
+{
+	static const __u64 caps[] = {
+		0, CAP(CAP_NET_ADMIN), CAP(CAP_SYS_PTRACE), CAP(CAP_PERFMON), CAP(CAP_SYS_ADMIN),
+	};
+	struct perf_event_attr attr = attr_of(variant->kind);
+	int i, outcome, refused = 0;
+	pid_t target, opener;
+
+	if (!attr.size)
+		SKIP(return, "needs kprobes, uprobes and kallsyms");
+
+	set_knob(_metadata, &self->scratch, PARANOID, -1);
+	ASSERT_EQ(0, fallocate(creat("probed", 0755), 0, 0, PAGE));
+	target = start_target(_metadata, variant->target, variant->by_target);
+
+	opener = variant->by_target ? -1 : spawn(_metadata);
+	if (!opener) {
+		settle(_metadata, USER, variant->caps, true);
+		record_for_all(_metadata, attr, target);
+		_exit(0);
+	}
+	ASSERT_EQ(0, opener < 0 ? 0 : reap(opener));
+
+	for (i = 0; i < 2 * ARRAY_SIZE(caps); i++) {
+		outcome = try_both(_metadata, i % 2 ? STRANGER : USER, caps[i / 2], attr, target);
+		EXPECT_TRUE(outcome == 0 || outcome == (MAY_OPEN_EVENT | MAY_READ))
+			TH_LOG("capabilities %#llx, %s: %d", caps[i / 2],
+			       i % 2 ? "a stranger" : "the user", outcome);
+		refused += !outcome;
+	}
+	EXPECT_LT(0, refused);
+	EXPECT_GT(2 * ARRAY_SIZE(caps), refused);
+
+	if (target > 0)
+		kill(target, SIGKILL);
+}
+
+TEST_F(user, breakpoint_cannot_move_behind_the_readers_backs)
+{
+	static __u64 watched;
+	struct perf_event_attr attr = breakpoint_attr((uintptr_t)&watched);
+	struct perf_event_attr moved = attr_of(KERNEL_BREAKPOINT);
+	int early, late;
+
+	if (!moved.size)
+		SKIP(return, "needs kallsyms");
+
+	set_knob(_metadata, &self->scratch, PARANOID, -1);
+	early = open_event(_metadata, attr, -1, test_cpu);
+	late = open_event(_metadata, attr, -1, test_cpu);
+
+	ASSERT_ERRNO(0, ioctl(early, PERF_EVENT_IOC_MODIFY_ATTRIBUTES, &moved));
+	ASSERT_ERRNO(0, detach(early, "log/early", PAGE, 0));
+	ASSERT_ERRNO(0, detach(late, "log/late", PAGE, 0));
+	EXPECT_ERRNO(EPERM, ioctl(late, PERF_EVENT_IOC_MODIFY_ATTRIBUTES, &moved));
+	EXPECT_ERRNO(0, ioctl(late, PERF_EVENT_IOC_MODIFY_ATTRIBUTES, &attr));
+	EXPECT_ERRNO(0, ioctl(early, PERF_EVENT_IOC_MODIFY_ATTRIBUTES, &moved));
+
+	ASSERT_EQ(0, chmod("log/early", 0644) ?: chmod("log/late", 0644));
+	EXPECT_EQ(EACCES, open_as(_metadata, USER, USER, "log/early", O_RDONLY));
+	EXPECT_EQ(0, open_as(_metadata, USER, USER, "log/late", O_RDONLY));
+}
+
 FIXTURE(mce) {
 	struct scratch	scratch;
 	struct stat	saved[2];
@@ -334,6 +571,11 @@ TEST_F(mce, group_reads_the_errors_but_not_the_addresses)
 
 	become(_metadata, STRANGER, USER);
 	EXPECT_EQ(NULL, find_desc(map_image(_metadata, mce_files[0]), PERF_DESC_KERNEL, 0));
+
+	/* No event is opened for them, so it does not matter that nobody else could. */
+	become(_metadata, 0, 0);
+	settle(_metadata, USER, CAP(CAP_PERFMON), true);
+	EXPECT_ERRNO(0, open(mce_files[1], O_RDONLY));
 }
 
 int main(int argc, char **argv)

@@ -396,4 +396,125 @@ TEST_F(detached, hotplug_members_of_a_group_come_back)
 	expect_both(_metadata, id_of(_metadata, leader), id_of(_metadata, sibling));
 }
 
+TEST_F(detached, sends_no_signal)
+{
+	struct perf_event_detach threads = { .size = sizeof(threads), .data_size = PAGE,
+					     .flags = PERF_DETACH_THREADS };
+	sigset_t sigio, pending;
+	int way, event;
+
+	sigemptyset(&sigio);
+	sigaddset(&sigio, SIGIO);
+	ASSERT_EQ(0, sigprocmask(SIG_BLOCK, &sigio, NULL));
+
+	for (way = 0; way < 3; way++) {
+		event = open_event(_metadata, numbered_attr(0), 0, -1);
+		ASSERT_EQ(0, fcntl(event, F_SETOWN, getpid()) ?: fcntl(event, F_SETFL, O_ASYNC));
+		emit(0, 1);
+		ASSERT_EQ(SIGIO, sigwaitinfo(&sigio, NULL));
+
+		ASSERT_ERRNO(0, way == 0 ? detach(event, BUFFER, PAGE, 0) :
+				way == 1 ? detach(event, BUFFER, 0, PERF_DETACH_JOIN) :
+					   ioctl(event, PERF_EVENT_IOC_DETACH, &threads));
+		EXPECT_EQ(0, fcntl(event, F_GETFL) & O_ASYNC);
+		EXPECT_ERRNO(EINVAL, fcntl(event, F_SETFL, O_ASYNC));
+		close(event);
+
+		emit(0, 1);
+		usleep(20000);
+		ASSERT_EQ(0, sigpending(&pending));
+		ASSERT_FALSE(sigismember(&pending, SIGIO));
+	}
+}
+
+TEST_F(detached, ids_are_those_of_its_pid_namespace)
+{
+	struct perf_desc_pid_ns *ns;
+	struct perf_desc_buffer *desc;
+	int outer = open_event(_metadata, dummy_attr(), -1, test_cpu);
+	struct stat st;
+	pid_t child;
+
+	if (unshare(CLONE_NEWPID))
+		SKIP(return, "needs CONFIG_PID_NS");
+
+	child = spawn(_metadata);
+	if (!child) {
+		record(_metadata, 0, -1, PAGE, 0);
+		ASSERT_ERRNO(0, detach(open_event(_metadata, dummy_attr(), -1, test_cpu),
+				       "log/cpu", PAGE, 0));
+		_exit(0);
+	}
+	ASSERT_EQ(0, reap(child));
+	ASSERT_EQ(0, stat("/proc/self/ns/pid_for_children", &st));
+
+	desc = find_desc(map_image(_metadata, BUFFER), PERF_DESC_BUFFER, 0);
+	EXPECT_EQ(1, desc->pid);
+	EXPECT_EQ(1, desc->tid);
+
+	ns = find_desc(map_image(_metadata, BUFFER), PERF_DESC_PID_NS, 0);
+	ASSERT_NE(NULL, ns);
+	EXPECT_EQ(st.st_ino, ns->inode);
+	EXPECT_LT(0, ns->level);
+
+	EXPECT_ERRNO(EINVAL, detach(outer, "log/cpu", 0, PERF_DETACH_JOIN));
+}
+
+TEST_F(detached, twins_share_an_id_and_its_description)
+{
+	struct perf_event_detach args = detach_args(BUFFER, 0, PERF_DETACH_JOIN);
+	int first = open_event(_metadata, numbered_attr(0), 0, test_cpu), fd;
+	int second = open_event(_metadata, numbered_attr(0), 0, test_cpu);
+	int other = open_event(_metadata, numbered_attr(1), 0, test_cpu);
+
+	ASSERT_ERRNO(0, detach(first, BUFFER, PAGE, 0));
+	args.id = id_of(_metadata, other);
+	EXPECT_ERRNO(EINVAL, ioctl(second, PERF_EVENT_IOC_DETACH, &args));
+	args.id = id_of(_metadata, first);
+	EXPECT_ERRNO(EINVAL, ioctl(other, PERF_EVENT_IOC_DETACH, &args));
+	ASSERT_ERRNO(0, ioctl(second, PERF_EVENT_IOC_DETACH, &args));
+	EXPECT_EQ(args.id, id_of(_metadata, second));
+	EXPECT_EQ(NULL, find_desc(map_image(_metadata, BUFFER), PERF_DESC_EVENT, 1));
+
+	/* Both stop, and both go on. */
+	fd = open_stream(_metadata, BUFFER, O_NONBLOCK);
+	ASSERT_EQ(0, ioctl(open_path(_metadata, BUFFER, O_RDWR), PERF_BUFFER_IOC_STOP));
+	emit(0, 1);
+	ASSERT_EQ(0, ioctl(open_path(_metadata, BUFFER, O_RDWR), PERF_BUFFER_IOC_START));
+	emit(1, 2);
+	EXPECT_EQ(args.id, next_sample(_metadata, fd, 1).id);
+	EXPECT_EQ(args.id, next_sample(_metadata, fd, 1).id);
+	expect_drained(_metadata, fd, false);
+}
+
+TEST_F(detached, waits_for_a_cpu_that_is_offline)
+{
+	struct perf_event_attr attr = numbered_attr(0);
+	char online[64];
+	int event;
+
+	if (other_cpu == test_cpu)
+		SKIP(return, "needs two CPUs");
+
+	snprintf(online, sizeof(online), "/sys/devices/system/cpu/cpu%d/online", test_cpu);
+	ASSERT_EQ(0, pin(other_cpu));
+	set_knob(_metadata, &self->scratch, online, 0);
+
+	EXPECT_ERRNO(ENODEV, syscall(SYS_perf_event_open, &attr, -1, test_cpu, -1, 0));
+	event = syscall(SYS_perf_event_open, &attr, -1, test_cpu, -1, PERF_FLAG_CPU_OFFLINE);
+	ASSERT_ERRNO(0, event);
+	EXPECT_ERRNO(ENODEV, syscall(SYS_perf_event_open, &attr, -1, test_cpu, event,
+				     PERF_FLAG_CPU_OFFLINE));
+	ASSERT_ERRNO(0, detach(event, BUFFER, PAGE, 0));
+	EXPECT_EQ(PERF_BUFFER_STATE_OFFLINE, control(map_image(_metadata, BUFFER))->state);
+
+	/* One that never gets a buffer, or never sees its CPU, just goes. */
+	close(syscall(SYS_perf_event_open, &attr, -1, test_cpu, -1, PERF_FLAG_CPU_OFFLINE));
+
+	set_knob(_metadata, &self->scratch, online, 1);
+	ASSERT_EQ(0, pin(test_cpu));
+	emit(0, 3);
+	expect_image(_metadata, map_image(_metadata, BUFFER), 0, 3);
+}
+
 TEST_HARNESS_MAIN

@@ -8,7 +8,7 @@
 #include "buffer.h"
 
 #define MAX_BUFFERS	"/proc/sys/kernel/perf_event_max_buffers"
-#define EXTRA_PAGES	3	/* the control page, the descriptor and the event */
+#define EXTRA_PAGES	2	/* the control page and the descriptor */
 #define CYCLES		1000
 #define MIB		(1024L * 1024)
 
@@ -73,7 +73,7 @@ TEST_F(limits, memlock_stays_charged_after_exit)
 	EXPECT_EQ(0, detach_as(_metadata, USER, limit, "log/c", 8));
 }
 
-TEST_F(limits, memlock_covers_aux_and_joined_events)
+TEST_F(limits, memlock_covers_aux_but_no_event)
 {
 	long type = load_test_module();
 	int event;
@@ -81,15 +81,80 @@ TEST_F(limits, memlock_covers_aux_and_joined_events)
 	if (type < 0)
 		SKIP(return, "needs CONFIG_TEST_PERF_BUFFER");
 
-	become_limited(_metadata, USER, 1 + 8 + EXTRA_PAGES + 1);
+	become_limited(_metadata, USER, 1 + 8 + EXTRA_PAGES);
 	event = open_event(_metadata, replay_attr(type), 0, -1);
 	EXPECT_ERRNO(EPERM, detach_aux(event, BUFFER, PAGE, 16 * PAGE));
 	EXPECT_ERRNO(0, detach_aux(event, BUFFER, PAGE, 8 * PAGE));
 
 	event = open_event(_metadata, dummy_attr(), 0, -1);
 	EXPECT_ERRNO(0, detach(event, BUFFER, 0, PERF_DETACH_JOIN));
-	event = open_event(_metadata, dummy_attr(), 0, -1);
-	EXPECT_ERRNO(EPERM, detach(event, BUFFER, 0, PERF_DETACH_JOIN));
+}
+
+TEST_F(limits, events_count_as_open_files)
+{
+	struct rlimit limit = { 20, 20 };
+	int event, nr = 1, err;
+
+	ASSERT_EQ(0, setrlimit(RLIMIT_NOFILE, &limit));
+	become(_metadata, USER, USER);
+
+	for (int round = 0; round < 2; round++) {
+		record(_metadata, 0, -1, PAGE, 0);
+		for (nr = 1, err = 0; !err && nr < 100; nr += !err) {
+			event = open_event(_metadata, dummy_attr(), 0, -1);
+			err = errno_of(detach(event, BUFFER, 0, PERF_DETACH_JOIN));
+			close(event);
+		}
+		EXPECT_EQ(EMFILE, err);
+		EXPECT_EQ(20, nr);
+		ASSERT_EQ(0, unlink(BUFFER));
+	}
+}
+
+TEST_F(limits, directories_count_as_buffers)
+{
+	int held;
+
+	set_knob(_metadata, &self->scratch, MAX_BUFFERS, 2);
+	become(_metadata, USER, USER);
+
+	ASSERT_ERRNO(0, mkdir("log/a", 0700));
+	ASSERT_ERRNO(0, mkdir("log/a/b", 0700));
+	EXPECT_ERRNO(EDQUOT, mkdir("log/c", 0700));
+	EXPECT_ERRNO(EDQUOT, detach(open_event(_metadata, dummy_attr(), 0, -1), BUFFER, PAGE, 0));
+	EXPECT_ERRNO(EPERM, mkfifo("log/fifo", 0600));
+
+	held = open_path(_metadata, "log/a/b", O_PATH);
+	ASSERT_EQ(0, rmdir("log/a/b"));
+	EXPECT_ERRNO(0, mkdir("log/c", 0700));
+	close(held);
+
+	become(_metadata, 0, 0);
+	EXPECT_ERRNO(0, mkdir("log/of_root", 0700));
+}
+
+/* Anyone who can reach a file can hold it in that way. */
+TEST_F(limits, o_path_keeps_no_buffer)
+{
+	long pages = held_pages();
+	int held, reader;
+	char again[32];
+
+	record(_metadata, 0, -1, PAGE, 0);
+	held = open_path(_metadata, BUFFER, O_PATH);
+	reader = open_path(_metadata, BUFFER, O_RDONLY);
+	ASSERT_EQ(0, unlink(BUFFER));
+	EXPECT_LT(pages, held_pages());
+	EXPECT_LT(0, size_of(reader));
+
+	close(reader);
+	EXPECT_EQ(pages, held_pages());
+	EXPECT_EQ(0, size_of(held));
+
+	snprintf(again, sizeof(again), "/proc/self/fd/%d", held);
+	EXPECT_ERRNO(ENOENT, open(again, O_RDONLY));
+	EXPECT_ERRNO(ENOENT, detach(open_event(_metadata, dummy_attr(), 0, -1), again, 0,
+				    PERF_DETACH_JOIN));
 }
 
 TEST_F(limits, copies_for_read_are_limited)

@@ -9,9 +9,9 @@
  * The buffers are never freed, so the writer needs no protection for them.
  */
 #include <linux/cpuhotplug.h>
-#include <linux/crc32.h>
 #include <linux/moduleparam.h>
 #include <linux/perf_buffer_mce.h>
+#include <linux/perf_crash.h>
 #include <linux/perf_event.h>
 #include <linux/sched/clock.h>
 #include <linux/seq_buf.h>
@@ -20,23 +20,25 @@
 #include <linux/timekeeping.h>
 
 #include "internal.h"
+#include "perfbuf_crc.h"
 
 #undef pr_fmt
 #define pr_fmt(fmt) "perfbuf: " fmt
 
 enum mce_ring {
-	RING_CORRECTED,
 	RING_CRITICAL,	/* apart, so that no storm evicts them */
 	RING_IP,	/* apart, for privileged readers */
+	RING_CORRECTED,
 	NR_RINGS,
 };
 
-static const char *const ring_suffix[NR_RINGS] = { "", ".critical", ".ip" };
+static const char *const ring_suffix[NR_RINGS] = { ".critical", ".ip", "" };
 
 struct mce_perfbuf {
 	struct perf_buffer	*rb[NR_RINGS];
 	u64			id[NR_RINGS];
 	local64_t		seq;
+	bool			described[NR_RINGS];
 	bool			ready;
 	bool			booted;		/* the CPU has been online */
 	bool			published;
@@ -94,7 +96,7 @@ static void write_record(struct mce_perfbuf *log, enum mce_ring ring,
 		.type		= ring == RING_IP ? PERF_MCE_TYPE_IP : PERF_MCE_TYPE_RECORD,
 		.seq		= seq,
 	};
-	head->crc = ~crc32_le(~0, (void *)head, size);
+	head->crc = record_crc(head, size);
 
 	/* A refusal is counted in the buffer. */
 	perf_buffer_write(log->rb[ring], &head->header);
@@ -281,55 +283,121 @@ static int describe_ring(struct mce_perfbuf *log, enum mce_ring ring)
 	return perf_buffer_describe(log->rb[ring], &source, &log->id[ring]);
 }
 
-static struct perf_buffer *alloc_ring(unsigned long size, unsigned int cpu)
+static unsigned long pages_for(unsigned long size, unsigned int nr_cpus)
 {
-	struct perf_buffer *rb = perf_buffer_alloc(size >> PAGE_SHIFT, 0, cpu, PERF_BUFFER_SURVIVE);
-
-	if (rb == ERR_PTR(-ENOSPC))
-		pr_warn_once("perfbuf.mem= is full: the mce log of CPU %u will not survive\n", cpu);
-
-	return IS_ERR(rb) ? perf_buffer_alloc(size >> PAGE_SHIFT, 0, cpu, 0) : rb;
+	return nr_cpus * (PERF_MEM_BUFFER_PAGES + (size >> PAGE_SHIFT));
 }
 
-/* A failure does not keep the CPU from starting. */
-static int alloc_log(unsigned int cpu)
+static unsigned long pages_for_possible(unsigned long size)
+{
+	return pages_for(size, num_possible_cpus());
+}
+
+static unsigned long pages_for_present(unsigned long size)
+{
+	return pages_for(size, num_present_cpus());
+}
+
+/* A CPU that is plugged in later is sure of a place for its gravest errors only. */
+static struct perf_mem_request requests[NR_RINGS] = {
+	[RING_CRITICAL]	 = { "uncorrected machine checks", PERF_MEM_CRITICAL,
+			     .min_size = MIN_CRITICAL, .nr_pages = pages_for_possible },
+	[RING_IP]	 = { "the addresses of machine checks", PERF_MEM_ADDRESSES,
+			     .min_size = PAGE_SIZE, .nr_pages = pages_for_present },
+	[RING_CORRECTED] = { "corrected machine checks", PERF_MEM_CORRECTED,
+			     .min_size = PAGE_SIZE, .nr_pages = pages_for_present },
+};
+
+static unsigned long surviving_size[NR_RINGS] __ro_after_init;
+
+static void alloc_surviving(unsigned int cpu, enum mce_ring ring)
+{
+	struct perf_buffer *rb;
+
+	if (!surviving_size[ring])
+		return;
+
+	rb = perf_buffer_alloc(surviving_size[ring] >> PAGE_SHIFT, 0, cpu, PERF_BUFFER_SURVIVE);
+	if (!IS_ERR(rb))
+		per_cpu(mce_perfbuf, cpu).rb[ring] = rb;
+}
+
+/* For all CPUs at once, so that nothing else takes the room of the last. */
+static void place_rings(void)
+{
+	unsigned int cpu, ring;
+
+	requests[RING_CRITICAL].size = max(log_size / 16, MIN_CRITICAL);
+	requests[RING_IP].size = requests[RING_CRITICAL].size / 2;
+	requests[RING_CORRECTED].size = log_size;
+	for (ring = 0; ring < NR_RINGS; ring++)
+		perf_mem_request(&requests[ring]);
+
+	for (ring = 0; ring < NR_RINGS; ring++) {
+		bool critical = ring == RING_CRITICAL;
+
+		/* If not all CPUs can keep their gravest errors, some still do. */
+		surviving_size[ring] = perf_mem_grant(&requests[ring]) ?: critical * PAGE_SIZE;
+		for_each_cpu(cpu, critical ? cpu_possible_mask : cpu_present_mask)
+			alloc_surviving(cpu, ring);
+	}
+}
+
+static int prepare_ring(unsigned int cpu, enum mce_ring ring)
 {
 	struct mce_perfbuf *log = per_cpu_ptr(&mce_perfbuf, cpu);
-	unsigned long critical = max(log_size / 16, MIN_CRITICAL);
-	const unsigned long sizes[NR_RINGS] = { log_size, critical, critical / 2 };
+	struct perf_buffer *rb;
+	int err;
+
+	if (log->described[ring])
+		return 0;
+
+	if (!log->rb[ring])
+		alloc_surviving(cpu, ring);
+
+	if (!log->rb[ring]) {
+		rb = perf_buffer_alloc(requests[ring].size >> PAGE_SHIFT, 0, cpu,
+				       PERF_BUFFER_LEFT_OUT);
+		if (IS_ERR(rb))
+			return PTR_ERR(rb);
+		log->rb[ring] = rb;
+	}
+
+	err = describe_ring(log, ring);
+	log->described[ring] = !err;
+	return err;
+}
+
+/* A failure does not keep the CPU from starting, and its next start tries again. */
+static int alloc_log(unsigned int cpu)
+{
 	int ring, err = 0;
 
-	if (log->ready)
-		return 0;
+	for (ring = 0; ring < NR_RINGS && !err; ring++)
+		err = prepare_ring(cpu, ring);
 
-	/* The small ones first, in case surviving RAM is short. */
-	for (ring = NR_RINGS - 1; ring >= 0 && !err; ring--) {
-		log->rb[ring] = alloc_ring(sizes[ring], cpu);
-		err = PTR_ERR_OR_ZERO(log->rb[ring]) ?: describe_ring(log, ring);
-	}
-
-	if (err) {
+	if (err)
 		pr_err("no machine-check log for CPU %u: error %d\n", cpu, err);
-		while (++ring < NR_RINGS)
-			perf_buffer_put(log->rb[ring]);
-		return 0;
-	}
-
-	smp_store_release(&log->ready, true); /* after the buffers */
+	else
+		smp_store_release(&per_cpu(mce_perfbuf, cpu).ready, true); /* after the buffers */
 	return 0;
 }
 
 /* Before the boot CPU looks at its banks. */
 void mce_perfbuf_init(void)
 {
-	if (log_size && system_state == SYSTEM_BOOTING)
-		alloc_log(smp_processor_id());
+	if (!log_size || system_state != SYSTEM_BOOTING)
+		return;
+
+	record_crc_init();
+	place_rings();
+	alloc_log(smp_processor_id());
 }
 
 static void publish_logs(struct work_struct *work)
 {
 	struct mce_perfbuf *log;
-	int cpu, ring, err;
+	int cpu, i, err;
 	char name[32];
 
 	for_each_possible_cpu(cpu) {
@@ -340,7 +408,9 @@ static void publish_logs(struct work_struct *work)
 		log->published = true;
 
 		/* The addresses first, so that a follower finds them with the errors. */
-		for (ring = NR_RINGS - 1; ring >= 0; ring--) {
+		for (i = 0; i < NR_RINGS; i++) {
+			enum mce_ring ring = (RING_IP + i) % NR_RINGS;
+
 			snprintf(name, sizeof(name), "cpu%d%s", cpu, ring_suffix[ring]);
 			err = perf_buffer_publish(log->rb[ring], "mce", name, 0600);
 			if (err)
@@ -366,7 +436,7 @@ static int __init mce_perfbuf_early_init(void)
 {
 	int ret;
 
-	if (!log_size || !mca_cfg.initialized)
+	if (!requests[RING_CRITICAL].size)
 		return 0;
 
 	ret = cpuhp_setup_state(CPUHP_BP_PREPARE_DYN, "x86/mce/perfbuf:prepare", alloc_log, NULL);
