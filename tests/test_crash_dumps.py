@@ -94,8 +94,15 @@ def test_a_dump_of_the_unpatched_kernel():
         assert_has_no_perfbuf(machine.share / "vmcore")
 
 
-def test_qemu_flattens_a_compressed_dump(machine):
-    assert "makedumpfile -R" in crash.perfbuf("list", machine.dump("-z"), status=1).stderr
+def test_the_compressed_dump_of_qemu_as_it_is_and_converted(machine):
+    plain, flat = machine.dump(), machine.dump("-z")
+    crash.run("sh", "-c", 'makedumpfile -R "$1.converted" <"$1"', "sh", flat)
+    shown = crash.objects("show", plain, "--last", "3")
+    assert registers([item for item in shown if item["type"] == "mce"]) == [
+        expected(*each) for each in ERRORS]
+    for dump in flat, f"{flat}.converted":
+        assert crash.objects("show", dump, "--last", "3") == shown
+    plain.unlink()
 
 
 @pytest.mark.parametrize("content", ["empty", "noise", "vmlinux"])

@@ -2,12 +2,15 @@
 """make install of the tool, and what an operator or a programmer then has."""
 
 import os
+import re
 import subprocess
 import textwrap
 
 import pytest
 
 import image
+from dumpfile import Dump
+from fuzz import seeds
 from rig.common import CHECKOUT
 
 
@@ -45,6 +48,23 @@ def test_the_example_of_the_manual_page_builds_with_pkg_config(root, tmp_path):
         tmp_path / "example", *flags.split())
     image.mce_image().write(image.mce(0)).save(tmp_path / "cpu0")
     assert run(tmp_path / "example", tmp_path / "cpu0") == f"{image.CORRECTED:#x}\n"
+
+
+@pytest.mark.parametrize("header, call", [
+    ("perfbuf.h", "perfbuf_log_open(argv[1])"), ("perfbuf_dump.h", "perfbuf_dump_open(argv[1])"),
+    ("perfbuf_process.h", "perfbuf_process_open(argv[1], 0)")])
+def test_a_program_links_with_the_libraries_that_its_header_names(root, tmp_path, header, call):
+    prefix, program, path = root / "opt/pb", tmp_path / "program", tmp_path / "input"
+    libraries = re.search(r"Link with (.*?)\.", (prefix / "include" / header).read_text())[1]
+    (tmp_path / "program.c").write_text(
+        f"#include <{header}>\nint main(int argc, char **argv) {{ return !{call}; }}\n")
+    run("gcc", *image.SANITIZE, f"-I{prefix}/include", f"-I{prefix}/include/perfbuf",
+        f"-L{prefix}/lib", tmp_path / "program.c", "-o", program, *libraries.split())
+    buffer = image.errors(1)
+    path.write_bytes({"perfbuf.h": buffer.bytes(),
+                      "perfbuf_dump.h": seeds.flatten(seeds.as_kdump(Dump().add("a", buffer))),
+                      "perfbuf_process.h": seeds.note("PERF", 1, buffer.bytes())}[header])
+    run(program, path)
 
 
 def test_the_library_keeps_to_its_prefix(root):

@@ -123,7 +123,7 @@ def test_what_is_not_a_dump_of_ours_is_told_apart(dump, tmp_path):
         path.write_bytes(content)
         assert "not a memory dump" in message(path)
     path.write_bytes(b"makedumpfile".ljust(PAGE, b"\0"))
-    assert f"makedumpfile -R {path}.dump < {path}" in message(path)
+    assert "the flattened dump is truncated" in message(path)
     for size in 100, PAGE + 60, 3 * PAGE:
         path.write_bytes(dump.save(path).read_bytes()[:size])
         assert "truncated" in message(path)

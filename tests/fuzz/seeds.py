@@ -1,10 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0
 """The fuzzers' first inputs: the stored fixtures and the other tests' images, made small."""
 
+import itertools
 import random
 import re
 import struct
 import subprocess
+import zlib
 from pathlib import Path
 
 import corefile
@@ -16,6 +18,7 @@ from image import PAGE
 FIXTURES = Path(__file__).parent.parent / "fixtures"
 COPY, LIVE, DUMPED, DUMPED_WITH_HOLE = range(4)
 DESC_EVENT = 0x4003
+ZLIB = 1  # among the flags of a page in makedumpfile's format
 
 
 def pack(data):
@@ -166,19 +169,40 @@ def tables(directory):
         yield pack(dump.memory)
 
 
-def as_kdump(dump, flags=0):
-    """The dump in makedumpfile's format. The pages are not compressed, whatever flags says."""
+def as_kdump(dump, flags=0, qemu=False, part=None, time=0):
+    """The dump in makedumpfile's format. Of the compressions in flags, only zlib is real.
+
+    part is the (first, end) of the pages in one file of a split dump.
+    """
     info = "".join(f"{key}={value}\n" for key, value in dump.info.items()).encode()
     notes = note("VMCOREINFO", 0, info)
     memory = image.pad(bytes(dump.memory), PAGE)
     count = len(memory) // PAGE
-    header = struct.pack("<8sI65s65s65s65s65s65s22x5I", b"KDUMP   ", 6, b"Linux", b"host",
-                         b"6.12.0", b"#1", b"x86_64", b"", 0, PAGE, 1, 2, count)
-    sub = words(0, 0, 0, 0, PAGE + 128, len(info), PAGE + 104, len(notes), 0, 0, 0, 0, count)
+    first, end = part or (0, count)
+    names = [b""] * 4 if qemu else [b"Linux", b"host", b"6.12.0", b"#1"]
+    header = struct.pack("<8sI65s65s65s65s65s65s6xI12x5I", b"KDUMP   ", 6, *names, b"x86_64", b"",
+                         time, 0, PAGE, 1, 2, count)
+    sub = words(0, bool(part) << 32, first, end, PAGE + 128, len(info), PAGE + 104, len(notes),
+                0, 0, first, end, count)
     bitmap = ((1 << count) - 1).to_bytes(PAGE, "little")
-    pages = b"".join(struct.pack("<QII8x", (5 + n) * PAGE, PAGE, flags) for n in range(count))
-    return b"".join(image.pad(part, PAGE)
-                    for part in (header, sub + notes, bitmap, bitmap, pages, memory))
+    pages = [memory[n * PAGE:(n + 1) * PAGE] for n in range(first, end)]
+    pages = list(map(zlib.compress, pages)) if flags == ZLIB else pages
+    start = 4 * PAGE + len(image.pad(bytes(24 * len(pages)), PAGE))
+    places = itertools.accumulate(map(len, pages), initial=start)
+    table = b"".join(struct.pack("<QII8x", at, len(page), flags) for at, page in zip(places, pages))
+    return b"".join([*(image.pad(each, PAGE) for each in (header, sub + notes, bitmap, bitmap,
+                                                          table)), *pages])
+
+
+def flat_record(offset, data):
+    return struct.pack(">qq", offset, len(data)) + data
+
+
+def flatten(data, size=3000, order=list):
+    """As 'makedumpfile -F' writes it, in records of that size."""
+    records = [flat_record(at, data[at:at + size]) for at in range(0, len(data), size)]
+    return b"".join([struct.pack(">16sqq", b"makedumpfile", 1, 1).ljust(PAGE, b"\0"),
+                     *order(records), struct.pack(">qq", -1, -1)])
 
 
 def vmcores(directory):
@@ -186,6 +210,8 @@ def vmcores(directory):
         dump.poke(dumpfile.TOP + 2 * PAGE + 8, bytes(PAGE - 8))
         yield pack(dump.save(directory / "vmcore").read_bytes())
         yield pack(as_kdump(dump))
+        yield pack(flatten(as_kdump(dump), 8 * PAGE))
+        yield pack(flatten((directory / "vmcore").read_bytes(), 8 * PAGE))
 
 
 # By fuzzer: a function of a scratch directory that yields the inputs

@@ -22,8 +22,31 @@ struct perfbuf_dump {
 	char *problem;			/* why there may have been more; or NULL */
 };
 
-/* errno is ENOEXEC for a file that is no dump, and ENODATA if its kernel had no perfbuf. */
+/*
+ * The dump is ELF or in makedumpfile's format, and may be flattened. errno is ENOEXEC
+ * for a file that is no dump, and ENODATA if its kernel had no perfbuf.
+ */
 struct perfbuf_dump *perfbuf_dump_open(const char *path);
+
+struct perfbuf_dump_file {
+	const char *path;		/* for messages */
+	int fd;				/* of a regular file; it stays the caller's */
+};
+
+/* The same for a file that is open, or for the parts of a split dump in any order. */
+struct perfbuf_dump *perfbuf_dump_open_files(const struct perfbuf_dump_file *files, size_t nr);
+
+/* One file of "makedumpfile --split", with the pages from @first up to @end. */
+struct perfbuf_dump_part {
+	__u32 id;			/* the same in all parts of a dump */
+	__u64 first, end, total;
+};
+
+#define PERFBUF_DUMP_PART_HEAD	(512 << 10)
+
+/* Whether the file is one. Its first PERFBUF_DUMP_PART_HEAD bytes are enough to tell. */
+bool perfbuf_dump_part(int fd, struct perfbuf_dump_part *part);
+
 void perfbuf_dump_close(struct perfbuf_dump *dump);
 /* From a virtual address of the kernel. */
 int perfbuf_dump_read(struct perfbuf_dump *dump, void *to, __u64 address, size_t size);

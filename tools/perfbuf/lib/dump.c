@@ -3,6 +3,7 @@
 #include <byteswap.h>
 #include <limits.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #include "dump.h"
 
@@ -125,9 +126,8 @@ static int find_logs(struct dump *dump)
 
 	if (perfbuf__walk(dump, dump->table.buffers, &budget, add_buffer, &unnamed)) {
 		perfbuf__fail_in("the list of buffers");
-		public->problem = strdup(perfbuf_error());
-		if (!public->problem)
-			return perfbuf__fail_errno();
+		if (perfbuf__dump_problem(dump))
+			return -ENOMEM;
 	}
 	if (public->nr_logs)
 		qsort(public->logs, public->nr_logs, sizeof(*public->logs), compare_logs);
@@ -141,24 +141,41 @@ static int find_logs(struct dump *dump)
 	return 0;
 }
 
-struct perfbuf_dump *perfbuf_dump_open(const char *path)
+struct perfbuf_dump *perfbuf_dump_open_files(const struct perfbuf_dump_file *files, size_t nr)
 {
 	struct dump *dump = perfbuf__zalloc(sizeof(*dump));
 	int err;
 
 	if (!dump)
 		return NULL;
-	dump->fd = -1;
-	dump->public.path = strdup(path);
+	dump->public.path = nr ? strdup(files[0].path) : NULL;
 	if (dump->public.path)
-		err = perfbuf__dump_attach(dump) ?: read_table(dump) ?: find_logs(dump);
+		err = perfbuf__dump_attach(dump, files, nr) ?: read_table(dump) ?: find_logs(dump);
 	else
-		err = perfbuf__fail_errno();
+		err = nr ? perfbuf__fail_errno() : perfbuf__fail(EINVAL, "no file was given");
 	if (!err)
 		return &dump->public;
+
+	/* What was known to be lacking is the likely cause. */
+	if (dump->public.problem)
+		perfbuf__fail_in(dump->public.problem);
 	perfbuf_dump_close(&dump->public);
 	errno = -err;
 	return NULL;
+}
+
+struct perfbuf_dump *perfbuf_dump_open(const char *path)
+{
+	struct perfbuf_dump_file file = { path, open(path, OPEN_FLAGS) };
+	struct perfbuf_dump *dump;
+
+	if (file.fd < 0) {
+		perfbuf__fail_errno();
+		return NULL;
+	}
+	dump = perfbuf_dump_open_files(&file, 1);
+	close(file.fd);
+	return dump;
 }
 
 void perfbuf_dump_close(struct perfbuf_dump *dump)

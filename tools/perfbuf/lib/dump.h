@@ -8,20 +8,45 @@
 
 #include "internal.h"
 
+/* What the headers of one file say */
+struct dump_header {
+	bool elf;
+	struct segment {
+		__u64 address, size;
+		__u64 offset, held;	/* in the file; the rest was left out */
+	} *segments;			/* those that hold memory, if it is ELF */
+	size_t nr_segments;
+
+	/* The rest is of makedumpfile's format. */
+	char machine[65];
+	__u64 block_size;
+	__u64 bitmap, descriptors;	/* offsets; the bitmap of dumped pages ends at the second */
+	bool split;
+	struct perfbuf_dump_part part;
+};
+
+struct dump_file {
+	int fd;
+	__u64 size;			/* 0 if it is flattened, or in /proc */
+	struct dump_header header;
+	char *tail;			/* the end of a file that may stop in mid-page */
+	size_t tail_size;
+};
+
 struct dump {
 	struct perfbuf_dump public;
 	struct perf_buffer_table table;
 	kdump_ctx_t *kdump;
-	int fd;
+	struct dump_file *files;
+	size_t nr_files;
+	struct proxy *proxy;		/* if the dump is flattened */
+	bool whole;			/* no part or record is known to be missing */
 
 	__u64 room;			/* the machine's memory, less the buffers found */
 	size_t page_size;
 	char *page;			/* the one read last */
 	__u64 page_address;
 	bool page_valid;
-
-	char *tail;			/* the end of a file that may stop in mid-page */
-	size_t tail_size;
 };
 
 static inline struct dump *to_dump(struct perfbuf_dump *dump)
@@ -34,12 +59,33 @@ static inline bool is_page_size(__u64 size)
 	return size >= 4096 && size <= 256 << 10 && !(size & (size - 1));
 }
 
+/* dump_flat.c. Offsets and sizes are those of the dump that the records spell. */
+struct flat;
+bool perfbuf__is_flat(int fd);
+struct flat *perfbuf__flat_open(int fd, __u64 size, bool *whole);
+void perfbuf__flat_close(struct flat *flat);
+__u64 perfbuf__flat_size(const struct flat *flat);
+int perfbuf__flat_read(const struct flat *flat, void *to, __u64 offset, size_t size);
+
+/* dump_proxy.c */
+struct proxy *perfbuf__proxy_new(struct dump *dump, int fd, __u64 size, bool *whole);
+void perfbuf__proxy_free(struct proxy *proxy);
+int perfbuf__proxy_fd(const struct proxy *proxy);
+__u64 perfbuf__proxy_size(const struct proxy *proxy);
+int perfbuf__proxy_error(const struct proxy *proxy);
+int perfbuf__proxy_copy(struct proxy *proxy, __u64 offset, __u64 size);
+int perfbuf__proxy_prepare(struct proxy *proxy, const struct dump_header *header);
+kdump_status perfbuf__proxy_read(struct proxy *proxy, __u64 address, void *page);
+
 /* dump_header.c */
-int perfbuf__dump_check(int fd, __u64 size, const char *path);
+int perfbuf__dump_check(int fd, __u64 size, struct proxy *proxy, struct dump_header *header);
+
+/* dump_files.c */
+int perfbuf__dump_attach(struct dump *dump, const struct perfbuf_dump_file *files, size_t nr);
+void perfbuf__dump_detach(struct dump *dump);
+int perfbuf__dump_problem(struct dump *dump);
 
 /* dump_memory.c */
-int perfbuf__dump_attach(struct dump *dump);
-void perfbuf__dump_detach(struct dump *dump);
 int perfbuf__dump_symbol(struct dump *dump, const char *name, __u64 *address);
 int perfbuf__peek(struct dump *dump, void *to, __u64 address, size_t size);
 int perfbuf__peek_pointer(struct dump *dump, __u64 *pointer, __u64 address);

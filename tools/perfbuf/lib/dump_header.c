@@ -6,10 +6,10 @@
 #include <elf.h>
 #include <endian.h>
 #include <unistd.h>
+#include <zlib.h>
 
 #include "dump.h"
 
-#define FLAT_SIGNATURE	"makedumpfile"
 #define KDUMP_SIGNATURE	"KDUMP   "
 #define INFO_NAME	"VMCOREINFO"
 
@@ -21,6 +21,7 @@
 struct file {
 	int fd;
 	__u64 size;
+	struct proxy *proxy;		/* if @fd is one's, and has only what is asked for */
 	bool wide;			/* ELFCLASS64 */
 };
 
@@ -34,9 +35,16 @@ static bool holds(const struct file *file, __u64 offset, __u64 size)
 	return offset <= file->size && size <= file->size - offset;
 }
 
+/* Whether libkdumpfile will find these bytes in the file. */
+static bool provide(const struct file *file, __u64 offset, __u64 size)
+{
+	return holds(file, offset, size) &&
+	       (!file->proxy || !perfbuf__proxy_copy(file->proxy, offset, size));
+}
+
 static bool fetch(const struct file *file, void *to, __u64 offset, size_t size)
 {
-	return holds(file, offset, size) && !perfbuf__pread(file->fd, to, offset, size);
+	return provide(file, offset, size) && !perfbuf__pread(file->fd, to, offset, size);
 }
 
 /* libkdumpfile makes a path of each key, with dots between its parts, and a cache of pages. */
@@ -79,7 +87,7 @@ static int check_notes(const struct file *file, __u64 offset, __u64 size)
 	} note;
 	int err = 0;
 
-	if (size > NOTES_MAX || !holds(file, offset, size))
+	if (size > NOTES_MAX || !provide(file, offset, size))
 		return bad("notes");
 	for (__u64 end = offset + size; !err && offset + sizeof(note) <= end;) {
 		if (!fetch(file, &note, offset, sizeof(note)))
@@ -134,7 +142,8 @@ static bool fetch_segment(const struct file *file, const Elf64_Ehdr *header, __u
 	memcpy(&narrow, segment, sizeof(narrow));
 	if (!file->wide)
 		*segment = (Elf64_Phdr){ narrow.p_type, .p_offset = narrow.p_offset,
-					 .p_filesz = narrow.p_filesz };
+					 .p_paddr = narrow.p_paddr, .p_filesz = narrow.p_filesz,
+					 .p_memsz = narrow.p_memsz };
 	return true;
 }
 
@@ -160,7 +169,17 @@ static bool check_sections(const struct file *file, const Elf64_Ehdr *header, __
 		section.sh_size <= NOTES_MAX);
 }
 
-static int check_elf(const struct file *file)
+static int add_segment(struct dump_header *found, const Elf64_Phdr *segment)
+{
+	if (grow(found->segments, found->nr_segments))
+		return -ENOMEM;
+	found->segments[found->nr_segments++] = (struct segment) {
+		segment->p_paddr, segment->p_memsz, segment->p_offset, segment->p_filesz
+	};
+	return 0;
+}
+
+static int check_elf(const struct file *file, struct dump_header *found)
 {
 	__u64 nr, notes = 0;
 	Elf64_Phdr segment;
@@ -175,6 +194,8 @@ static int check_elf(const struct file *file)
 	for (__u64 i = 0; i < nr; i++) {
 		if (!fetch_segment(file, &header, i, &segment))
 			return bad("headers");
+		if (segment.p_type == PT_LOAD && add_segment(found, &segment))
+			return -ENOMEM;
 		if (segment.p_type != PT_NOTE)
 			continue;
 		if (segment.p_filesz > NOTES_MAX - notes)
@@ -186,76 +207,118 @@ static int check_elf(const struct file *file)
 	return 0;
 }
 
-/* makedumpfile's format: a block of header, a sub-header, bitmaps, and then the pages. */
+/*
+ * makedumpfile's format: a block of header, a sub-header, a bitmap of the pages that
+ * exist and one of those that were dumped, a descriptor for each of these, and the pages.
+ */
 struct kdump_sizes {
-	__u32 block_size, sub_header_blocks, bitmap_blocks;
+	__u32 block_size, sub_header_blocks, bitmap_blocks, nr_pages;
 };
 
-/* Where they are in the header, which depends on the size of the kernel's long */
-enum { SIZES_32 = 416, SIZES_64 = 428 };
+/* Offsets in the header. Some depend on the size of the kernel's long. */
+enum { VERSION = 8, MACHINE = 272, STATUS_32 = 412, SIZES_32 = 416, SIZES_64 = 428 };
+
+struct kdump_sub_header_32 {
+	__u32 phys_base, level, split, first, end;
+};
 
 struct kdump_sub_header_64 {
-	__u64 other[4];
+	__u64 phys_base;
+	__u32 level, split;
+	__u64 first, end;
 	struct {
 		__u64 offset, size;
 	} info, notes, erased;
+	__u64 first_again, end_again, nr_pages;		/* from version 6 */
 };
 
-static int check_kdump(const struct file *file)
+/* The sub-header of a 32-bit kernel comes as the wider one, with only its first fields. */
+static bool fetch_kdump(const struct file *file, struct dump_header *found,
+			struct kdump_sub_header_64 *sub)
 {
-	struct kdump_sub_header_64 sub;
+	struct kdump_sub_header_32 narrow;
 	struct kdump_sizes sizes;
+	__u8 start[STATUS_32];
+	__u64 bitmaps;
+	__u32 version;
 	bool wide;
 
-	if (!fetch(file, &sizes, SIZES_32, sizeof(sizes)))
-		return bad("headers");
+	if (!fetch(file, start, 0, sizeof(start)) || !fetch(file, &sizes, SIZES_32, sizeof(sizes)))
+		return false;
 	wide = !is_page_size(sizes.block_size);
 	if ((wide && !fetch(file, &sizes, SIZES_64, sizeof(sizes))) ||
-	    !is_page_size(sizes.block_size) ||
-	    !holds(file, 0, (1ULL + sizes.sub_header_blocks + sizes.bitmap_blocks) *
-			    sizes.block_size))
-		return bad("headers");
+	    !is_page_size(sizes.block_size) || !fetch(file, sub, sizes.block_size, sizeof(*sub)))
+		return false;
+	memcpy(&narrow, sub, sizeof(narrow));
 	if (!wide)
-		return 0;
+		*sub = (struct kdump_sub_header_64){ narrow.phys_base, narrow.level, narrow.split,
+						     .first = narrow.first, .end = narrow.end };
+
+	memcpy(&version, start + VERSION, sizeof(version));
+	memcpy(found->machine, start + MACHINE, sizeof(found->machine) - 1);
+	found->split = sub->split;
+	found->part = (struct perfbuf_dump_part) {
+		.id = crc32(crc32(0, start, sizeof(start)), (void *)sub, sizeof(sub->phys_base)),
+		.first = sub->first,
+		.end = sub->end,
+		.total = wide && version >= 6 ? sub->nr_pages : sizes.nr_pages,
+	};
+
+	/* If it takes all their blocks to cover the pages, there is only one bitmap. */
+	bitmaps = (__u64)sizes.bitmap_blocks * sizes.block_size;
+	found->block_size = sizes.block_size;
+	found->bitmap = (1ULL + sizes.sub_header_blocks) * sizes.block_size;
+	found->descriptors = found->bitmap + bitmaps;
+	if (found->part.total <= bitmaps / 2 * 8)
+		found->bitmap += bitmaps / 2;
+	return true;
+}
+
+static int check_kdump(const struct file *file, struct dump_header *found)
+{
+	struct kdump_sub_header_64 sub;
 
 	/* The list of what was erased follows the pages, and can be lost. */
-	if (!fetch(file, &sub, sizes.block_size, sizeof(sub)) || sub.erased.size > NOTES_MAX)
+	if (!fetch_kdump(file, found, &sub) || !provide(file, 0, found->descriptors) ||
+	    sub.erased.size > NOTES_MAX || (found->split && sub.first > sub.end))
 		return bad("headers");
 	return check_info(file, sub.info.offset, sub.info.size) ?:
 	       check_notes(file, sub.notes.offset, sub.notes.size);
 }
 
-/* The command is for pasting into a shell. */
-static int refuse_flattened(const char *path)
+bool perfbuf_dump_part(int fd, struct perfbuf_dump_part *part)
 {
-	const char *quote = strpbrk(path, " \t\n!\"#$&()*;<>?[\\]`{|}~") ? "'" : "";
+	struct file file = { .fd = fd, .size = PERFBUF_DUMP_PART_HEAD };
+	char start[sizeof(KDUMP_SIGNATURE) - 1];
+	struct kdump_sub_header_64 sub;
+	struct dump_header found = {};
 
-	if (strchr(path, '\''))
-		path = "FILE";
-	return perfbuf__fail(ENOTSUP,
-			     "a flattened dump; convert it with: makedumpfile -R %s%s.dump%s < %s%s%s",
-			     quote, path, quote, quote, path, quote);
+	if (!fetch(&file, start, 0, sizeof(start)) ||
+	    memcmp(start, KDUMP_SIGNATURE, sizeof(start)) || !fetch_kdump(&file, &found, &sub))
+		return false;
+	*part = found.part;
+	return found.split;
 }
 
-int perfbuf__dump_check(int fd, __u64 size, const char *path)
+int perfbuf__dump_check(int fd, __u64 size, struct proxy *proxy, struct dump_header *header)
 {
-	struct file file = { .fd = fd, .size = size };
+	struct file file = { .fd = fd, .size = size, .proxy = proxy };
 	Elf64_Ehdr start = {};
-	bool elf, native;
+	bool native;
 
+	if (proxy && !provide(&file, 0, sizeof(start)))
+		return bad("headers");
 	if (pread(fd, &start, sizeof(start), 0) < 0)
 		return perfbuf__fail_errno();
-	if (!memcmp(&start, FLAT_SIGNATURE, strlen(FLAT_SIGNATURE)))
-		return refuse_flattened(path);
 	if (!memcmp(&start, KDUMP_SIGNATURE, strlen(KDUMP_SIGNATURE)))
-		return check_kdump(&file);
+		return check_kdump(&file, header);
 
-	elf = !memcmp(&start, ELFMAG, SELFMAG);
+	header->elf = !memcmp(&start, ELFMAG, SELFMAG);
 	native = start.e_ident[EI_DATA] == HOST_DATA;
-	if (elf && !native && start.e_type == ET_CORE << 8)
+	if (header->elf && !native && start.e_type == ET_CORE << 8)
 		return perfbuf__fail(ENOTSUP, "the dump has the other byte order");
-	if (!elf || start.e_type != ET_CORE)
-		return perfbuf__fail(ENOEXEC, "not a memory dump");
+	if (!header->elf || start.e_type != ET_CORE)
+		return proxy ? bad("headers") : perfbuf__fail(ENOEXEC, "not a memory dump");
 	file.wide = start.e_ident[EI_CLASS] == ELFCLASS64;
-	return native ? check_elf(&file) : bad("headers");
+	return native ? check_elf(&file, header) : bad("headers");
 }

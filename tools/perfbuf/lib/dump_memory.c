@@ -1,117 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The memory in a dump, through libkdumpfile: bytes, pointers, strings and lists. */
-#include <fcntl.h>
 #include <search.h>
 #include <signal.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
-#include <sys/vfs.h>
 #include <unistd.h>
 
-#include <linux/magic.h>
-
 #include "dump.h"
-
-static bool can_map(int fd)
-{
-	void *start = mmap(NULL, 1, PROT_READ, MAP_SHARED, fd, 0);
-
-	return start != MAP_FAILED && !munmap(start, 1);
-}
-
-/*
- * Beyond the end of a truncated file, libkdumpfile reads zeros unless it maps
- * the file. Even then it does so for the rest of the last page: see is_cut().
- * Zeros are welcome while it opens the file, as QEMU puts a string table last.
- */
-static int open_file(struct dump *dump, __u64 *size)
-{
-	struct statfs fs;
-	struct stat st;
-	bool proc;
-
-	dump->fd = open(dump->public.path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-	if (dump->fd < 0 || fstat(dump->fd, &st) || fstatfs(dump->fd, &fs))
-		return perfbuf__fail_errno();
-	if (!S_ISREG(st.st_mode) || !st.st_size)
-		return perfbuf__fail(ENOEXEC, "not a memory dump");
-	proc = fs.f_type == PROC_SUPER_MAGIC;
-	*size = proc ? 0 : st.st_size;
-	if (perfbuf__dump_check(dump->fd, st.st_size, dump->public.path))
-		return -errno;
-
-	dump->kdump = kdump_new();
-	if (!dump->kdump)
-		return perfbuf__fail(ENOMEM, "%s", strerror(ENOMEM));
-	if (kdump_set_number_attr(dump->kdump, KDUMP_ATTR_FILE_MMAP_POLICY, KDUMP_MMAP_NEVER) ||
-	    kdump_open_fd(dump->kdump, dump->fd))
-		return perfbuf__fail(EBADMSG, "the dump is truncated or damaged: %s",
-				     kdump_get_err(dump->kdump));
-	if (!proc && can_map(dump->fd))
-		kdump_set_number_attr(dump->kdump, KDUMP_ATTR_FILE_MMAP_POLICY, KDUMP_MMAP_ALWAYS);
-	return 0;
-}
-
-static int check_kernel(struct dump *dump)
-{
-	kdump_num_t page_size, pages = 0;
-	__u64 table;
-	char *raw;
-	bool cut;
-
-	if (kdump_set_string_attr(dump->kdump, KDUMP_ATTR_OSTYPE, "linux") ||
-	    kdump_vmcoreinfo_raw(dump->kdump, &raw))
-		return perfbuf__fail(EBADMSG, "no VMCOREINFO: %s, %s",
-				     "not a dump of a Linux kernel, or a truncated one",
-				     "or from a QEMU without -device vmcoreinfo");
-	cut = !*raw || raw[strlen(raw) - 1] != '\n';
-	free(raw);
-	if (cut)
-		return perfbuf__fail(EBADMSG, "the dump is truncated, within its VMCOREINFO");
-	if (perfbuf__dump_symbol(dump, "perf_buffer_table", &table))
-		return perfbuf__fail(ENODATA, "the dump is from a kernel without perfbuf");
-
-	/* makedumpfile may leave out a page for being zero. Ours fall in no other class. */
-	if (kdump_set_number_attr(dump->kdump, KDUMP_ATTR_ZERO_EXCLUDED, 1) ||
-	    kdump_get_number_attr(dump->kdump, KDUMP_ATTR_PAGE_SIZE, &page_size))
-		return perfbuf__fail(EBADMSG, "%s", kdump_get_err(dump->kdump));
-	if (!is_page_size(page_size))
-		return perfbuf__fail(EBADMSG, "the dump has a bad page size");
-	dump->page_size = page_size;
-
-	kdump_get_number_attr(dump->kdump, "max_pfn", &pages);
-	dump->room = pages && pages < ~0ULL / page_size ? pages * page_size : ~0ULL;
-	return 0;
-}
-
-int perfbuf__dump_attach(struct dump *dump)
-{
-	__u64 size = 0;
-	int err = open_file(dump, &size) ?: check_kernel(dump);
-
-	if (err)
-		return err;
-	dump->tail_size = MIN(size, dump->page_size - 1);
-	dump->tail = perfbuf__zalloc(dump->tail_size);
-	dump->page = perfbuf__zalloc(dump->page_size);
-	if (!dump->tail || !dump->page)
-		return -ENOMEM;
-	if (pread(dump->fd, dump->tail, dump->tail_size, size - dump->tail_size) < 0)
-		return perfbuf__fail_errno();
-	while (dump->tail_size && !dump->tail[dump->tail_size - 1])
-		dump->tail_size--;
-	return 0;
-}
-
-void perfbuf__dump_detach(struct dump *dump)
-{
-	if (dump->kdump)
-		kdump_free(dump->kdump);
-	if (dump->fd >= 0)
-		close(dump->fd);
-	free(dump->page);
-	free(dump->tail);
-}
 
 int perfbuf__dump_symbol(struct dump *dump, const char *name, __u64 *address)
 {
@@ -123,17 +17,21 @@ int perfbuf__dump_symbol(struct dump *dump, const char *name, __u64 *address)
 	return 0;
 }
 
-/* Whether the page is what the file ends with, filled up with zeros that it does not hold. */
+/* Whether the page is what a file ends with, filled up with zeros that it does not hold. */
 static bool is_cut(const struct dump *dump)
 {
 	size_t size = dump->page_size;
 
-	if (!dump->tail_size)
-		return false;
 	while (size && !dump->page[size - 1])
 		size--;
-	return size && size <= dump->tail_size &&
-	       !memcmp(dump->page, dump->tail + dump->tail_size - size, size);
+	for (size_t i = 0; size && i < dump->nr_files; i++) {
+		const struct dump_file *file = &dump->files[i];
+
+		if (size <= file->tail_size &&
+		    !memcmp(dump->page, file->tail + file->tail_size - size, size))
+			return true;
+	}
+	return false;
 }
 
 static __thread sig_atomic_t faulted;
@@ -169,7 +67,8 @@ static int load_page(struct dump *dump, __u64 address)
 	if (dump->page_valid && dump->page_address == address)
 		return 0;
 	dump->page_address = address;
-	status = read_page(dump, address);
+	status = dump->proxy ? perfbuf__proxy_read(dump->proxy, address, dump->page) :
+			       read_page(dump, address);
 	dump->page_valid = !status;
 	if (dump->page_valid)
 		return 0;

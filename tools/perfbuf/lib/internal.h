@@ -3,6 +3,7 @@
 #define PERFBUF_INTERNAL_H
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -10,10 +11,10 @@
 
 #include "util.h"
 
-#define PERFFS_MAGIC		0x70657266
 #define MCE_RECORD_MAX		4096
-#define RING_MAX		BIT_ULL(30)
-#define DESC_MAX		(16 << 20)
+
+/* A FIFO or a terminal must not block the open() that finds out what it is. */
+#define OPEN_FLAGS		(O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY)
 
 #define read_barrier()		__atomic_thread_fence(__ATOMIC_ACQUIRE)
 
@@ -62,6 +63,9 @@ int perfbuf__pt_find_seam(struct perfbuf_aux *aux);
 /* log.c */
 int perfbuf__log_add(struct perfbuf_log *log, struct perfbuf_source *source, const char *name);
 int perfbuf__log_problem(struct perfbuf_log *log, const char *name, int error);
+
+/* log_copies.c */
+bool perfbuf__is_copy(struct perfbuf_buffer *a, struct perfbuf_buffer *b, bool *b_is_newer);
 
 /* event.c */
 int perfbuf__add_event(struct perfbuf_buffer *buffer, const struct perf_event_header *record);

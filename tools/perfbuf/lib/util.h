@@ -17,6 +17,10 @@
 #define NSEC_PER_SEC		1000000000ULL
 #define HOST_DATA		(htole16(1) == 1 ? ELFDATA2LSB : ELFDATA2MSB)
 
+#define PERFFS_MAGIC		0x70657266
+#define RING_MAX		BIT_ULL(30)
+#define DESC_MAX		(16 << 20)
+
 #define container_of(ptr, type, member)	((type *)((char *)(ptr) - offsetof(type, member)))
 
 /* -1, 0 or 1, as qsort() wants it. */
