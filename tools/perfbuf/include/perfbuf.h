@@ -38,6 +38,8 @@ extern "C" {
 
 /* The cause of this thread's last failure. It may quote bytes of a file name. */
 const char *perfbuf_error(void);
+/* For callbacks: set that and errno, and return -@error. */
+int perfbuf_set_error(int error, const char *text);
 
 /* Make sure that perffs is at PERFBUF_MOUNT_POINT, mounting it if need be. */
 int perfbuf_mount(void);
@@ -50,7 +52,7 @@ int perfbuf_mount(void);
  * @close: Free the source.
  * @size: Of the image, when it was opened.
  * @control: If a writer may be at work, the control page in memory; else NULL.
- * @fd: The file in perffs, to poll() and ioctl(); else -1.
+ * @fd: The file in perffs, to poll() and ioctl(); else -1. See perfbuf_source_ration().
  * @dumped: The kernel was stopped wherever it was, to dump its memory.
  */
 struct perfbuf_source {
@@ -64,9 +66,26 @@ struct perfbuf_source {
 	bool dumped;
 };
 
+/* A file outside perffs is rationed from the start. */
 struct perfbuf_source *perfbuf_source_file(const char *path);
+/* For a file that will not change or shrink. The source maps it, and does not need @fd again. */
+struct perfbuf_source *perfbuf_source_mapped(int fd);
 /* @image is 8-byte aligned and outlives the source. @live: it is being written. */
 struct perfbuf_source *perfbuf_source_memory(const void *image, size_t size, bool live);
+
+/*
+ * For programs that open more buffers than they may have descriptors. If half of
+ * RLIMIT_NOFILE is in use, a source from perfbuf_source_file() closes its descriptor, and
+ * opens its path again whenever it needs one. Its @fd is then -1.
+ */
+void perfbuf_source_ration(struct perfbuf_source *source);
+
+/*
+ * Add a source in perffs, rationed or not, to @epoll until it is closed; once for each.
+ * The events have @data, and are edge-triggered: refresh after each. EPOLLHUP means
+ * that the buffer has ended.
+ */
+int perfbuf_source_watch(struct perfbuf_source *source, int epoll, void *data);
 
 /* A source of records. It stays where it is until its buffer is closed. */
 struct perfbuf_event {
@@ -116,6 +135,8 @@ struct perfbuf_buffer {
 	struct perf_desc_module *modules;	/* in the order of loading */
 	size_t nr_modules;
 	struct perf_desc_thread thread;
+
+	char *file;			/* its name in a log's directory, or NULL */
 };
 
 /* The buffer owns @source from here on, even if this fails. */
@@ -242,10 +263,19 @@ struct perfbuf_log {
 	struct perfbuf_problem *problems;
 	size_t nr_problems;
 	struct perfbuf_process *process;	/* that it is of, or NULL; see perfbuf_process.h */
+	char **copies;			/* files left out, as another has the same buffer */
+	size_t nr_copies;
+	struct perfbuf_buffer *(*open)(const char *path);	/* private */
 };
 
-/* A directory of buffers, or one buffer. A bad file does not cost the others. */
+/*
+ * A directory of buffers, or one buffer. A bad file does not cost the others.
+ * Of several copies of one buffer the newest is taken, under the shortest of their names.
+ */
 struct perfbuf_log *perfbuf_log_open(const char *path);
+/* The same, with @open in the place of perfbuf_buffer_open(). */
+struct perfbuf_log *perfbuf_log_open_with(const char *path,
+					  struct perfbuf_buffer *(*open)(const char *path));
 /* Append the buffers that have appeared since, and make the list of problems anew. */
 int perfbuf_log_rescan(struct perfbuf_log *log);
 void perfbuf_log_close(struct perfbuf_log *log);

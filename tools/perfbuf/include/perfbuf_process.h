@@ -70,6 +70,8 @@ struct perfbuf_process {
  * its buffers are copied here, one thread after another.
  */
 struct perfbuf_process *perfbuf_process_open(const char *path, __s32 tid);
+/* The same for a regular file that is open; @fd stays the caller's. With -1, @path is opened. */
+struct perfbuf_process *perfbuf_process_open_fd(int fd, const char *path, __s32 tid);
 void perfbuf_process_close(struct perfbuf_process *process);
 /* These give NULL if there is none. */
 const struct perfbuf_thread *perfbuf_process_thread(const struct perfbuf_process *process,

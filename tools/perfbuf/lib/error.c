@@ -26,6 +26,11 @@ int perfbuf__fail(int error, const char *format, ...)
 	return -error;
 }
 
+int perfbuf_set_error(int error, const char *text)
+{
+	return perfbuf__fail(error, "%s", text);
+}
+
 int perfbuf__fail_errno(void)
 {
 	return perfbuf__fail(errno, "%s", strerror(errno));

@@ -315,6 +315,7 @@ void perfbuf_buffer_close(struct perfbuf_buffer *buffer)
 	free(buffer->events);
 	free(buffer->modules);
 	free(buffer->name);
+	free(buffer->file);
 	free(buffer);
 }
 

@@ -15,6 +15,12 @@ static void forget_problems(struct perfbuf_log *log)
 	}
 }
 
+static void forget_copies(struct perfbuf_log *log)
+{
+	while (log->nr_copies)
+		free(log->copies[--log->nr_copies]);
+}
+
 int perfbuf__log_problem(struct perfbuf_log *log, const char *name, int error)
 {
 	struct perfbuf_problem *problem;
@@ -26,10 +32,9 @@ int perfbuf__log_problem(struct perfbuf_log *log, const char *name, int error)
 	return problem->name && problem->message ? 0 : perfbuf__fail_errno();
 }
 
-/* @source is NULL, with errno set, if it did not open. */
-int perfbuf__log_add(struct perfbuf_log *log, struct perfbuf_source *source, const char *name)
+/* @buffer is NULL, with errno set, if it did not open. */
+static int add_buffer(struct perfbuf_log *log, struct perfbuf_buffer *buffer)
 {
-	struct perfbuf_buffer *buffer = perfbuf_buffer_new(source, name);
 	int err;
 
 	if (!buffer)
@@ -46,9 +51,65 @@ int perfbuf__log_add(struct perfbuf_log *log, struct perfbuf_source *source, con
 	return 0;
 }
 
-static int add_buffer(struct perfbuf_log *log, const char *path)
+/* @source is NULL, with errno set, if it did not open. */
+int perfbuf__log_add(struct perfbuf_log *log, struct perfbuf_source *source, const char *name)
 {
-	return perfbuf__log_add(log, perfbuf_source_file(path), basename(path));
+	return add_buffer(log, perfbuf_buffer_new(source, name));
+}
+
+/* A cursor knows a buffer by its name, which a stray copy should not change. */
+static void keep_shorter_name(struct perfbuf_buffer *kept, struct perfbuf_buffer *other)
+{
+	char *name = other->name;
+
+	if (strlen(name) >= strlen(kept->name))
+		return;
+	other->name = kept->name;
+	kept->name = name;
+}
+
+/* If the last buffer is there twice, leave one out. The first @nr_known may be in use. */
+static int drop_copy(struct perfbuf_log *log, size_t nr_known)
+{
+	size_t last = log->nr_buffers - 1, i = 0;
+	struct perfbuf_buffer *spare = log->buffers[last];
+	bool newer;
+	int err;
+
+	while (i < last && !perfbuf__is_copy(log->buffers[i], spare, &newer))
+		i++;
+	if (i == last)
+		return 0;
+	if (i >= nr_known && newer) {
+		spare = log->buffers[i];
+		log->buffers[i] = log->buffers[last];
+	}
+	if (i >= nr_known)
+		keep_shorter_name(log->buffers[i], spare);
+	log->nr_buffers--;
+	err = grow(log->copies, log->nr_copies);
+	if (!err) {
+		log->copies[log->nr_copies++] = spare->file;
+		spare->file = NULL;
+	}
+	perfbuf_buffer_close(spare);
+	return err;
+}
+
+static int add_file(struct perfbuf_log *log, const char *path, const char *name, size_t nr_known)
+{
+	struct perfbuf_buffer *buffer = log->open(path);
+	int err;
+
+	if (buffer) {
+		buffer->file = strdup(name);
+		if (!buffer->file) {
+			perfbuf_buffer_close(buffer);
+			return perfbuf__fail(ENOMEM, "%s", strerror(ENOMEM));
+		}
+	}
+	err = add_buffer(log, buffer);
+	return err ? perfbuf__log_problem(log, name, -err) : drop_copy(log, nr_known);
 }
 
 static int add_entry(struct perfbuf_log *log, const char *name, size_t nr_known)
@@ -58,15 +119,15 @@ static int add_entry(struct perfbuf_log *log, const char *name, size_t nr_known)
 	int err = 0;
 
 	for (size_t i = 0; i < nr_known; i++)
-		if (!strcmp(log->buffers[i]->name, name))
+		if (!strcmp(log->buffers[i]->file, name))
 			return 0;
 
 	if (asprintf(&path, "%s/%s", log->path, name) < 0)
 		return perfbuf__fail_errno();
 	if (strcmp(name, ".") && strcmp(name, "..") && (stat(path, &st) || !S_ISDIR(st.st_mode)))
-		err = add_buffer(log, path);
+		err = add_file(log, path, name, nr_known);
 	free(path);
-	return err ? perfbuf__log_problem(log, name, -err) : 0;
+	return err;
 }
 
 /*
@@ -103,6 +164,7 @@ int perfbuf_log_rescan(struct perfbuf_log *log)
 		return perfbuf__fail_errno();
 
 	forget_problems(log);
+	forget_copies(log);
 	for (int i = 0; i < nr; i++) {
 		err = err ?: add_entry(log, entries[i]->d_name, nr_known);
 		free(entries[i]);
@@ -113,7 +175,8 @@ int perfbuf_log_rescan(struct perfbuf_log *log)
 	return err;
 }
 
-struct perfbuf_log *perfbuf_log_open(const char *path)
+struct perfbuf_log *perfbuf_log_open_with(const char *path,
+					  struct perfbuf_buffer *(*open)(const char *path))
 {
 	struct perfbuf_log *log = perfbuf__zalloc(sizeof(*log));
 	struct stat st;
@@ -122,18 +185,24 @@ struct perfbuf_log *perfbuf_log_open(const char *path)
 	if (!log)
 		return NULL;
 	log->path = strdup(path);
-	if (!log->path || stat(path, &st)) {
+	log->open = open;
+	if (!log->path) {
 		err = perfbuf__fail_errno();
 	} else {
-		log->directory = S_ISDIR(st.st_mode);
+		log->directory = !stat(path, &st) && S_ISDIR(st.st_mode);
 		log->live = perfbuf__in_perffs(path);
-		err = log->directory ? perfbuf_log_rescan(log) : add_buffer(log, path);
+		err = log->directory ? perfbuf_log_rescan(log) : add_buffer(log, open(path));
 	}
 	if (!err)
 		return log;
 	perfbuf_log_close(log);
 	errno = -err;
 	return NULL;
+}
+
+struct perfbuf_log *perfbuf_log_open(const char *path)
+{
+	return perfbuf_log_open_with(path, perfbuf_buffer_open);
 }
 
 void perfbuf_log_close(struct perfbuf_log *log)
@@ -143,7 +212,9 @@ void perfbuf_log_close(struct perfbuf_log *log)
 	for (size_t i = 0; i < log->nr_buffers; i++)
 		perfbuf_buffer_close(log->buffers[i]);
 	forget_problems(log);
+	forget_copies(log);
 	free(log->problems);
+	free(log->copies);
 	free(log->buffers);
 	free(log->path);
 	free(log);

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
 /* A process: its threads, maps and memory, wherever they were found. */
-#include <fcntl.h>
 #include <search.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -120,9 +119,25 @@ int perfbuf_process_read(const struct perfbuf_process *process, void *to, __u64 
 	return perfbuf__pread(to_process(process)->memory_fd, to, map->position + offset, size);
 }
 
-static int read_any(struct process *process, const char *path)
+/* The process owns @fd from here on. It is -1, with errno set, if the file did not open. */
+static int read_file(struct process *process, int fd)
 {
 	struct perfbuf_process *public = &process->public;
+	struct stat st;
+
+	process->fd = fd;
+	if (fd < 0 || fstat(fd, &st))
+		return perfbuf__fail_errno();
+	public->size = st.st_size;
+	public->full_size = st.st_size;
+	if (!perfbuf__starts_with_note(fd))
+		return perfbuf__read_core(process);
+	public->kind = PERFBUF_PROCESS_COPY;
+	return perfbuf__read_notes(process, 0, public->size, NULL, NULL);
+}
+
+static int read_path(struct process *process, const char *path)
+{
 	struct statfs fs;
 	struct stat st;
 
@@ -132,19 +147,10 @@ static int read_any(struct process *process, const char *path)
 		return perfbuf__read_live(process, path);
 	if (!S_ISREG(st.st_mode))
 		return perfbuf__fail(ENOEXEC, "not a process");
-
-	process->fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-	if (process->fd < 0)
-		return perfbuf__fail_errno();
-	public->size = st.st_size;
-	public->full_size = st.st_size;
-	if (!perfbuf__starts_with_note(process->fd))
-		return perfbuf__read_core(process);
-	public->kind = PERFBUF_PROCESS_COPY;
-	return perfbuf__read_notes(process, 0, public->size, NULL, NULL);
+	return read_file(process, open(path, OPEN_FLAGS));
 }
 
-struct perfbuf_process *perfbuf_process_open(const char *path, __s32 tid)
+struct perfbuf_process *perfbuf_process_open_fd(int fd, const char *path, __s32 tid)
 {
 	struct process *process = perfbuf__zalloc(sizeof(*process));
 	struct perfbuf_log *log = process ? perfbuf__zalloc(sizeof(*log)) : NULL;
@@ -158,12 +164,22 @@ struct perfbuf_process *perfbuf_process_open(const char *path, __s32 tid)
 	log->process = &process->public;
 	log->directory = true;
 	log->path = strdup(path);
-	err = log->path ? read_any(process, path) : perfbuf__fail_errno();
+	if (!log->path)
+		err = perfbuf__fail_errno();
+	else if (fd < 0)
+		err = read_path(process, path);
+	else
+		err = read_file(process, fcntl(fd, F_DUPFD_CLOEXEC, 0));
 	if (!err)
 		return &process->public;
 	perfbuf_process_close(&process->public);
 	errno = -err;
 	return NULL;
+}
+
+struct perfbuf_process *perfbuf_process_open(const char *path, __s32 tid)
+{
+	return perfbuf_process_open_fd(-1, path, tid);
 }
 
 static void free_thread(void *node)
