@@ -5,6 +5,7 @@ fixtures/make_core.py stores the core of a new format version.
 """
 
 import lzma
+import os
 import random
 import shutil
 import struct
@@ -164,9 +165,26 @@ def test_options_that_do_not_fit(core, options, status, words):
     assert words in done.stderr and not done.stdout
 
 
+@pytest.mark.parametrize("program", ["zstd", "lz4", "xz", "gzip", "cat"])
+def test_a_core_that_is_compressed_or_piped(core, stored, tmp_path, program):
+    packed = subprocess.run([program], input=core.data, capture_output=True, check=True).stdout
+    expected = objects("show", core.path, "--symfs", stored)
+    assert last_call(expected) == ("call_null", "0x0")
+    assert objects("show", write(tmp_path / "core", packed), "--symfs", stored) == expected
+    with subprocess.Popen(["cat", tmp_path / "core"], stdout=subprocess.PIPE) as cat:
+        assert objects("show", "-", "--symfs", stored, stdin=cat.stdout) == expected
+
+
+def test_a_compressed_core_that_is_cut_gives_the_traces_before_the_cut(core, tmp_path):
+    noise = random.Random(1).randbytes(1 << 18)
+    path = write(tmp_path / "core.xz", lzma.compress(core.data[:] + noise))
+    os.truncate(path, path.stat().st_size - 1000)
+    done = perfbuf("list", path, "--json", status=1)
+    assert f"{path}: the compressed data is truncated or damaged" in done.stderr
+    assert len(parse(done.stdout, "buffer")) == len(core.images)
+
+
 def test_sources_that_are_no_process(core, tmp_path):
-    packed = write(tmp_path / "core.xz", lzma.compress(core.data))
-    assert "compressed" in perfbuf("show", packed, status=1).stderr
     log = image.mce_image().save(tmp_path / "mce")
     assert "--tid is for a core" in perfbuf("show", log, "--tid", "1", status=1).stderr
 

@@ -29,7 +29,7 @@ TEP_CFLAGS := $(shell $(PKG_CONFIG) --cflags libtraceevent 2>/dev/null)
 TEP_LIBS := $(shell $(PKG_CONFIG) --libs libtraceevent 2>/dev/null || echo -ltraceevent)
 # Without libipt, a trace that was cut off ends at its last timing packet.
 HAVE_LIBIPT := $(shell $(CC) $(CPPFLAGS) -E -include intel-pt.h -xc /dev/null >/dev/null 2>&1 && echo y)
-LIBS := $(TEP_LIBS) -lkdumpfile -lelf -lz $(if $(HAVE_LIBIPT),-lipt)
+LIBS := $(TEP_LIBS) -larchive -lkdumpfile -lelf -lz $(if $(HAVE_LIBIPT),-lipt)
 
 ALL_CFLAGS := -std=gnu11 -Wall -Wextra -Wshadow -Wmissing-prototypes -Wno-unused-parameter \
 	      -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -D__SANE_USERSPACE_TYPES__ \

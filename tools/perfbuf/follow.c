@@ -1,29 +1,70 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Waiting for a live log's next record or next buffer, without any timer. */
+/* Waiting for the next record or the next buffer of live logs, without any timer. */
 #include <limits.h>
 #include <poll.h>
 #include <signal.h>
+#include <sys/epoll.h>
 #include <sys/inotify.h>
 #include <unistd.h>
 
 #include "show.h"
 
-enum { OUTPUT, DIRECTORY, BUFFERS };
+enum { OUTPUT, DIRECTORIES, BUFFERS, NR_FDS };
 
-struct follower {
+struct followed {
 	struct perfbuf_log *log;
-	struct pollfd *fds;
-	size_t nr_fds, nr_ended;
+	void *context;
+	int directory;			/* inotify's number for it, or -1 */
+	size_t nr_watched, nr_ended;
+	bool changed, news, done;
 };
 
-static void watch(struct follower *follower, int fd, short events)
+struct watch {
+	struct followed *of;
+	bool ended;
+};
+
+struct follower {
+	struct pollfd fds[NR_FDS];
+	struct followed **logs;
+	size_t nr_logs, nr_done;
+	size_t next;			/* the first log that has not had its turn */
+};
+
+struct follower *follow_start(void)
 {
-	*append(follower->fds, follower->nr_fds) = (struct pollfd){ .fd = fd, .events = events };
+	struct follower *follower = must(calloc(1, sizeof(*follower)));
+	int epoll = epoll_create1(EPOLL_CLOEXEC);
+
+	if (epoll < 0)
+		die("epoll: %s", strerror(errno));
+	follower->fds[OUTPUT] = (struct pollfd){ .fd = STDOUT_FILENO };
+	follower->fds[DIRECTORIES] = (struct pollfd){ .fd = -1, .events = POLLIN };
+	follower->fds[BUFFERS] = (struct pollfd){ .fd = epoll, .events = POLLIN };
+	return follower;
 }
 
-static void rescan(struct follower *follower)
+static void watch_buffer(struct follower *follower, struct followed *followed,
+			 struct perfbuf_buffer *buffer)
 {
-	struct perfbuf_log *log = follower->log;
+	struct watch *watch = must(calloc(1, sizeof(*watch)));
+
+	watch->of = followed;
+	if (!perfbuf_source_watch(buffer->source, follower->fds[BUFFERS].fd, watch))
+		return;
+
+	/* A buffer whose file has just been removed can no longer be watched. */
+	if (perfbuf_buffer_update(buffer) || !(buffer->state & PERF_BUFFER_STATE_ENDED))
+		die("%s: cannot follow it: %s", buffer_path(followed->log, buffer->name),
+		    perfbuf_error());
+	followed->nr_ended++;
+	followed->news = true;
+	free(watch);
+}
+
+static void rescan(struct follower *follower, struct followed *followed)
+{
+	struct perfbuf_log *log = followed->log;
 	size_t known = log->nr_problems;
 
 	/* If the log has been removed, its buffers will say so. */
@@ -31,57 +72,114 @@ static void rescan(struct follower *follower)
 		die_reading(log);
 	if (log->nr_problems > known)
 		report_problems(log);
-	while (follower->nr_fds < BUFFERS + log->nr_buffers)
-		watch(follower, log->buffers[follower->nr_fds - BUFFERS]->source->fd, POLLIN);
+	while (followed->nr_watched < log->nr_buffers)
+		watch_buffer(follower, followed, log->buffers[followed->nr_watched++]);
 }
 
-struct follower *follow_start(struct perfbuf_log *log)
+/* IN_ATTRIB: a late CPU's files may become readable only after they appear. */
+static int watch_directory(struct follower *follower, const char *path)
 {
-	struct follower *follower = must(calloc(1, sizeof(*follower)));
-	int inotify = -1;
+	int *inotify = &follower->fds[DIRECTORIES].fd, number = -1;
 
-	/* IN_ATTRIB: a late CPU's files may become readable only after they appear. */
-	if (log->directory) {
-		inotify = inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
-		if (inotify < 0 ||
-		    inotify_add_watch(inotify, log->path, IN_CREATE | IN_MOVED_TO | IN_ATTRIB) < 0)
-			pr_warn("%s: cannot watch for new CPUs: inotify: %s", log->path,
-				strerror(errno));
+	if (*inotify < 0)
+		*inotify = inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
+	if (*inotify >= 0)
+		number = inotify_add_watch(*inotify, path, IN_CREATE | IN_MOVED_TO | IN_ATTRIB);
+	if (number < 0)
+		pr_warn("%s: cannot watch for new CPUs: inotify: %s", path, strerror(errno));
+	return number;
+}
+
+/* follow_wait() will know the log by @context. */
+void follow_add(struct follower *follower, struct perfbuf_log *log, void *context)
+{
+	struct followed *followed = must(calloc(1, sizeof(*followed)));
+
+	followed->log = log;
+	followed->context = context;
+	followed->directory = log->directory ? watch_directory(follower, log->path) : -1;
+	*append(follower->logs, follower->nr_logs) = followed;
+	rescan(follower, followed);
+}
+
+static void hear_buffers(struct follower *follower)
+{
+	struct epoll_event events[256];
+	int nr = epoll_wait(follower->fds[BUFFERS].fd, events, ARRAY_SIZE(events), 0);
+
+	for (int i = 0; i < nr; i++) {
+		struct watch *watch = events[i].data.ptr;
+
+		watch->of->news = true;
+		if (!watch->ended && (events[i].events & (EPOLLHUP | EPOLLERR))) {
+			watch->ended = true;
+			watch->of->nr_ended++;
+		}
 	}
-	follower->log = log;
-	watch(follower, STDOUT_FILENO, 0);
-	watch(follower, inotify, POLLIN);
-	rescan(follower);
-	return follower;
 }
 
-/* Returns false when nothing more can come. */
-bool follow_wait(struct follower *follower)
+static void note_change(struct follower *follower, const struct inotify_event *event)
 {
-	char events[sizeof(struct inotify_event) + NAME_MAX + 1];
+	for (size_t i = 0; i < follower->nr_logs; i++)
+		if (follower->logs[i]->directory == event->wd || (event->mask & IN_Q_OVERFLOW))
+			follower->logs[i]->changed = true;
+}
+
+static void hear_directories(struct follower *follower)
+{
+	char events[16 * (sizeof(struct inotify_event) + NAME_MAX + 1)];
+	struct inotify_event event;
+	ssize_t size;
+
+	while ((size = read(follower->fds[DIRECTORIES].fd, events, sizeof(events))) > 0) {
+		for (ssize_t at = 0; at < size; at += sizeof(event) + event.len) {
+			memcpy(&event, events + at, sizeof(event));
+			note_change(follower, &event);
+		}
+	}
+}
+
+static void sleep_for_news(struct follower *follower)
+{
 	struct pollfd *fds = follower->fds;
 
-	if (follower->nr_ended == follower->log->nr_buffers)
-		return false;
-	while (poll(fds, follower->nr_fds, -1) < 0)
+	while (poll(fds, NR_FDS, -1) < 0)
 		if (errno != EINTR)
 			die("poll: %s", strerror(errno));
-
 	if (fds[OUTPUT].revents) {
 		raise(SIGPIPE);
 		die("standard output: %s", strerror(EPIPE));
 	}
-	/* The caller reads once more, which takes in the last records. */
-	for (size_t i = BUFFERS; i < follower->nr_fds; i++) {
-		if (fds[i].revents & (POLLHUP | POLLERR | POLLNVAL)) {
-			fds[i].fd = -1;
-			follower->nr_ended++;
+	if (fds[BUFFERS].revents)
+		hear_buffers(follower);
+	if (fds[DIRECTORIES].revents)
+		hear_directories(follower);
+}
+
+/*
+ * The context of a log that may have more to show, or NULL when all have ended.
+ * If it has @ended, what can be read now is the last of it.
+ */
+void *follow_wait(struct follower *follower, bool *ended)
+{
+	while (follower->nr_done < follower->nr_logs) {
+		struct followed *followed;
+
+		if (follower->next == follower->nr_logs) {
+			sleep_for_news(follower);
+			follower->next = 0;
 		}
+		followed = follower->logs[follower->next++];
+		if (followed->done || !(followed->news || followed->changed))
+			continue;
+		if (followed->changed)
+			rescan(follower, followed);
+		followed->changed = false;
+		followed->news = false;
+		followed->done = followed->nr_ended == followed->log->nr_buffers;
+		follower->nr_done += followed->done;
+		*ended = followed->done;
+		return followed->context;
 	}
-	if (fds[DIRECTORY].revents) {
-		while (read(fds[DIRECTORY].fd, events, sizeof(events)) > 0)
-			;
-		rescan(follower);
-	}
-	return true;
+	return NULL;
 }

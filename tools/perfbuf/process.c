@@ -125,9 +125,9 @@ static void __noreturn die_of_nothing(const struct perfbuf_process *process)
 	    path);
 }
 
-struct perfbuf_log *open_process(const char *path)
+struct perfbuf_log *open_process(const char *path, int fd)
 {
-	struct perfbuf_process *process = perfbuf_process_open(path, wanted_tid);
+	struct perfbuf_process *process = perfbuf_process_open_fd(fd, path, wanted_tid);
 
 	if (!process && errno != ENOEXEC)
 		die("%s: %s", path, perfbuf_error());

@@ -9,8 +9,11 @@
 #define TID_HELP	"  --tid TID           only this thread of a core or of a process\n"
 
 void choose_thread(const char *tid);
-/* NULL if @path is something else. The log has a buffer, or word of one that is missing. */
-struct perfbuf_log *open_process(const char *path);
+/*
+ * NULL if @path is something else. The log has a buffer, or word of one that is missing.
+ * @fd, unless it is -1, has the contents of @path.
+ */
+struct perfbuf_log *open_process(const char *path, int fd);
 
 void print_missing(const struct perf_note_missing *missing);
 void print_untraced(const struct perfbuf_process *process);

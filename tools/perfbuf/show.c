@@ -2,6 +2,7 @@
 /* perfbuf show: a log's records, oldest first. */
 #include "code.h"
 #include "decode.h"
+#include "open.h"
 #include "save.h"
 #include "show.h"
 
@@ -10,15 +11,42 @@
 #define LAST_DEFAULT	20
 #define LAST_MAX	100000
 
-struct show {
+/* One of the logs that are shown */
+struct shown {
+	const char *name;
 	struct perfbuf_log *log;
 	struct perfbuf_stream *stream;
 	struct cursor_file *cursor;
+};
+
+struct show {
+	struct shown *now;
+	const struct shown *headed;	/* the last heading was of this one */
+	struct follower *follower;
 	const char *cpus, *cursor_path;
 	unsigned long long last;
 	__u64 since;
-	bool summary, follow;
+	bool summary, follow, several;
 };
+
+/* With several logs, a heading tells which of them the lines that follow are from. */
+static void print_heading(struct show *show)
+{
+	bool first = !show->headed;
+
+	if (!show->several || show->headed == show->now)
+		return;
+	show->headed = show->now;
+	if (json_output) {
+		json_begin("begin");
+		json_string("log", show->now->name);
+		json_end();
+		return;
+	}
+	out_str(first ? "log " : "\nlog ");
+	out_name(show->now->name);
+	out_str("\n");
+}
 
 static void print_loss(const struct perfbuf_item *item)
 {
@@ -85,13 +113,15 @@ static bool selected(const struct show *show, const struct perfbuf_item *item, l
 	return cpu_list_has(show->cpus, cpu);
 }
 
-static void show_item(const struct show *show, const struct perfbuf_item *item)
+static void show_item(struct show *show, const struct perfbuf_item *item)
 {
 	struct perfbuf_mce mce;
 	bool is_mce = perfbuf_item_mce(item, &mce);
 
-	if (!selected(show, item, is_mce ? (long long)mce.regs.extcpu : item->cpu))
+	if (!selected(show, item, is_mce ? (long long)mce.regs.extcpu : item->cpu) ||
+	    (item->type == PERFBUF_RECORD && item->record->type != PERF_RECORD_SAMPLE))
 		return;
+	print_heading(show);
 	if (show->summary)
 		summary_add(item, is_mce ? &mce : NULL);
 	else if (is_mce)
@@ -102,48 +132,52 @@ static void show_item(const struct show *show, const struct perfbuf_item *item)
 		print_state(item->buffer);
 	else if (item->type != PERFBUF_RECORD)
 		print_loss(item);
-	else if (item->record->type == PERF_RECORD_SAMPLE)
+	else
 		print_sample(item);
 }
 
 /* The cursor moves only past what has been written out. */
-static void checkpoint(const struct show *show)
+static void checkpoint(const struct shown *shown)
 {
 	out_flush();
-	if (show->cursor)
-		cursor_save(show->cursor);
+	if (shown->cursor)
+		cursor_save(shown->cursor);
 }
 
-static void show_news(const struct show *show)
+static void show_news(struct show *show)
 {
+	const struct shown *now = show->now;
 	const struct perfbuf_item *item;
 	size_t nr = 0;
 	int ret;
 
-	if (show->cursor)
-		cursor_seek(show->cursor);
-	if (perfbuf_stream_refresh(show->stream))
-		die_reading(show->log);
-	while ((ret = perfbuf_stream_next(show->stream, &item)) > 0) {
+	if (now->cursor)
+		cursor_seek(now->cursor);
+	if (perfbuf_stream_refresh(now->stream))
+		die_reading(now->log);
+	while ((ret = perfbuf_stream_next(now->stream, &item)) > 0) {
 		show_item(show, item);
-		if (show->cursor && !show->summary && !(++nr % CURSOR_INTERVAL))
-			checkpoint(show);
+		if (now->cursor && !show->summary && !(++nr % CURSOR_INTERVAL))
+			checkpoint(now);
 	}
 	if (ret)
-		die_reading(show->log);
+		die_reading(now->log);
 	if (show->summary)
 		summary_print();
-	checkpoint(show);
+	checkpoint(now);
 }
 
-static void point_at_aux(const struct show *show)
+static void point_at_aux(struct show *show)
 {
-	for (size_t i = 0; i < show->log->nr_buffers; i++) {
-		const struct perfbuf_buffer *buffer = show->log->buffers[i];
+	const struct perfbuf_log *log = show->now->log;
+
+	for (size_t i = 0; i < log->nr_buffers; i++) {
+		const struct perfbuf_buffer *buffer = log->buffers[i];
 		int cpu = buffer->desc.cpu;
 
 		if (!buffer->aux_size || (show->cpus && cpu >= 0 && !cpu_list_has(show->cpus, cpu)))
 			continue;
+		print_heading(show);
 		if (json_output) {
 			json_begin("aux");
 			json_buffer(buffer);
@@ -170,10 +204,10 @@ static void show_thread_records(struct perfbuf_log *log, void *context)
 {
 	struct show *show = context;
 
-	show->log = log;
-	show->stream = must(perfbuf_stream_new(log, NULL));
+	show->now->log = log;
+	show->now->stream = must(perfbuf_stream_new(log, NULL));
 	show_news(show);
-	perfbuf_stream_free(show->stream);
+	perfbuf_stream_free(show->now->stream);
 	if (json_output || !show->last || !has_branches(log))
 		point_at_aux(show);
 }
@@ -192,9 +226,23 @@ static bool show_threads(struct show *show, const struct perfbuf_log *log)
 	return log->nr_buffers && is_whole(log);
 }
 
-static bool show_log(struct show *show, struct perfbuf_log *log)
+static bool finish_log(struct show *show)
 {
-	struct follower *follower = NULL;
+	struct perfbuf_log *log = show->now->log;
+
+	point_at_aux(show);
+	if (show->last && !show->follow && has_branches(log) &&
+	    !show_branches(log, show->cpus, show->last))
+		return false;
+	return is_whole(log);
+}
+
+/* Show what the log has now. If it is to be followed, follow_logs() finishes it. */
+static bool show_log(struct show *show)
+{
+	struct shown *now = show->now;
+	struct perfbuf_log *log = now->log;
+	bool follow = show->follow && log->live;
 
 	if (log->process)
 		return show_threads(show, log);
@@ -204,57 +252,57 @@ static bool show_log(struct show *show, struct perfbuf_log *log)
 		pr_warn("%s: only addresses; they are shown with their log", log->path);
 		return false;
 	}
-	show->log = log;
-	show->stream = must(perfbuf_stream_new(log, NULL));
+	now->stream = must(perfbuf_stream_new(log, NULL));
 	if (show->cursor_path)
-		show->cursor = cursor_load(show->cursor_path, log, show->stream);
-	if (show->follow && log->live)
-		follower = follow_start(log);
-
-	do {
-		show_news(show);
-	} while (follower && follow_wait(follower));
-	point_at_aux(show);
-	if (show->last && !show->follow && has_branches(log) &&
-	    !show_branches(log, show->cpus, show->last))
-		return false;
-	return is_whole(log);
+		now->cursor = cursor_load(show->cursor_path, log, now->stream);
+	if (follow) {
+		show->follower = show->follower ?: follow_start();
+		follow_add(show->follower, log, now);
+	}
+	show_news(show);
+	return follow || finish_log(show);
 }
 
-static void print_heading(const char *name, bool first)
+static bool follow_logs(struct show *show)
 {
-	if (json_output) {
-		json_begin("begin");
-		json_string("log", name);
-		json_end();
-		return;
+	bool whole = true, ended;
+
+	out_flush();
+	while ((show->now = follow_wait(show->follower, &ended))) {
+		show_news(show);
+		if (!ended)
+			continue;
+		whole &= finish_log(show);
+		out_flush();
 	}
-	out_str(first ? "log " : "\nlog ");
-	out_name(name);
-	out_str("\n");
+	return whole;
 }
 
 static int show_logs(struct show *show, const char *source, const char *name)
 {
 	static struct logs logs;
-	size_t shown = 0;
+	static struct shown *all;
 
 	open_logs(&logs, source, name);
-	if (logs.nr > 1 && show->cursor_path)
+	show->several = logs.nr > 1;
+	if (show->several && show->cursor_path)
 		die("%s: --cursor is for one log; --log chooses from: %s", source,
 		    log_names(&logs));
+	all = must(calloc(logs.nr, sizeof(*all)));
 	for (size_t i = 0; i < logs.nr; i++) {
 		struct perfbuf_log *log = logs.list[i].log;
 
 		if (show->summary && log->nr_buffers && !has_kind(log, PERFBUF_MCE))
 			continue;
-		if (logs.nr > 1)
-			print_heading(logs.list[i].name, !shown);
-		logs.failed |= !show_log(show, log);
-		shown++;
+		all[i] = (struct shown){ .name = logs.list[i].name, .log = log };
+		show->now = &all[i];
+		print_heading(show);
+		logs.failed |= !show_log(show);
 	}
-	if (!shown)
+	if (!show->now)
 		die("%s: --summary is for machine checks", source);
+	if (show->follower)
+		logs.failed |= !follow_logs(show);
 	return logs.failed ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
@@ -292,7 +340,7 @@ static int show_source(int argc, char **argv)
 			usage_error("--since: '%s' is no time such as '2024-05-01 13:00' or '2h'",
 				    optarg);
 	}
-	source = operand(argc, argv, "SOURCE");
+	source = source_operand(argc, argv, "SOURCE");
 	if (show.cpus && !cpu_list_valid(show.cpus))
 		usage_error("--cpu: '%s' is not a list such as 0,2-3", show.cpus);
 	if (show.summary && show.follow)

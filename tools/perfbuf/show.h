@@ -28,7 +28,8 @@ void cursor_save(struct cursor_file *file);
 
 /* follow.c */
 struct follower;
-struct follower *follow_start(struct perfbuf_log *log);
-bool follow_wait(struct follower *follower);
+struct follower *follow_start(void);
+void follow_add(struct follower *follower, struct perfbuf_log *log, void *context);
+void *follow_wait(struct follower *follower, bool *ended);
 
 #endif /* PERFBUF_SHOW_H */
