@@ -216,6 +216,9 @@ def test_a_module_is_linked_where_it_was(tmp_path, name):
     shown = objects(*show((b"unloaded", MODULE, PAGE), (b"a_driver", MODULE, PAGE)))
     assert targets(shown, "branch") == ["cold", "leaf", "cold", "stuck"]
     assert hex(MODULE + 64) in [item.get("to") for item in shown]
+    for path in tmp_path / "vmlinux", tmp_path / "modules/deep" / name:
+        done = perfbuf("save", *show((b"a_driver", MODULE, PAGE))[1:], "-o", path, status=1)
+        assert "the same file as the input" in done.stderr and path.is_file()
     warnings = perfbuf(*show((b"a_driver", MODULE, 2 * PAGE), (b"absent", MOVED - PAGE, 8))).stderr
     assert "not the size" in warnings and "module absent: no file found" in warnings
 

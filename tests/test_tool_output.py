@@ -140,6 +140,75 @@ def test_a_closed_pipe_leaves_the_earlier_save(stored, tmp_path):
     assert done.returncode == -signal.SIGPIPE and contents(save.directory) == save.old
 
 
+def test_all_is_synced_before_it_gets_its_name_and_the_name_afterwards(save):
+    assert save.run(f"{WRITING},fsync", "--decode-fds=path").returncode == 0
+    calls = re.findall(r"^(\w+)\((?:\d+<(.*?)>)?.* = \d+$", save.trace.read_text(), re.M)
+    renames = [at for at, (call, _) in enumerate(calls) if call.startswith("rename")]
+    last_call = {path: call for call, path in calls[:renames[0]] if path}
+    assert set(last_call.values()) == {"fsync"}
+    assert len(last_call) == len(list(save.directory.rglob("*")))
+    assert calls[renames[-1] + 1:] == [("fsync", str(save.directory))]
+
+
+def test_a_sync_that_fails_is_a_failure(save):
+    *before, last = [nth for call, nth in save.moments("pwrite64,fsync") if call == "fsync"]
+    for number in *before, last:
+        done = save.run("fsync", f"--inject=fsync:error=EIO:when={number}")
+        assert done.returncode == 1 and "Input/output error" in done.stderr
+        assert contents(save.directory) == (save.new if number == last else save.old)
+
+
+def assert_refused(directory, *arguments, **options):
+    before = contents(directory)
+    done = perfbuf("save", *arguments, status=1, cwd=directory, **options)
+    assert re.search(r": it is (the same file as|part of) the input ", done.stderr), done.stderr
+    assert contents(directory) == before
+
+
+@pytest.mark.parametrize("source, output", [
+    ("in", "in"), ("in", "sub/../in"), ("in", "hard"), ("in", "soft"), ("soft", "in"),
+    ("here/in", "in"), ("in", "in/")])
+@pytest.mark.parametrize("kind", ["image", "aux", "vmcore", "core"])
+def test_a_save_does_not_replace_its_source(stored, tmp_path, kind, source, output):
+    if kind == "core":
+        shutil.copy(stored / "pt", tmp_path / "in")
+    elif kind == "vmcore":
+        traced(Dump()).save(tmp_path / "in")
+    else:
+        image.pt_image(image.psb(5).ljust(PAGE, b"\0"), aux_head=32).save(tmp_path / "in")
+    (tmp_path / "sub").mkdir()
+    (tmp_path / "hard").hardlink_to(tmp_path / "in")
+    (tmp_path / "soft").symlink_to("in")
+    (tmp_path / "here").symlink_to(".")
+    assert_refused(tmp_path, f"./{source}", "-o", output, *["--aux"] * (kind == "aux"))
+
+
+@pytest.mark.parametrize("arguments", [
+    "./boot/a -o boot/a", "./boot/a -o boot/a/cpu0", "./boot/a -o boot/a/notes",
+    "./boot/a -o elsewhere", "./boot --log a -o boot/b/cpu0"])
+def test_a_save_replaces_nothing_in_a_source_directory(tmp_path, arguments):
+    for name in "boot/a/cpu0", "boot/b/cpu0":
+        image.errors(1).save(tmp_path / name)
+    (tmp_path / "boot/a/cpu1").symlink_to(image.errors(1, cpu=1).save(tmp_path / "elsewhere"))
+    (tmp_path / "boot/a/notes").write_text("precious")
+    assert_refused(tmp_path, *arguments.split())
+
+
+@pytest.mark.parametrize("name", ["data", "kcore_dir/kcore"])
+def test_a_directory_that_holds_the_source_is_not_taken_for_an_earlier_save(tmp_path, name):
+    (tmp_path / "out/kcore_dir").mkdir(parents=True)
+    assert_refused(tmp_path, traced(Dump()).save(tmp_path / "out" / name), "-o", "out")
+
+
+def test_a_save_does_not_replace_a_core_with_its_code_nor_the_core_s_program(stored, tmp_path):
+    shutil.copy(stored / "pt", tmp_path / "out.code")
+    shutil.copy(stored / "core_bare", tmp_path)
+    for output in "out", "core_bare":
+        assert_refused(tmp_path, "./out.code", "--symfs", ".", "-o", output)
+    for _ in range(2):
+        perfbuf("save", "./out.code", "--symfs", ".", "-o", "other", cwd=tmp_path)
+
+
 def run_as_text(*arguments, status=0):
     """Check the terminal's form, and return the objects of the other."""
     done = perfbuf(*arguments, status=status)

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The output of "save": made under a hidden name beside its own, then renamed. */
+/*
+ * The output of "save": made under a hidden name beside its own, synced, and then
+ * renamed. It never takes the place of a file that it was made from.
+ */
 #include <dirent.h>
 #include <fcntl.h>
 #include <libgen.h>
@@ -10,6 +13,7 @@
 #include "save.h"
 
 #define KCORE_DIR	"kcore_dir"
+#define HIDDEN_NAME	".perfbuf-XXXXXX"
 
 /* The layout of "perf record --kcore" */
 static const char * const parts[] = {
@@ -28,13 +32,20 @@ struct outfile {
 
 static char *final, *hidden;
 static int hidden_fd = -1;
-static bool is_directory;
+static bool is_directory, is_lasting;
 
 /* A second file, which the first refers to */
 static struct {
 	char *final, *hidden;
+	int fd;
 	bool exchanged;			/* with an earlier one, while the first is not in place */
 } beside;
+
+static struct input {
+	char *name;
+	struct stat st;
+} *inputs;
+static size_t nr_inputs;
 
 /* A file, or a directory of our layout. This is safe in a signal handler. */
 static void remove_output(const char *path)
@@ -89,6 +100,60 @@ static void __noreturn fail(void)
 	die("%s: %s", final, strerror(errno));
 }
 
+/* The output must not replace the file at @path, or anything in that directory. */
+void outfile_spare(const char *path)
+{
+	struct stat st;
+
+	if (!stat(path, &st))
+		*append(inputs, nr_inputs) = (struct input){ must(strdup(path)), st };
+}
+
+static const struct input *input_at(const char *path)
+{
+	struct stat st;
+
+	if (stat(path, &st))
+		return NULL;
+	for (const struct input *input = inputs; input < inputs + nr_inputs; input++)
+		if (input->st.st_dev == st.st_dev && input->st.st_ino == st.st_ino)
+			return input;
+	return NULL;
+}
+
+/* @path is about to be replaced, if it exists. */
+static void check_not_input(const char *path)
+{
+	const struct input *input = input_at(path);
+	char *real;
+
+	if (input)
+		die("%s: it is the same file as the input %s; choose another output", path,
+		    input->name);
+	real = realpath(path, NULL);
+	for (char *above = real; above && strcmp(above, "/");) {
+		above = dirname(above);
+		input = input_at(above);
+		if (input)
+			die("%s: it is part of the input %s; choose another output", path,
+			    input->name);
+	}
+	free(real);
+}
+
+static void check_inputs_spared(void)
+{
+	check_not_input(final);
+	for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
+		char *part = format("%s/%s", final, parts[i]);
+
+		check_not_input(part);
+		free(part);
+	}
+	if (beside.final)
+		check_not_input(beside.final);
+}
+
 /* Whether all that is in the directory @prefix of the output could be from an earlier save. */
 static bool is_ours(const char *prefix)
 {
@@ -121,6 +186,7 @@ static void check_replaceable(void)
 	char *kcore_dir = format("%s/%s", final, KCORE_DIR);
 	struct stat st;
 
+	check_inputs_spared();
 	if (lstat(final, &st)) {
 		if (errno != ENOENT)
 			fail();
@@ -131,15 +197,16 @@ static void check_replaceable(void)
 	free(kcore_dir);
 }
 
-static char *hidden_template(void)
+static char *beside_output(const char *name)
 {
-	char *copy = must(strdup(final)), *name = format("%s/.perfbuf-XXXXXX", dirname(copy));
+	char *copy = must(strdup(final)), *path = format("%s/%s", dirname(copy), name);
 
 	free(copy);
-	return name;
+	return path;
 }
 
-void outfile_begin(const char *path, bool directory)
+/* Only a @lasting output is synced. */
+void outfile_begin(const char *path, bool directory, bool lasting)
 {
 	static const int signals[] = { SIGHUP, SIGINT, SIGQUIT, SIGPIPE, SIGTERM };
 	char *name;
@@ -149,6 +216,7 @@ void outfile_begin(const char *path, bool directory)
 	for (size_t n = strlen(final); n > 1 && final[n - 1] == '/'; n--)
 		final[n - 1] = '\0';
 	is_directory = directory;
+	is_lasting = lasting;
 	check_replaceable();
 
 	atexit(abandon);
@@ -158,12 +226,12 @@ void outfile_begin(const char *path, bool directory)
 			signal(signals[i], SIG_IGN);
 
 	umask(077);
-	name = hidden_template();
+	name = beside_output(HIDDEN_NAME);
 	old = hold_signals();
 	if (!directory)
 		hidden_fd = mkostemp(name, O_CLOEXEC);
 	else if (mkdtemp(name))
-		hidden_fd = open(name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+		hidden_fd = open(name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 	if (hidden_fd < 0)
 		fail();
 	hidden = name;
@@ -175,29 +243,29 @@ void outfile_begin(const char *path, bool directory)
 /* As creat(), for one more file in the output's directory. It gets its name with the output. */
 int outfile_beside(const char *path)
 {
-	char *name = hidden_template();
+	char *name = beside_output(HIDDEN_NAME);
 	struct stat st;
 	sigset_t old;
-	int fd;
 
 	if (!lstat(path, &st) && !S_ISREG(st.st_mode))
 		die("%s: it exists, and is not a regular file", path);
 	beside.final = must(strdup(path));
 	old = hold_signals();
-	fd = mkostemp(name, O_CLOEXEC);
-	beside.hidden = fd < 0 ? NULL : name;
+	beside.fd = mkostemp(name, O_CLOEXEC);
+	beside.hidden = beside.fd < 0 ? NULL : name;
 	sigprocmask(SIG_SETMASK, &old, NULL);
-	return fd;
+	return beside.fd < 0 ? -1 : fcntl(beside.fd, F_DUPFD_CLOEXEC, 0);
 }
 
 struct outfile *outfile_open(enum outfile_part part)
 {
 	struct outfile *file = must(calloc(1, sizeof(*file)));
 
-	file->fd = hidden_fd;
 	if (is_directory)
 		file->fd = openat(hidden_fd, parts[part], O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
 				  0600);
+	else
+		file->fd = fcntl(hidden_fd, F_DUPFD_CLOEXEC, 0);
 	if (file->fd < 0)
 		fail();
 	return file;
@@ -273,10 +341,26 @@ __u64 outfile_tell(const struct outfile *file)
 	return file->written + file->nr_pending;
 }
 
+/* EINVAL is from a filesystem that has nothing to sync. */
+static bool synced(int fd)
+{
+	return !is_lasting || !fsync(fd) || errno == EINVAL;
+}
+
+/* A directory that may be written but not read can be synced only with its filesystem. */
+static bool directory_synced(int at, const char *path)
+{
+	int fd = openat(at, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+	if (fd < 0)
+		return errno == EACCES && !syncfs(hidden_fd);
+	return synced(fd) && !close(fd);
+}
+
 void outfile_close(struct outfile *file)
 {
 	flush(file);
-	if (close(file->fd))
+	if (!synced(file->fd) || close(file->fd))
 		fail();
 	free(file);
 }
@@ -314,8 +398,15 @@ static void put_in_place(void)
 
 void outfile_commit(void)
 {
-	sigset_t old = hold_signals();
+	char *parent = beside_output(".");
+	sigset_t old;
 
+	if (is_directory && !(directory_synced(hidden_fd, KCORE_DIR) && synced(hidden_fd)))
+		fail();
+	if (beside.hidden && !synced(beside.fd))
+		die("%s: %s", beside.final, strerror(errno));
+
+	old = hold_signals();
 	check_replaceable();
 	if (beside.hidden) {
 		beside.exchanged = !exchange(beside.hidden, beside.final);
@@ -325,4 +416,8 @@ void outfile_commit(void)
 	put_in_place();
 	beside.exchanged = false;
 	sigprocmask(SIG_SETMASK, &old, NULL);
+
+	if (!directory_synced(AT_FDCWD, parent))
+		die("%s: it is saved, but may not outlast a reset: %s", final, strerror(errno));
+	free(parent);
 }

@@ -2,6 +2,7 @@
 /* perfbuf save: a log as a perf.data file. */
 #include "code.h"
 #include "save.h"
+#include "text.h"
 
 /* perf sorts a round in memory. */
 #define ROUND		65536
@@ -137,6 +138,20 @@ static void warn_of_gaps(const struct perfbuf_log *log)
 			log->path, nr, nr == 1 ? " has" : "s have");
 }
 
+/* The files that code was read from. @text may be NULL. */
+static void spare_code(const struct text *text)
+{
+	const struct code *codes;
+	size_t nr = code_list(&codes);
+
+	for (size_t i = 0; text && i < text->nr_module_files; i++)
+		outfile_spare(text->module_files[i]);
+	/* Code with no build id to go by is in the file that is being written. */
+	for (size_t i = 0; i < nr; i++)
+		if (codes[i].id)
+			outfile_spare(codes[i].file);
+}
+
 bool save_log(struct perfbuf_log *log, const char *output, const struct tail *tail)
 {
 	struct perfbuf_stream *stream = must(perfbuf_stream_new(log, NULL));
@@ -155,10 +170,11 @@ bool save_log(struct perfbuf_log *log, const char *output, const struct tail *ta
 		kernel_undo_pokes();
 	tasks_begin(log);
 
-	outfile_begin(output, text);
+	outfile_begin(output, text, !tail);
 	if (log->process && !tail)
 		code_lacking = !code_find(log->process, output, outfile_beside) &&
 			       has_branches(log);
+	spare_code(text);
 	perf_data_begin(log);
 	kernel_write(log);
 	tasks_write_process(log);
@@ -202,7 +218,7 @@ static void save_aux(const struct perfbuf_log *log, const char *output)
 		die("%s: %s", buffer_path(log, buffer->name), perfbuf_error());
 	warn_of_aux(log, aux);
 
-	outfile_begin(output, false);
+	outfile_begin(output, false, true);
 	file = outfile_open(OUT_DATA);
 	outfile_copy_aux(file, aux, 0, aux->size);
 	outfile_close(file);
@@ -227,6 +243,28 @@ static struct perfbuf_log *choose_log(const struct logs *logs, const char *sourc
 		}
 	}
 	die("%s: several logs; --log chooses from: %s", source, log_names(logs));
+}
+
+/* A file in a log's directory may be a link to one elsewhere. */
+static void spare_log(const struct perfbuf_log *log)
+{
+	outfile_spare(log->path);
+	for (size_t i = 0; i < log->nr_buffers; i++)
+		outfile_spare(buffer_path(log, log->buffers[i]->name));
+	for (size_t i = 0; i < log->nr_problems; i++)
+		outfile_spare(buffer_path(log, log->problems[i].name));
+}
+
+static void spare_inputs(const char *source, const struct logs *logs)
+{
+	char *path = strcmp(source, "-") ? source_path(source) : format("/dev/stdin");
+
+	outfile_spare(path);
+	free(path);
+	for (size_t i = 0; i < logs->nr; i++)
+		spare_log(logs->list[i].log);
+	if (text_options.vmlinux)
+		outfile_spare(text_options.vmlinux);
 }
 
 /* next_option(), with the options that save and show share, which it deals with. */
@@ -293,6 +331,7 @@ static int save(int argc, char **argv)
 		usage_error("-o takes a file, not standard output");
 
 	open_logs(&logs, source, name);
+	spare_inputs(source, &logs);
 	log = choose_log(&logs, source);
 	if (log->process)
 		warn_of_missing(log->process);

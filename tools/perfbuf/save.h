@@ -8,7 +8,8 @@
 enum outfile_part { OUT_DATA, OUT_KCORE, OUT_KALLSYMS, OUT_MODULES };
 
 struct outfile;
-void outfile_begin(const char *path, bool directory);
+void outfile_spare(const char *path);
+void outfile_begin(const char *path, bool directory, bool lasting);
 int outfile_beside(const char *path);
 struct outfile *outfile_open(enum outfile_part part);
 void outfile_write(struct outfile *file, const void *bytes, size_t size);

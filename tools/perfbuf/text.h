@@ -60,6 +60,8 @@ struct text {
 	struct choice *choices;
 	size_t nr_choices;
 	__u64 turned_keys[TURNED_KEYS];	/* static keys that nearly every boot turns */
+	const char **module_files;	/* that were read for it */
+	size_t nr_module_files;
 
 	/* In the formats of /proc/kallsyms and /proc/modules; current after text_flush() */
 	char *symbols, *modules;

@@ -389,6 +389,8 @@ void text_load_modules(struct text *text, const struct perfbuf_log *log, const c
 	for (struct module *module = modules; module < modules + nr_modules; module++) {
 		const char *problem = open_module(module);
 
+		if (module->path)
+			*append(text->module_files, text->nr_module_files) = module->path;
 		if (!problem) {
 			declare(text, module);
 			modules[loaded++] = *module;
