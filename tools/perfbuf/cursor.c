@@ -5,15 +5,21 @@
  *	BOOT_ID/EVENT_ID/NAME_IN_HEX BYTES RECORDS DROPPED GAPS
  *
  * The event's id tells a buffer from an earlier one of the same name.
+ *
+ * Its user holds a lock on it. An update is a new file, which is locked before it
+ * gets the name, so the name never leads to an unlocked file while it is in use.
  */
+#include <ctype.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "show.h"
 
-#define HEADING		"perfbuf cursor 1\n"
+#define HEADING		"perfbuf cursor 1"
+#define BYTE_ORDER_MARK	"\xef\xbb\xbf"
 #define BOOT_ID_LENGTH	36
 
 struct place {
@@ -23,6 +29,8 @@ struct place {
 
 struct cursor_file {
 	const char *path;
+	char *target;			/* @path, with its symbolic links followed */
+	FILE *locked;
 	struct perfbuf_log *log;
 	struct perfbuf_stream *stream;
 	struct place *places;
@@ -35,54 +43,86 @@ struct cursor_file {
 static bool parse_line(const char *line, struct place *place)
 {
 	struct perfbuf_cursor *cursor = &place->cursor;
-	char end;
+	char more;
 
-	return sscanf(line, "%639s %llu %llu %llu %llu%c", place->key, &cursor->bytes,
-		      &cursor->records, &cursor->dropped, &cursor->gaps, &end) == 6 &&
-	       end == '\n' && !(cursor->bytes % 8);
+	return sscanf(line, "%639s %llu %llu %llu %llu %c", place->key, &cursor->bytes,
+		      &cursor->records, &cursor->dropped, &cursor->gaps, &more) == 5 &&
+	       !(cursor->bytes % 8);
 }
 
-static void read_places(struct cursor_file *file, FILE *input)
+static bool is_blank(const char *text)
+{
+	while (isspace((unsigned char)*text))
+		text++;
+	return !*text;
+}
+
+static bool is_heading(const char *line)
+{
+	if (!strncmp(line, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)))
+		line += strlen(BYTE_ORDER_MARK);
+	return !strncmp(line, HEADING, strlen(HEADING)) && is_blank(line + strlen(HEADING));
+}
+
+static void read_places(struct cursor_file *file)
 {
 	const char *boot_id = boot_id_text(file->log->buffers[0]);
 	bool other_boot = false;
 	struct place place;
 	char line[1024];
 
-	if (fgets(line, sizeof(line), input) && strcmp(line, HEADING))
+	if (fgets(line, sizeof(line), file->locked) && !is_heading(line))
 		die("%s: not a cursor file", file->path);
-	while (fgets(line, sizeof(line), input)) {
+	for (size_t number = 2; fgets(line, sizeof(line), file->locked); number++) {
+		if (*line && is_blank(line))
+			continue;
 		if (!parse_line(line, &place))
-			die("%s: the cursor file is damaged; remove it to start over", file->path);
+			die("%s: the cursor file is damaged at line %zu; remove it to start over",
+			    file->path, number);
 		if (strncmp(place.key, boot_id, BOOT_ID_LENGTH))
 			other_boot = true;
 		else
 			*append(file->places, file->nr_places) = place;
 	}
-	if (ferror(input))
+	if (ferror(file->locked))
 		die("%s: %s", file->path, strerror(errno));
 	if (other_boot)
 		pr_warn("%s: the cursor is from another boot; showing this one from its start",
 			file->path);
 }
 
+/* Creates it if need be. Returns NULL if its last user replaced it before the lock was taken. */
+static FILE *open_locked(const char *path)
+{
+	struct stat named, opened;
+	int fd;
+
+	if (!stat(path, &named) && !S_ISREG(named.st_mode))
+		die("%s: not a regular file", path);
+	fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+	if (fd < 0 || fstat(fd, &opened))
+		die("%s: %s", path, strerror(errno));
+	if (flock(fd, LOCK_EX | LOCK_NB))
+		die("%s: %s", path, errno != EWOULDBLOCK ? strerror(errno) :
+		    "another reader is using this cursor; give each one a cursor of its own");
+	if (!stat(path, &named) && named.st_dev == opened.st_dev && named.st_ino == opened.st_ino)
+		return must(fdopen(fd, "r"));
+	close(fd);
+	return NULL;
+}
+
 struct cursor_file *cursor_load(const char *path, struct perfbuf_log *log,
 				struct perfbuf_stream *stream)
 {
 	struct cursor_file *file = must(calloc(1, sizeof(*file)));
-	struct stat st;
-	FILE *input;
 
 	*file = (struct cursor_file){ .path = path, .log = log, .stream = stream, .stale = true };
-	if (!stat(path, &st) && !S_ISREG(st.st_mode))
-		die("%s: not a regular file", path);
-	input = fopen(path, "re");
-	if (!input && errno != ENOENT)
+	while (!file->locked)
+		file->locked = open_locked(path);
+	file->target = realpath(path, NULL);
+	if (!file->target)
 		die("%s: %s", path, strerror(errno));
-	if (input) {
-		read_places(file, input);
-		fclose(input);
-	}
+	read_places(file);
 
 	/* Find out now if it cannot be written, before anything is shown. */
 	cursor_save(file);
@@ -118,31 +158,31 @@ void cursor_seek(struct cursor_file *file)
 	}
 }
 
-static bool write_places(const struct cursor_file *file, const char *path)
+/* Returns the new file, locked, or NULL. */
+static FILE *write_places(const struct cursor_file *file, const char *path)
 {
 	FILE *output;
-	bool good;
 	int fd;
 
 	/* One name, so that kills leave no litter. */
 	unlink(path);
 	fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-	if (fd < 0)
-		return false;
+	if (fd < 0 || flock(fd, LOCK_EX | LOCK_NB))
+		return NULL;
 	output = must(fdopen(fd, "w"));
-	fputs(HEADING, output);
+	fputs(HEADING "\n", output);
 	for (size_t i = 0; i < file->nr_places; i++) {
 		const struct perfbuf_cursor *cursor = &file->places[i].cursor;
 
 		fprintf(output, "%s %llu %llu %llu %llu\n", file->places[i].key, cursor->bytes,
 			cursor->records, cursor->dropped, cursor->gaps);
 	}
-	good = !fflush(output) && !ferror(output) && !fsync(fd);
-	return !fclose(output) && good;
+	return fflush(output) || ferror(output) || fsync(fd) ? NULL : output;
 }
 
 void cursor_save(struct cursor_file *file)
 {
+	FILE *output;
 	char *new;
 
 	for (size_t i = 0; i < file->nr_buffers; i++) {
@@ -155,9 +195,12 @@ void cursor_save(struct cursor_file *file)
 	if (!file->stale)
 		return;
 
-	new = format("%s.new", file->path);
-	if (!write_places(file, new) || rename(new, file->path))
+	new = format("%s.new", file->target);
+	output = write_places(file, new);
+	if (!output || rename(new, file->target))
 		die("%s: cannot write the cursor: %s", file->path, strerror(errno));
+	fclose(file->locked);
+	file->locked = output;
 	file->stale = false;
 	free(new);
 }
