@@ -113,7 +113,7 @@ class TestAtStart:
 
     @pytest.mark.parametrize("size, expected", [
         ("64K", 64 << 10), ("32k", 32 << 10), ("1M", 1 << 20), ("2m", 2 << 20), ("8192", 8192),
-        ("100K", 128 << 10), ("1", 4096)])
+        ("100K", 128 << 10), ("1", 4096), ("'0.5 MiB'", 512 << 10)])
     def test_sizes_and_what_they_cost(self, pt, size, expected):
         pt.guest.run(f"perfbuf start pt --size {size} --cpus 0")
         assert {name: (each["aux_size"], each["data_size"]) for name, each in pt.buffers().items()
@@ -146,9 +146,10 @@ class TestAtStart:
         assert "Invalid argument" in pt.guest.run(f"echo {size} >{PARAMETER}", check=False).stderr
         assert pt.settings() == "32K" and pt.states() == {0: "recording", 1: "recording"}
 
-    def test_size_0_removes_the_log(self, pt):
+    @pytest.mark.parametrize("command", [f"echo 0 >{PARAMETER}", "perfbuf start pt --size off"])
+    def test_size_0_removes_the_log(self, pt, command):
         pt.start(32)
-        pt.guest.run(f"echo 0 >{PARAMETER}; ! ls /sys/fs/perf/pt/cpu*")
+        pt.guest.run(f"{command} && ! ls /sys/fs/perf/pt/cpu*")
         assert not (pt.rtit_ctl(0) | pt.rtit_ctl(1)) & TRACE_EN
 
 

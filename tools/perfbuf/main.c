@@ -6,6 +6,8 @@
 #include "main.h"
 #include "out.h"
 
+#define VERSION		"0.2"
+
 extern const struct command *const __start_perfbuf_commands[], *const __stop_perfbuf_commands[];
 
 #define FIRST_COMMAND	__start_perfbuf_commands
@@ -71,7 +73,13 @@ static void __noreturn print_help(void)
 	       "SOURCE is the name of a log in " PERFBUF_MOUNT_POINT ", a log's directory,\n"
 	       "a copy of it, one buffer, last-boot, a memory dump such as /proc/vmcore,\n"
 	       "a core, or the PID of a running process.\n"
-	       "See 'perfbuf COMMAND --help' and perfbuf(1).\n");
+	       "See 'perfbuf COMMAND --help', 'perfbuf --version' and perfbuf(1).\n");
+	exit(fflush(stdout) ? EXIT_FAILURE : EXIT_SUCCESS);
+}
+
+static void __noreturn print_version(void)
+{
+	printf("perfbuf %s (image format %d)\n", VERSION, PERF_BUFFER_VERSION);
 	exit(fflush(stdout) ? EXIT_FAILURE : EXIT_SUCCESS);
 }
 
@@ -154,6 +162,8 @@ int main(int argc, char **argv)
 		usage_error("a command is missing");
 	if (!strcmp(argv[1], "--help") || !strcmp(argv[1], "-h") || !strcmp(argv[1], "help"))
 		print_help();
+	if (!strcmp(argv[1], "--version") || !strcmp(argv[1], "-V") || !strcmp(argv[1], "version"))
+		print_version();
 	for (const struct command *const *command = FIRST_COMMAND; command < COMMANDS_END;
 	     command++)
 		if (!strcmp(argv[1], (*command)->name))

@@ -73,6 +73,7 @@ void __noreturn die_reading(const struct perfbuf_log *log);
 const char *buffer_path(const struct perfbuf_log *log, const char *name);
 
 /* parse.c */
+bool is_off(const char *text);
 bool parse_number(const char *text, unsigned long long max, unsigned long long *value);
 bool parse_size(const char *text, unsigned long long *size);
 bool parse_time(const char *text, __u64 *realtime);

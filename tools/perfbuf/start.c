@@ -67,9 +67,20 @@ static void report_ignored(int fd)
 	}
 }
 
-static int configure_pt(const char *size)
+/* In the largest unit that is exact */
+static char *size_setting(unsigned long long bytes)
 {
-	char *line = must(strdup(size));
+	static const char * const units[] = { "", "K", "M", "G" };
+	size_t unit = 0;
+
+	for (; bytes && !(bytes % 1024) && unit + 1 < ARRAY_SIZE(units); unit++)
+		bytes /= 1024;
+	return format("%llu%s", bytes, units[unit]);
+}
+
+static int configure_pt(unsigned long long bytes)
+{
+	char *line = size_setting(bytes);
 	int fd;
 
 	for (size_t i = 0; i < nr_settings; i++) {
@@ -111,6 +122,8 @@ static int start_log(int argc, char **argv)
 			size = optarg;
 		else if (option == 'C')
 			set_cpus(optarg);
+		else if (option == 'm' && is_off(optarg))
+			set("nomtc");
 		else if (option == 'm' || option == 'p' || option == 'f')
 			set_value(option == 'm' ? "mtc" : option == 'p' ? "psb" : "filter", optarg);
 		else
@@ -121,10 +134,12 @@ static int start_log(int argc, char **argv)
 
 	if ((size || nr_settings) && strcmp(name, "pt"))
 		usage_error("only pt takes options");
-	if (size && (!parse_size(size, &bytes) || !bytes))
-		usage_error("--size: '%s' is not a size such as 512K or 4M", size);
+	if (size && !parse_size(size, &bytes))
+		usage_error("--size: '%s' is not a size such as 512K or 4M, or off", size);
+	if (size && !bytes && nr_settings)
+		usage_error("--size %s removes the log, and takes no other option", size);
 	if (size)
-		return configure_pt(size);
+		return configure_pt(bytes);
 	if (nr_settings)
 		usage_error("these options replace the log, and need --size");
 	if (!strcmp(name, "pt") && !perfbuf_mount() && access(PT_LOG, F_OK) && errno == ENOENT)
@@ -136,7 +151,7 @@ static const struct command command = {
 	.name = "start",
 	.synopsis = "NAME | pt --size SIZE [OPTION...]",
 	.help = "Let a stopped log go on. With --size, replace the Intel PT recorder's log.\n"
-		"  --size SIZE       of the trace of each CPU, such as 512K or 4M\n"
+		"  --size SIZE       of the trace of each CPU, such as 512K or 4M; off removes the log\n"
 		"  --cpus LIST       on these CPUs only, such as 0,2-3\n"
 		"  --kernel, --user  trace these modes; the default is --kernel\n"
 		"  --mtc N           the period of timing packets; --no-mtc for none\n"
