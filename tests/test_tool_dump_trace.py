@@ -132,6 +132,50 @@ def test_the_code_tells_the_last_branches_from_the_older_lap(tmp_path):
     assert targets(shown, "branch")[-3:] == ["leaf", "inner", "stuck"]
 
 
+def mtc(number):
+    return bytes([0x59, number])
+
+
+def chance_of_the_older_lap(last, older, text=TEXT):
+    """MTC 2 is this lap's, and MTC 3 the older one's, in which the clocks then go off."""
+    def synced(time, ctc):
+        return psb_at(time, address("inner", text))[:-2] + struct.pack(
+            "<BBHxHBB", 2, 0x73, ctc, 0, 2, 0x23)
+
+    newer = (synced(2 * SECOND, 0) + tip(address("leaf", text)) + TAKEN + mtc(1) + mtc(2)
+             + tip(address(last, text)))
+    older += mtc(3) + TAKEN + mtc(4) + b"\x19" + SECOND.to_bytes(7, "little") + struct.pack(
+        "<BBHxH", 2, 0x73, 100, 0)
+    rest = (synced(SECOND + 1, 101) + tip(address("inner", text)) * 8) * 34
+    return kernel_trace((newer + older).ljust(PAGE - len(rest), b"\0") + rest, text, aux_seq=1,
+                        state=ENDED)
+
+
+@pytest.mark.parametrize("last, older, code", [
+    ("stuck", TAKEN, "dump"), ("stuck", tip(address("leaf")), "dump"), ("stuck", TAKEN, "vmlinux"),
+    ("inner", TAKEN * 2, "dump")], ids=["loop", "loop-tip", "loop-vmlinux", "misfit"])
+def test_a_timing_packet_of_the_older_lap_that_fits_by_chance(tmp_path, last, older, code):
+    if code == "dump":
+        source = [Dump().add("pt/cpu0", chance_of_the_older_lap(last, older)).save(tmp_path / "in")]
+    else:
+        source = [chance_of_the_older_lap(last, older, MOVED).save(tmp_path / "in"),
+                  "--vmlinux", vmlinux(tmp_path / "vmlinux")]
+    end = ending(objects("show", *source))
+    assert (end.get("symbol"), end["errors"]) == (f"{last}+0x0", 0)
+    assert (end["confirmed"], end["doubtful"]) == (0, len(older) + 5)
+    perfbuf("save", *source, "-o", tmp_path / "out")
+    assert "trace error" not in image.perf("script", "-i", tmp_path / "out", "--itrace=e")
+
+
+def test_timing_packets_stand_where_a_poke_can_explain_the_misfit(tmp_path):
+    buffer = chance_of_the_older_lap("inner", TAKEN * 2)
+    buffer.events[1].bits |= 1 << 33
+    poke = struct.pack("<QHHBB", TEXT + 1, 1, 1, 27, 11)
+    buffer.write(buffer.events[1].sideband(20, poke, 2 * SECOND + 1, misc=1))
+    shown = objects("show", Dump().add("pt/cpu0", buffer).save(tmp_path / "vmcore"))
+    assert ending(shown)["doubtful"] == 0
+
+
 @pytest.mark.parametrize("page, end", [(0, "crashed"), (3, "missing")])
 def test_a_trace_with_a_hole_keeps_its_newest_whole_part(tmp_path, page, end):
     stream = b"".join(last_run(SECOND + run) for run in range(280))

@@ -7,6 +7,7 @@
  * as it goes forward in time. So they are undone here, newest first.
  */
 #include <elf.h>
+#include <limits.h>
 
 #include "save.h"
 #include "text.h"
@@ -282,6 +283,7 @@ struct text *kernel_copy_text(struct perfbuf_log *log)
 	known_from = read_pokes(log);
 	if (!exact)
 		patch_text(log);
+	text.exact_after = !exact ? ULLONG_MAX : nr_pokes ? pokes[nr_pokes - 1].time : 0;
 	copied = true;
 	return &text;
 }

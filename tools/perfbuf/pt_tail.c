@@ -41,6 +41,7 @@ __u64 pt_tail_start(struct perfbuf_aux *aux, __u64 from, __u64 to, __u64 packets
 }
 
 #define PACKET_MAX	16
+#define PACKET_TSC	0x19
 #define PACKET_MODE	0x99
 
 static bool is_fup(const __u8 *packet)
@@ -121,8 +122,8 @@ static enum verdict follow_code(struct text *text, const __u8 *bytes, const stru
 	return end == WALK_UNKNOWN || (end == WALK_MISFITS && passing.site) ? UNKNOWN : CONTRADICTS;
 }
 
-/* The last of the TIPs up to which all fits; 0 if there is none. */
-static size_t fit_whole(struct text *text, __u8 *bytes, const struct tip *tips, size_t nr)
+/* How many of the @tips the whole of the trace fits up to */
+static size_t count_fitting(struct text *text, const __u8 *bytes, const struct tip *tips, size_t nr)
 {
 	size_t low = 0, high = nr;
 
@@ -134,7 +135,7 @@ static size_t fit_whole(struct text *text, __u8 *bytes, const struct tip *tips, 
 		else
 			high = middle;
 	}
-	return low ? tips[low - 1].end : 0;
+	return low;
 }
 
 /*
@@ -157,38 +158,117 @@ static size_t fit_stretches(struct text *text, const __u8 *bytes, size_t size, b
 	return 0;
 }
 
+/* From the newest PSB on. The seam is in it. */
+struct last_span {
+	__u64 from, time;
+	__u8 *bytes;
+	size_t size;
+	struct tip *tips;
+	size_t nr_tips;
+};
+
+static bool read_last_span(struct perfbuf_aux *aux, struct last_span *span)
+{
+	__u64 *psbs = NULL;
+	size_t nr = pt_list_psbs(aux, 0, aux->size, &psbs);
+
+	span->from = nr ? psbs[nr - 1] : 0;
+	free(psbs);
+	if (!nr || aux->size + aux->doubtful - span->from > SPAN_MAX)
+		return false;
+	pt_find_psb(aux, &span->from, &span->time);
+	span->size = aux->size + aux->doubtful - span->from;
+	span->bytes = pt_read_span(aux, span->from, span->size);
+	span->nr_tips = pt_list_tips(span->bytes, span->size, &span->tips);
+	return true;
+}
+
+static size_t count_tips(const struct last_span *span, size_t to)
+{
+	size_t nr = 0;
+
+	while (nr < span->nr_tips && span->tips[nr].end <= to)
+		nr++;
+	return nr;
+}
+
+/* The end of the PSB+, or of the last TSC before @to. No chance gives a TSC that fits. */
+static size_t certain_end(const struct last_span *span, size_t to)
+{
+	enum perfbuf_pt_kind kind;
+	size_t end = 0, step;
+	bool in_psb = true;
+
+	for (size_t at = 0; (step = perfbuf_pt_packet(span->bytes + at, to - at, &kind));
+	     at += step) {
+		if (in_psb || span->bytes[at] == PACKET_TSC)
+			end = at + step;
+		in_psb = in_psb && !is_psbend(span->bytes + at);
+	}
+	return end;
+}
+
+/*
+ * An MTC has 8 bits, so one time in 256 the older lap's first one continues the
+ * newer lap's, and seems to prove all up to @timed. The code knows better. A loop
+ * that makes no packets has none after it, and code that is known to be what ran
+ * never misfits. Returns how far the timing packets are to be believed.
+ */
+static size_t check_timing(struct text *text, const struct last_span *span, size_t timed)
+{
+	size_t certain = certain_end(span, timed), nr = count_tips(span, timed), fitting;
+	const struct tip *tips = span->tips;
+	struct passing passing = { text, false };
+
+	if (span->time > text->exact_after &&
+	    follow_code(text, span->bytes, NULL, timed) == CONTRADICTS &&
+	    follow_code(text, span->bytes, NULL, certain) == FITS) {
+		fitting = count_fitting(text, span->bytes, tips, nr);
+		return MAX(certain, fitting ? tips[fitting - 1].end : 0);
+	}
+	for (size_t i = MAX(count_tips(span, certain), 1) - 1; i < nr; i++)
+		if (tips[i].ip &&
+		    pt_walk(text, span->bytes, &tips[i], i + 1 < nr ? tips[i + 1].end : timed,
+			    note_site, &passing) == WALK_LOOPS)
+			return MAX(certain, tips[i].end);
+	return timed;
+}
+
 /*
  * Packets from the older lap soon contradict the code. Taken and not-taken bits
  * fit any branch, but a TIP must come just when the code needs one. So the trace
- * goes on to the last TIP up to which it all fits. Returns that end.
+ * goes on from @timed to the last TIP up to which it all fits. Returns that end.
  */
+static size_t fit_code(struct text *text, const struct last_span *span, size_t timed, bool garbled)
+{
+	size_t first = MAX(count_tips(span, timed), 1) - 1, nr = span->nr_tips - first;
+	size_t fitting, end = 0;
+
+	if (!nr)
+		return timed;
+	if (text->nr_sites)
+		end = fit_stretches(text, span->bytes, span->size, garbled, span->tips + first, nr);
+	fitting = count_fitting(text, span->bytes, span->tips + first, nr);
+	if (fitting)
+		end = MAX(end, span->tips[first + fitting - 1].end);
+	return MAX(end, timed);
+}
+
+/* Where a wrapped trace with no clean stop ends. That may be short of @aux->size. */
 __u64 pt_confirm_end(struct perfbuf_aux *aux, struct text *text)
 {
-	__u64 *psbs = NULL, from;
-	size_t nr = pt_list_psbs(aux, 0, aux->size, &psbs), first = 0, size, end;
-	struct tip *tips = NULL;
-	__u8 *bytes;
+	struct last_span span = {};
+	size_t timed, end;
 
-	from = nr ? psbs[nr - 1] : 0;
-	free(psbs);
-	if (!nr || aux->size + aux->doubtful - from > SPAN_MAX)
+	if (!read_last_span(aux, &span))
 		return aux->size;
-	size = aux->size + aux->doubtful - from;
-	bytes = pt_read_span(aux, from, size);
-	nr = pt_list_tips(bytes, size, &tips);
-	while (first + 1 < nr && from + tips[first + 1].end <= aux->size)
-		first++;
-
-	end = nr ? fit_whole(text, bytes, tips + first, nr - first) : 0;
-	if (nr && text->nr_sites) {
-		size_t other = fit_stretches(text, bytes, size, aux->garbled, tips + first,
-					     nr - first);
-
-		end = MAX(end, other);
-	}
-	free(tips);
-	free(bytes);
-	return MAX(from + end, aux->size);
+	timed = aux->size - span.from;
+	end = check_timing(text, &span, timed);
+	if (end == timed)
+		end = fit_code(text, &span, timed, aux->garbled);
+	free(span.tips);
+	free(span.bytes);
+	return span.from + end;
 }
 
 #else

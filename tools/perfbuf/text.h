@@ -53,6 +53,7 @@ struct text {
 	__u64 start, end;		/* _text and _etext */
 	struct segment *segments;
 	size_t nr_segments;
+	__u64 exact_after;		/* the time from which it is just what ran */
 	__u64 *sites;			/* that may have been patched, in a way not known */
 	size_t nr_sites;
 	struct patch *patches;		/* how they may have been */

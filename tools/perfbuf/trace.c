@@ -246,8 +246,12 @@ static void settle_end(const struct perfbuf_log *log, struct trace *trace, struc
 {
 	struct perfbuf_aux *aux = trace->aux;
 
-	if (aux->doubtful && text)
+	if (trace->pt && aux->cut_off && aux->wrapped && text)
 		trace->to = pt_confirm_end(aux, text);
+	if (trace->to < aux->size) {
+		aux->doubtful += aux->size - trace->to;
+		aux->size = trace->to;
+	}
 	if (tail)
 		tail->tell(aux, trace->to);
 	else if (aux->cut_off)
