@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0
 """A crash kernel's /proc/vmcore, and what is made of it."""
 
-import re
 from types import SimpleNamespace
 
 import pytest
@@ -81,9 +80,18 @@ def test_the_output_of_makedumpfile(kdump, form):
     assert_whole(dump, kdump)
 
 
-def test_a_flattened_dump_gets_the_command_that_converts_it(kdump):
-    flat = kdump.share / "flat $dump"
-    crash.run("sh", "-c", 'makedumpfile -F -l -d 31 "$1" >"$2"', "sh", kdump.vmcore, flat)
-    crash.run("sh", "-c", re.search("makedumpfile -R .*", crash.perfbuf("list", flat,
-                                                                        status=1).stderr)[0])
-    assert_whole(f"{flat}.dump", kdump)
+@pytest.mark.parametrize("form, filters", [
+    ("-c", "cat"),
+    pytest.param("-E", "cat", marks=STRESS), pytest.param("-l", "zstd", marks=STRESS)])
+def test_a_flattened_dump(kdump, form, filters):
+    flat = kdump.share / f"flat{form}"
+    crash.run("sh", "-c", f'makedumpfile -F {form} -d 31 "$1" | {filters} >"$2"', "sh",
+              kdump.vmcore, flat)
+    assert_whole(flat, kdump)
+
+
+def test_a_split_dump(kdump):
+    parts = [kdump.share / f"part{number}" for number in range(3)]
+    crash.run("makedumpfile", "--split", "--splitblock-size", "1024", "-l", "-d", "31",
+              kdump.vmcore, *parts)
+    assert_whole(parts[1], kdump)

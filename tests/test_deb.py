@@ -17,7 +17,7 @@ from rig.guest import Guest, bundle
 pytestmark = [pytest.mark.stress, pytest.mark.surviving_ram]
 
 PACKAGES = ("systemd-sysv,kmod,linux-perf,kexec-tools,busybox-static,libkdumpfile10,libipt2,"
-            "libtraceevent1,libdw1,initramfs-tools,grub-pc-bin,grub2-common")
+            "libarchive13,libtraceevent1,libdw1,initramfs-tools,grub-pc-bin,grub2-common")
 # Beside what systemd, the disk, the rig and these tests need, a key that is not there.
 OPTIONS = """PERF_BUFFER=n FHANDLE=y BLK_DEV=y VIRTIO_BLK=y EXT4_FS=y VIRTIO_CONSOLE=y NET_9P=y
     NET_9P_VIRTIO=y 9P_FS=y X86_MCE_INJECT=y TEST_CRASH=m

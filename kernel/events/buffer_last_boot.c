@@ -34,6 +34,7 @@ struct region {
 	unsigned long	budget;		/* slots could overlap, to use up memory */
 	unsigned long	*rescued;	/* a bit for the page of each such slot; or NULL */
 	u8		boot_id[16];
+	u64		next_id;	/* of stand-ins: down from the top, unlike any event's */
 };
 
 static __initdata LIST_HEAD(last_boot_buffers);
@@ -196,7 +197,7 @@ static int __init fill_stand_in(struct perf_buffer *rb, struct region *region,
 
 	guard(mutex)(&held->lock);
 
-	err = perf_desc_add_source(held, &source, 0, false);
+	err = perf_desc_add_source(held, &source, --region->next_id, false);
 	if (err)
 		return err;
 

@@ -9,6 +9,7 @@
 #include <elf.h>
 #include <limits.h>
 
+#include "open.h"
 #include "save.h"
 #include "text.h"
 
@@ -185,7 +186,7 @@ static bool reaches_as_far(const struct perfbuf_log *log, __u64 start,
 static char *from_this_boot(const struct perfbuf_log *log, __u64 start)
 {
 	char *problem = text_from_kcore(&text, false);
-	struct perfbuf_log *running = problem ? NULL : perfbuf_log_open(PERFBUF_MOUNT_POINT "/pt");
+	struct perfbuf_log *running = problem ? NULL : open_log(PERFBUF_MOUNT_POINT "/pt");
 	bool rewind;
 
 	if (!running)

@@ -3,11 +3,13 @@
 #include <pwd.h>
 #include <sys/stat.h>
 
+#include "open.h"
 #include "out.h"
 #include "process.h"
 
 struct figures {
 	__u64 size, records, lost, sideband_lost, gaps;
+	__u64 left_out, stand_ins;	/* buffers that will not, or did not, survive a reset */
 	__u32 state;
 	bool recording;			/* some buffer is */
 };
@@ -37,9 +39,14 @@ static void measure(const struct perfbuf_log *log, struct perfbuf_buffer *buffer
 	*figures = (struct figures) {
 		.size = buffer->data_size + buffer->aux_size,
 		.gaps = buffer->gaps.count,
+		.left_out = (buffer->flags & (PERF_BUFFER_LEFT_OUT | PERF_BUFFER_STAND_IN)) ==
+			    PERF_BUFFER_LEFT_OUT,
+		.stand_ins = !!(buffer->flags & PERF_BUFFER_STAND_IN),
 		.state = buffer->state,
 		.recording = !buffer->state,
 	};
+	if (figures->stand_ins)
+		figures->size = 0;
 	if (buffer->kind == PERFBUF_SIDEBAND) {
 		figures->sideband_lost = counts.lost;
 	} else if (buffer->kind != PERFBUF_MCE_IP) {
@@ -65,6 +72,8 @@ static void add_up(const struct perfbuf_log *log, const struct figures *each, st
 		sum->records += each[i].records;
 		sum->lost += each[i].lost;
 		sum->sideband_lost += each[i].sideband_lost;
+		sum->left_out += each[i].left_out;
+		sum->stand_ins += each[i].stand_ins;
 		sum->gaps = MAX(sum->gaps, each[i].gaps);
 		sum->state |= each[i].state;
 
@@ -85,6 +94,8 @@ static size_t event_names(const struct row *row, const char ***names)
 		for (size_t i = 0; i < row->nr_buffers; i++) {
 			const struct perfbuf_buffer *buffer = row->buffers[i];
 
+			if (buffer->flags & PERF_BUFFER_STAND_IN)
+				continue;
 			for (size_t j = 0; j < buffer->nr_events; j++) {
 				const struct perfbuf_event *event = buffer->events[j];
 				size_t k = 0;
@@ -149,6 +160,14 @@ static void json_thread(const struct perf_desc_thread *thread)
 	json_uint("unpinned", thread->unpinned);
 }
 
+static void text_survival(const struct row *row, __u64 count, const char *what)
+{
+	if (count && row->nr_buffers > 1)
+		out_printf(" (%llu of %zu buffers %s)", count, row->nr_buffers, what);
+	else if (count)
+		out_printf(" (%s)", what);
+}
+
 static void text_row(const struct row *row, int indent, const char **events, size_t nr_events)
 {
 	const struct figures *figures = &row->figures;
@@ -171,6 +190,8 @@ static void text_row(const struct row *row, int indent, const char **events, siz
 		text_thread(row->thread);
 	if (figures->sideband_lost)
 		out_printf(" (%llu sideband records lost)", figures->sideband_lost);
+	text_survival(row, figures->left_out, "will not survive a reset");
+	text_survival(row, figures->stand_ins, "did not survive the reset");
 	out_str("\n");
 }
 
@@ -191,6 +212,8 @@ static void json_row(const struct row *row, const char **events, size_t nr_event
 	json_uint("lost", figures->lost);
 	json_uint("sideband_lost", figures->sideband_lost);
 	json_uint("gaps", figures->gaps);
+	json_uint("will_not_survive", figures->left_out);
+	json_uint("did_not_survive", figures->stand_ins);
 	json_boot_id(row->buffers[0]);
 	if (row->thread)
 		json_thread(row->thread);
@@ -232,6 +255,7 @@ static void list_buffer(const struct perfbuf_log *log, size_t index, const struc
 		json_uint("data_size", buffer->data_size);
 		json_uint("aux_size", buffer->aux_size);
 		json_bool("keep_oldest", buffer->flags & PERF_BUFFER_KEEP_OLDEST);
+		json_bool("survives", buffer->flags & PERF_BUFFER_SURVIVE && !figures->stand_ins);
 	}
 	print_row(&row, 2);
 	for (__u64 n = count - MIN(count, PERF_DESC_NR_GAPS); n < count; n++) {
@@ -240,7 +264,7 @@ static void list_buffer(const struct perfbuf_log *log, size_t index, const struc
 	}
 }
 
-static void list_log(struct perfbuf_log *log, const char *name, bool buffers)
+static void list_rows(const struct perfbuf_log *log, const char *name, bool buffers)
 {
 	struct row row = { name, log->path, log->buffers, log->nr_buffers, {}, NULL };
 	struct figures *each = must(calloc(log->nr_buffers, sizeof(*each)));
@@ -257,6 +281,25 @@ static void list_log(struct perfbuf_log *log, const char *name, bool buffers)
 	for (size_t i = 0; buffers && i < log->nr_buffers; i++)
 		list_buffer(log, i, &each[i]);
 	free(each);
+}
+
+static size_t nr_listed(const struct perfbuf_log *log)
+{
+	return log->nr_buffers + log->nr_stand_ins;
+}
+
+/* Here, a stand-in is a buffer like the others. */
+static void list_log(const struct perfbuf_log *log, const char *name, bool buffers)
+{
+	struct perfbuf_log all = *log;
+
+	all.buffers = NULL;
+	all.nr_buffers = 0;
+	for (size_t i = 0; i < nr_listed(log); i++)
+		*append(all.buffers, all.nr_buffers) =
+			i < log->nr_buffers ? log->buffers[i] : log->stand_ins[i - log->nr_buffers];
+	list_rows(&all, name, buffers);
+	free(all.buffers);
 }
 
 /* Other people's logs are a fact of life and no failure. */
@@ -285,13 +328,13 @@ static size_t list_below(const char *path, const char *prefix, int depth, bool f
 
 static void list_entry(const char *path, const char *name, int depth)
 {
-	struct perfbuf_log *log = perfbuf_log_open(path);
+	struct perfbuf_log *log = open_log(path);
 	char *prefix = format("%s/", name);
 	bool directory = log && log->directory;
 
 	if (!log) {
 		list_unreadable(path, name, perfbuf_error(), errno);
-	} else if (log->nr_buffers) {
+	} else if (nr_listed(log)) {
 		failed |= report_problems(log);
 		list_log(log, name, false);
 	} else if (log->nr_problems) {
@@ -344,7 +387,7 @@ static void list_logs(const struct logs *logs, bool buffers)
 		struct perfbuf_log *log = logs->list[i].log;
 
 		failed |= report_problems(log);
-		if (log->nr_buffers)
+		if (nr_listed(log))
 			list_log(log, logs->list[i].name, buffers || log->process);
 		if (log->process)
 			list_missing(log->process);
@@ -365,11 +408,11 @@ static void list_source(const char *source, const char *name)
 		free(path);
 		return;
 	}
-	log = perfbuf_log_open(path);
+	log = open_log(path);
 	if (!log)
 		die("%s: %s", path, perfbuf_error());
 	failed |= report_problems(log);
-	found = log->nr_buffers;
+	found = nr_listed(log);
 	if (found)
 		list_log(log, source, true);
 	if (log->directory)
@@ -401,7 +444,7 @@ static int list(int argc, char **argv)
 			choose_thread(optarg);
 		one_thread |= option == 't';
 	}
-	source = operand(argc, argv, name || one_thread ? "SOURCE" : NULL);
+	source = source_operand(argc, argv, name || one_thread ? "SOURCE" : NULL);
 
 	if (source)
 		list_source(source, name);

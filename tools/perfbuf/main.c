@@ -72,7 +72,8 @@ static void __noreturn print_help(void)
 	printf("\n%s", current ? current->help :
 	       "SOURCE is the name of a log in " PERFBUF_MOUNT_POINT ", a log's directory,\n"
 	       "a copy of it, one buffer, last-boot, a memory dump such as /proc/vmcore,\n"
-	       "a core, or the PID of a running process.\n"
+	       "a core, or the PID of a running process. A file may be compressed, and -\n"
+	       "is standard input.\n"
 	       "See 'perfbuf COMMAND --help', 'perfbuf --version' and perfbuf(1).\n");
 	exit(fflush(stdout) ? EXIT_FAILURE : EXIT_SUCCESS);
 }

@@ -67,6 +67,7 @@ bool open_dump(struct logs *logs, const char *path, const char *name);
 void open_logs(struct logs *logs, const char *source, const char *name);
 const char *log_names(const struct logs *logs);
 bool check_log(const struct perfbuf_log *log);
+__u64 records_lost_with(struct perfbuf_buffer *stand_in);
 bool is_whole(const struct perfbuf_log *log);
 bool report_problems(const struct perfbuf_log *log);
 void __noreturn die_reading(const struct perfbuf_log *log);

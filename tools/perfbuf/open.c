@@ -143,8 +143,20 @@ bool check_log(const struct perfbuf_log *log)
 {
 	report_problems(log);
 	if (!log->nr_buffers)
-		pr_warn("%s: no perf buffer to read", log->path);
+		pr_warn("%s: %s", log->path, log->nr_stand_ins ?
+			"none of its buffers survived the reset" : "no perf buffer to read");
 	return log->nr_buffers;
+}
+
+/* The records that went with the buffer of @stand_in, or 0 if they were not counted. */
+__u64 records_lost_with(struct perfbuf_buffer *stand_in)
+{
+	struct perfbuf_reader *reader = must(perfbuf_reader_new(stand_in, NULL));
+	struct perfbuf_counts counts = {};
+
+	perfbuf_reader_refresh(reader, &counts);
+	perfbuf_reader_free(reader);
+	return counts.lost;
 }
 
 static void add_log(struct logs *logs, const char *name, struct perfbuf_log *log)
@@ -347,7 +359,7 @@ static void open_below(struct logs *logs, const char *path, const char *prefix, 
 			log = open_log(entry);
 			if (!log)
 				pr_warn("%s: %s", entry, perfbuf_error());
-			else if (log->nr_buffers || log->nr_problems)
+			else if (log->nr_buffers || log->nr_problems || log->nr_stand_ins)
 				add_log(logs, name, log);
 			logs->failed |= !log;
 			if (log && log->directory && depth < DEPTH_MAX)
@@ -368,7 +380,7 @@ static bool holds_logs(const struct perfbuf_log *log)
 	bool top = log->live && !statfs(parent, &fs) && fs.f_type != PERFFS_MAGIC;
 
 	free(parent);
-	return top || !log->nr_buffers || !strcmp(basename(log->path), LAST_BOOT);
+	return top || !(log->nr_buffers + log->nr_stand_ins) || !strcmp(basename(log->path), LAST_BOOT);
 }
 
 /* The other logs are opened only if it takes their names to say what is there. */

@@ -214,6 +214,8 @@ static void json_mce(const struct perfbuf_item *item, const struct perfbuf_mce *
 
 	if (has_ip(item, mce))
 		json_hex("ip", mce->regs.ip);
+	else if (mce->flags & PERF_MCE_IP_APART)
+		json_bool("ip_missing", true);
 	for (size_t i = 0; i < ARRAY_SIZE(fields); i++)
 		if (get_field(mce, i, &value))
 			(fields[i].hex ? json_hex : json_uint)(fields[i].name, value);
@@ -264,6 +266,8 @@ static void text_mce(const struct perfbuf_item *item, const struct perfbuf_mce *
 		text_field("misc", mce->regs.misc, true);
 	if (mce->regs.ip)
 		text_field("ip", mce->regs.ip, true);
+	else if (mce->flags & PERF_MCE_IP_APART)
+		out_str(" ip missing");
 	for (size_t i = 0; i < ARRAY_SIZE(fields); i++)
 		if (fields[i].text && get_field(mce, i, &value) && value)
 			text_field(fields[i].name, value, fields[i].hex);

@@ -6,6 +6,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "open.h"
 #include "run.h"
 
 #define OWN_BUFFERS	"/proc/thread-self/perf_buffers"
@@ -95,7 +96,7 @@ static bool recorder_log_runs(void)
 	bool runs = false;
 
 	if (!perfbuf_mount())
-		log = perfbuf_log_open(PERFBUF_MOUNT_POINT "/pt");
+		log = open_log(PERFBUF_MOUNT_POINT "/pt");
 	if (!log)
 		return false;
 	for (size_t i = 0; i < log->nr_buffers; i++)

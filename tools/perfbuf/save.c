@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* perfbuf save: a log as a perf.data file. */
 #include "code.h"
+#include "open.h"
 #include "save.h"
 #include "text.h"
 
@@ -93,6 +94,10 @@ static void write_records(const struct perfbuf_log *log, struct perfbuf_stream *
 	for (size_t i = 0; i < log->nr_buffers; i++)
 		if (log->buffers[i]->aux_size)
 			round = 0;
+
+	for (size_t i = 0; i < log->nr_stand_ins; i++)
+		if (log->stand_ins[i]->kind != PERFBUF_MCE_IP)
+			losses->records += records_lost_with(log->stand_ins[i]);
 
 	while ((ret = perfbuf_stream_next(stream, &item)) > 0) {
 		if (item->type == PERFBUF_GAP || item->type == PERFBUF_STATE)
@@ -188,6 +193,9 @@ bool save_log(struct perfbuf_log *log, const char *output, const struct tail *ta
 
 	if (log->process)
 		warn_of_gaps(log);
+	if (log->nr_stand_ins)
+		pr_warn("%s: %zu of its buffers did not survive the reset", log->path,
+			log->nr_stand_ins);
 	if (losses.damaged)
 		pr_warn("%s: %llu damaged records are counted as lost", log->path, losses.damaged);
 	if (losses.records)
@@ -324,7 +332,7 @@ static int save(int argc, char **argv)
 		if (option == 'l')
 			name = optarg;
 	}
-	source = operand(argc, argv, "SOURCE");
+	source = source_operand(argc, argv, "SOURCE");
 	if (!output || !*output)
 		usage_error("-o FILE is missing");
 	if (!strcmp(output, "-"))

@@ -48,11 +48,19 @@ static void print_heading(struct show *show)
 	out_str("\n");
 }
 
+static const char *cause_of(const struct perfbuf_item *item)
+{
+	if (item->buffer->flags & PERF_BUFFER_STAND_IN)
+		return item->buffer->flags & PERF_BUFFER_LEFT_OUT ? "no room to survive" :
+								    "did not survive";
+	return item->type == PERFBUF_OVERWRITTEN ? "overwritten" :
+	       item->type == PERFBUF_DROPPED ? "dropped" : "damaged";
+}
+
 static void print_loss(const struct perfbuf_item *item)
 {
 	bool sideband = item->buffer->kind == PERFBUF_SIDEBAND;
-	const char *cause = item->type == PERFBUF_OVERWRITTEN ? "overwritten" :
-			    item->type == PERFBUF_DROPPED ? "dropped" : "damaged";
+	const char *cause = cause_of(item);
 
 	if (json_output) {
 		json_begin(sideband ? "sideband-lost" :
@@ -65,8 +73,10 @@ static void print_loss(const struct perfbuf_item *item)
 		json_end();
 		return;
 	}
-	out_time(item->realtime, item->time);
-	out_str(" ");
+	if (!(item->buffer->flags & PERF_BUFFER_STAND_IN)) {
+		out_time(item->realtime, item->time);
+		out_str(" ");
+	}
 	out_buffer(item->buffer);
 	if (item->count)
 		out_printf(": lost %llu", item->count);
@@ -113,12 +123,20 @@ static bool selected(const struct show *show, const struct perfbuf_item *item, l
 	return cpu_list_has(show->cpus, cpu);
 }
 
+/* The buffer of a CPU that has not been online since the log was made */
+static bool awaits_cpu(const struct perfbuf_item *item)
+{
+	return item->type == PERFBUF_STATE && item->buffer->state == PERF_BUFFER_STATE_OFFLINE &&
+	       item->buffer->kind < PERFBUF_MCE && !item->buffer->gaps.count;
+}
+
 static void show_item(struct show *show, const struct perfbuf_item *item)
 {
 	struct perfbuf_mce mce;
 	bool is_mce = perfbuf_item_mce(item, &mce);
 
 	if (!selected(show, item, is_mce ? (long long)mce.regs.extcpu : item->cpu) ||
+	    awaits_cpu(item) ||
 	    (item->type == PERFBUF_RECORD && item->record->type != PERF_RECORD_SAMPLE))
 		return;
 	print_heading(show);
@@ -197,7 +215,30 @@ static bool has_kind(const struct perfbuf_log *log, enum perfbuf_kind kind)
 	for (size_t i = 0; i < log->nr_buffers; i++)
 		if (log->buffers[i]->kind == kind)
 			return true;
+	for (size_t i = 0; i < log->nr_stand_ins; i++)
+		if (log->stand_ins[i]->kind == kind)
+			return true;
 	return false;
+}
+
+/* Those that only serve others are left to "list". */
+static void show_stand_ins(struct show *show)
+{
+	const struct perfbuf_log *log = show->now->log;
+
+	for (size_t i = 0; i < log->nr_stand_ins; i++) {
+		struct perfbuf_item item = {
+			.type = PERFBUF_DROPPED,
+			.buffer = log->stand_ins[i],
+			.count = records_lost_with(log->stand_ins[i]),
+			.cpu = log->stand_ins[i]->desc.cpu,
+		};
+
+		if (item.buffer->kind == PERFBUF_SAMPLES || item.buffer->kind == PERFBUF_MCE)
+			show_item(show, &item);
+	}
+	if (show->summary && log->nr_stand_ins && !log->nr_buffers)
+		summary_print();
 }
 
 static void show_thread_records(struct perfbuf_log *log, void *context)
@@ -246,6 +287,7 @@ static bool show_log(struct show *show)
 
 	if (log->process)
 		return show_threads(show, log);
+	show_stand_ins(show);
 	if (!check_log(log))
 		return false;
 	if (!has_kind(log, PERFBUF_MCE) && has_kind(log, PERFBUF_MCE_IP)) {
@@ -292,7 +334,8 @@ static int show_logs(struct show *show, const char *source, const char *name)
 	for (size_t i = 0; i < logs.nr; i++) {
 		struct perfbuf_log *log = logs.list[i].log;
 
-		if (show->summary && log->nr_buffers && !has_kind(log, PERFBUF_MCE))
+		if (show->summary && log->nr_buffers + log->nr_stand_ins &&
+		    !has_kind(log, PERFBUF_MCE))
 			continue;
 		all[i] = (struct shown){ .name = logs.list[i].name, .log = log };
 		show->now = &all[i];

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* perfbuf start: let a log go on, or set up the Intel PT recorder. */
 #include <fcntl.h>
+#include <glob.h>
 #include <unistd.h>
 
 #include "control.h"
@@ -32,7 +33,7 @@ static void set_value(const char *name, const char *value)
 	set(format("%s=%s", name, value));
 }
 
-static const char *explain(int error)
+static const char *explain(int error, bool had_log)
 {
 	switch (error) {
 	case ENOENT:
@@ -42,16 +43,18 @@ static const char *explain(int error)
 	case EINVAL:
 		return "the kernel refuses this size";
 	case EBUSY:
-		return "another user has Intel PT; recording will start when it is free";
+		return had_log ? "another user has Intel PT" :
+		       "another user has Intel PT; recording will start when it is free";
 	default:
 		return strerror(error);
 	}
 }
 
 /* The parameter reads back as the settings that the kernel took. */
-static void report_ignored(int fd)
+static void report_ignored(int fd, unsigned long long wanted)
 {
 	char accepted[4096 + 2];
+	unsigned long long given;
 	ssize_t size = pread(fd, accepted, sizeof(accepted) - 2, 0);
 
 	if (size < 0)
@@ -65,6 +68,10 @@ static void report_ignored(int fd)
 			pr_warn("pt: the kernel ignored %s; its log says why", settings[i]);
 		free(field);
 	}
+	accepted[strcspn(accepted, ",")] = '\0';
+	if (parse_size(accepted, &given) && given < wanted)
+		pr_warn("pt: perfbuf.mem= has room for %s a CPU only; --no-survive gives the full size",
+			accepted);
 }
 
 /* In the largest unit that is exact */
@@ -78,8 +85,20 @@ static char *size_setting(unsigned long long bytes)
 	return format("%llu%s", bytes, units[unit]);
 }
 
+/* While the recorder has yet to get the hardware, its log has only the other files. */
+static bool has_trace(void)
+{
+	glob_t files;
+
+	if (perfbuf_mount() || glob(PT_LOG "/cpu*[0-9]", GLOB_NOSORT, NULL, &files))
+		return false;
+	globfree(&files);
+	return true;
+}
+
 static int configure_pt(unsigned long long bytes)
 {
+	bool had_log = has_trace();
 	char *line = size_setting(bytes);
 	int fd;
 
@@ -91,8 +110,9 @@ static int configure_pt(unsigned long long bytes)
 	}
 	fd = open(PT_PARAMETER, O_RDWR | O_CLOEXEC);
 	if (fd < 0 || write(fd, line, strlen(line)) < 0)
-		die("cannot start pt with %s: %s", line, explain(errno));
-	report_ignored(fd);
+		die("cannot start pt with %s: %s%s", line, explain(errno, had_log),
+		    had_log ? "; the old log is kept" : "");
+	report_ignored(fd, bytes);
 	close(fd);
 	free(line);
 	return EXIT_SUCCESS;
@@ -110,6 +130,7 @@ static int start_log(int argc, char **argv)
 		{ "cyc",	no_argument,		NULL, 'y' },
 		{ "psb",	required_argument,	NULL, 'p' },
 		{ "filter",	required_argument,	NULL, 'f' },
+		{ "no-survive",	no_argument,		NULL, 'S' },
 		{ "help",	no_argument,		NULL, 'h' },
 		{}
 	};
@@ -128,7 +149,7 @@ static int start_log(int argc, char **argv)
 			set_value(option == 'm' ? "mtc" : option == 'p' ? "psb" : "filter", optarg);
 		else
 			set(option == 'k' ? "kernel" : option == 'u' ? "user" :
-			    option == 'y' ? "cyc" : "nomtc");
+			    option == 'y' ? "cyc" : option == 'S' ? "nosurvive" : "nomtc");
 	}
 	name = operand(argc, argv, "NAME");
 
@@ -157,7 +178,8 @@ static const struct command command = {
 		"  --mtc N           the period of timing packets; --no-mtc for none\n"
 		"  --cyc             cycle counts\n"
 		"  --psb N           a synchronisation point every 2^(11+N) bytes\n"
-		"  --filter RANGE    only SYMBOL or 0xSTART-0xEND; may be repeated\n",
+		"  --filter RANGE    only SYMBOL or 0xSTART-0xEND; may be repeated\n"
+		"  --no-survive      keep the full size, and stay out of the RAM of perfbuf.mem=\n",
 	.run = start_log,
 };
 

@@ -16,6 +16,7 @@
 
 #include "code.h"
 #include "out.h"
+#include "pid_ns.h"
 #include "save.h"
 
 #define PID_LIMIT	(4 << 20)
@@ -24,6 +25,7 @@
 #define CODE_FIELDS	(PERF_SAMPLE_IP | PERF_SAMPLE_CALLCHAIN)
 
 static __u8 *known;			/* a bit for each tid; NULL if /proc is of no use */
+static struct pid_view view;
 static bool want_maps, own_maps;
 static __u64 complete_from;		/* no record of a task is lost after this */
 static void *execs;			/* a tree of struct exec */
@@ -67,7 +69,7 @@ bool is_this_boot(const struct perfbuf_buffer *buffer)
 	char line[64];
 
 	if (!read_line("/proc/sys/kernel/random/boot_id", line, sizeof(line)))
-		return buffer->source->fd >= 0;
+		return buffer->source->control;
 	return !strncmp(line, id, strlen(id));
 }
 
@@ -191,14 +193,18 @@ static void write_dumped_name(const struct origin *origin)
 
 void tasks_begin(const struct perfbuf_log *log)
 {
+	const struct perf_desc_pid_ns *ns = &log->buffers[0]->pid_ns, ours = {};
 	const struct perfbuf_process *process = log->process;
 
 	own_maps = process && process->kind != PERFBUF_PROCESS_COPY;
 	if (own_maps)
 		return;
-	if (is_of_dumped_boot(log))
+
+	/* A dump has the ids of the initial namespace, and a thread's image those of its reader. */
+	if (is_of_dumped_boot(log) && !ns->level)
 		read_dumped_tasks(log->dump);
-	else if (!is_this_boot(log->buffers[0]))
+	else if (log->dump || !is_this_boot(log->buffers[0]) ||
+		 !pid_view_open(&view, process ? &ours : ns))
 		return;
 	known = must(calloc(PID_LIMIT / 8, 1));
 
@@ -244,7 +250,8 @@ static bool write_name(const struct origin *origin, __u64 realtime)
 	struct task_pair body = { origin->pid, origin->tid };
 	char path[64], line[1024], *name, *end;
 
-	snprintf(path, sizeof(path), "/proc/%d/task/%d/stat", origin->pid, origin->tid);
+	snprintf(path, sizeof(path), "/proc/%d/task/%d/stat", pid_view_find(&view, origin->pid),
+		 pid_view_find(&view, origin->tid));
 	if (!read_line(path, line, sizeof(line)))
 		return false;
 	name = strchr(line, '(');
@@ -293,7 +300,7 @@ static void write_maps(const struct origin *origin)
 	size_t size = 0;
 	FILE *maps;
 
-	snprintf(path, sizeof(path), "/proc/%d/maps", origin->pid);
+	snprintf(path, sizeof(path), "/proc/%d/maps", pid_view_find(&view, origin->pid));
 	maps = fopen(path, "re");
 	if (!maps)
 		return;

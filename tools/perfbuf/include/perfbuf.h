@@ -117,7 +117,7 @@ struct perfbuf_buffer {
 	char *name;
 	struct perfbuf_source *source;
 	enum perfbuf_kind kind;
-	__u32 flags;			/* PERF_BUFFER_KEEP_OLDEST, PERF_BUFFER_SURVIVE */
+	__u32 flags;			/* PERF_BUFFER_KEEP_OLDEST and the like */
 	__u64 data_offset, data_size;
 	__u64 aux_offset, aux_size;
 
@@ -137,6 +137,8 @@ struct perfbuf_buffer {
 	struct perf_desc_thread thread;
 
 	char *file;			/* its name in a log's directory, or NULL */
+	struct perf_desc_wall_clock wall;
+	struct perf_desc_pid_ns pid_ns;
 };
 
 /* The buffer owns @source from here on, even if this fails. */
@@ -265,6 +267,8 @@ struct perfbuf_log {
 	struct perfbuf_process *process;	/* that it is of, or NULL; see perfbuf_process.h */
 	char **copies;			/* files left out, as another has the same buffer */
 	size_t nr_copies;
+	struct perfbuf_buffer **stand_ins;	/* for buffers that did not survive a reset */
+	size_t nr_stand_ins;
 	struct perfbuf_buffer *(*open)(const char *path);	/* private */
 };
 

@@ -134,6 +134,8 @@ static int find_logs(struct dump *dump)
 	for (size_t i = 0; i < public->nr_logs; i++) {
 		struct perfbuf_log *log = public->logs[i];
 
+		if (perfbuf__set_stand_ins_apart(log))
+			return -ENOMEM;
 		if (log->nr_buffers)
 			qsort(log->buffers, log->nr_buffers, sizeof(*log->buffers),
 			      compare_buffers);

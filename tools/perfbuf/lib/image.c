@@ -121,6 +121,16 @@ static int take_clock(struct perfbuf_buffer *buffer, const struct perf_event_hea
 	return take(&buffer->clock, size, record);
 }
 
+static int take_wall_clock(struct perfbuf_buffer *buffer, const struct perf_event_header *record)
+{
+	int err = take(&buffer->wall, sizeof(buffer->wall), record);
+
+	if (err || buffer->wall.count <= PERF_DESC_NR_SPANS)
+		return err;
+	buffer->wall.count = 0;
+	return bad("the wall clock has over %d spans", PERF_DESC_NR_SPANS);
+}
+
 static int take_pmu_info(struct perfbuf_buffer *buffer, const struct perf_event_header *record)
 {
 	struct perf_desc_pmu_info info;
@@ -193,6 +203,12 @@ static int parse_descriptor(struct perfbuf_buffer *buffer, const void *desc, siz
 			break;
 		case PERF_DESC_GAPS:
 			err = take(&buffer->gaps, sizeof(buffer->gaps), record);
+			break;
+		case PERF_DESC_WALL_CLOCK:
+			err = take_wall_clock(buffer, record);
+			break;
+		case PERF_DESC_PID_NS:
+			err = take(&buffer->pid_ns, sizeof(buffer->pid_ns), record);
 			break;
 		case PERF_DESC_KERNEL:
 			err = take(&buffer->kernel, sizeof(buffer->kernel), record);
@@ -321,9 +337,5 @@ void perfbuf_buffer_close(struct perfbuf_buffer *buffer)
 
 __u64 perfbuf_buffer_realtime(const struct perfbuf_buffer *buffer, __u64 time)
 {
-	const struct perf_desc_clock *clock = &buffer->clock;
-
-	if (!time || !clock->ref_realtime)
-		return 0;
-	return clock->ref_realtime + (time - clock->ref_time);
+	return perfbuf__realtime(buffer, time);
 }

@@ -62,6 +62,7 @@ int perfbuf__pt_find_seam(struct perfbuf_aux *aux);
 
 /* log.c */
 int perfbuf__log_add(struct perfbuf_log *log, struct perfbuf_source *source, const char *name);
+int perfbuf__set_stand_ins_apart(struct perfbuf_log *log);
 int perfbuf__log_problem(struct perfbuf_log *log, const char *name, int error);
 
 /* log_copies.c */
@@ -85,5 +86,31 @@ struct mce_join *perfbuf__join_new(struct perfbuf_log *log);
 void perfbuf__join_free(struct mce_join *join);
 int perfbuf__join_prepare(struct mce_join *join, struct perfbuf_reader **readers, size_t nr);
 int perfbuf__join_apply(struct mce_join *join, struct perfbuf_item *item);
+
+/* A time that may be further off is not given. In microseconds. */
+#define SPAN_ERROR_MAX	10000000
+
+static inline __u64 perfbuf__realtime(const struct perfbuf_buffer *buffer, __u64 time)
+{
+	const struct perf_desc_clock *clock = &buffer->clock;
+	const struct perf_desc_span *span = buffer->wall.span + buffer->wall.count;
+	__s64 since;
+
+	if (!time || !clock->ref_realtime)
+		return 0;
+	if (!buffer->wall.count)
+		return clock->ref_realtime + (time - clock->ref_time);
+
+	do {
+		span--;
+	} while (time < span->begin && span > buffer->wall.span);
+	if (span->error > SPAN_ERROR_MAX)
+		return 0;
+
+	/* The product has 96 bits. */
+	since = time - span->begin;
+	return span->realtime + since + (since >> 32) * span->rate +
+	       ((__s64)(__u32)since * span->rate >> 32);
+}
 
 #endif /* PERFBUF_INTERNAL_H */

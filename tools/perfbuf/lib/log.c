@@ -21,6 +21,34 @@ static void forget_copies(struct perfbuf_log *log)
 		free(log->copies[--log->nr_copies]);
 }
 
+static void forget_stand_ins(struct perfbuf_log *log)
+{
+	while (log->nr_stand_ins)
+		perfbuf_buffer_close(log->stand_ins[--log->nr_stand_ins]);
+}
+
+/* They have no records, and their descriptors tell nothing about the others. */
+int perfbuf__set_stand_ins_apart(struct perfbuf_log *log)
+{
+	size_t kept = 0;
+	int err = 0;
+
+	for (size_t i = 0; i < log->nr_buffers; i++) {
+		struct perfbuf_buffer *buffer = log->buffers[i];
+
+		if (!(buffer->flags & PERF_BUFFER_STAND_IN)) {
+			log->buffers[kept++] = buffer;
+		} else if (grow(log->stand_ins, log->nr_stand_ins)) {
+			perfbuf_buffer_close(buffer);
+			err = -ENOMEM;
+		} else {
+			log->stand_ins[log->nr_stand_ins++] = buffer;
+		}
+	}
+	log->nr_buffers = kept;
+	return err;
+}
+
 int perfbuf__log_problem(struct perfbuf_log *log, const char *name, int error)
 {
 	struct perfbuf_problem *problem;
@@ -165,6 +193,7 @@ int perfbuf_log_rescan(struct perfbuf_log *log)
 
 	forget_problems(log);
 	forget_copies(log);
+	forget_stand_ins(log);
 	for (int i = 0; i < nr; i++) {
 		err = err ?: add_entry(log, entries[i]->d_name, nr_known);
 		free(entries[i]);
@@ -172,7 +201,7 @@ int perfbuf_log_rescan(struct perfbuf_log *log)
 	free(entries);
 	if (log->nr_problems && only_addresses_denied(log))
 		forget_problems(log);
-	return err;
+	return perfbuf__set_stand_ins_apart(log) ?: err;
 }
 
 struct perfbuf_log *perfbuf_log_open_with(const char *path,
@@ -191,7 +220,10 @@ struct perfbuf_log *perfbuf_log_open_with(const char *path,
 	} else {
 		log->directory = !stat(path, &st) && S_ISDIR(st.st_mode);
 		log->live = perfbuf__in_perffs(path);
-		err = log->directory ? perfbuf_log_rescan(log) : add_buffer(log, open(path));
+		if (log->directory)
+			err = perfbuf_log_rescan(log);
+		else
+			err = add_buffer(log, open(path)) ?: perfbuf__set_stand_ins_apart(log);
 	}
 	if (!err)
 		return log;
@@ -213,6 +245,8 @@ void perfbuf_log_close(struct perfbuf_log *log)
 		perfbuf_buffer_close(log->buffers[i]);
 	forget_problems(log);
 	forget_copies(log);
+	forget_stand_ins(log);
+	free(log->stand_ins);
 	free(log->problems);
 	free(log->copies);
 	free(log->buffers);

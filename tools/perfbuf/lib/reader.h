@@ -72,7 +72,6 @@ static __always_inline bool perfbuf__next_is_alike(const struct perfbuf_reader *
 static __always_inline bool perfbuf__reader_step(struct perfbuf_reader *reader,
 						 struct perfbuf_item *item)
 {
-	const struct perf_desc_clock *clock = &reader->buffer->clock;
 	const struct layout *at = &reader->layout;
 	const struct perf_event_header *record;
 
@@ -99,8 +98,7 @@ static __always_inline bool perfbuf__reader_step(struct perfbuf_reader *reader,
 		item->period = FIELD(record, __u64, at->period);
 	if (at->time) {
 		__u64 time = FIELD(record, __u64, at->time);
-		__u64 realtime = time && clock->ref_realtime ?
-				 clock->ref_realtime + (time - clock->ref_time) : 0;
+		__u64 realtime = perfbuf__realtime(reader->buffer, time);
 
 		item->time = time;
 		item->realtime = realtime;
