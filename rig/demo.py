@@ -16,7 +16,7 @@ from rig import mce
 from rig.common import RigError, exit_status, say
 from rig.guest import Guest
 
-BOOT_PARAMETERS = "perfbuf.pt=1M memmap=16M$0x10000000 perfbuf.mem=16M@0x10000000"
+BOOT_PARAMETERS = "perfbuf.pt=1M perfbuf.mem=16M@0x10000000"
 PANIC = "Kernel panic - not syncing: Fatal machine check"
 HOST_SECONDS, HOST_OUTPUT_LIMIT = 120, 64 << 20
 WIDTH = 110

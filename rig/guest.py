@@ -241,8 +241,8 @@ class Guest:
         self.monitor("system_reset")
         self._ready = False
 
-    def suspend(self, timeout: float = 60) -> None:
-        """Suspend to RAM and wake up. No process may be using the host's files meanwhile."""
+    def suspend(self, timeout: float = 60, asleep: float = 0) -> None:
+        """Suspend to RAM for some seconds. No process may be using the host's files meanwhile."""
         command = "rig-mounts suspend"
         self.run("true")  # Collects the replies to start(), so that the next one is ours.
         self._send(command, 0, timeout)
@@ -250,6 +250,7 @@ class Guest:
         while "suspended" not in self.monitor("info status") and not self._agent.has_input():
             watch()
             time.sleep(0.05)
+        time.sleep(asleep)
         refused = self.monitor("system_wakeup")
         self._finish(command, True, timeout)
         if "Error" in refused:

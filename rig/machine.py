@@ -12,6 +12,7 @@ from typing import Any
 from rig.common import RigError
 
 PT_CPU = "Skylake-Server,+intel-pt"
+OVMF = ("-bios", "/usr/share/ovmf/OVMF.fd")  # EFI in place of the BIOS
 # With a panic timeout of 0, a fatal machine check would reboot after 30 seconds.
 # A busy host must not make the guest distrust its TSC, or traces lose their times.
 BOOT = "console=ttyS0 no_console_suspend panic=86400 tsc=reliable no_timer_check"

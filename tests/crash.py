@@ -22,7 +22,7 @@ from rig.guest import Guest, bundle, tool
 ROOT, LAST_BOOT = "/sys/fs/perf", "/sys/fs/perf/last-boot"
 MODULE = "/sys/module/test_crash/parameters"
 START, SIZE, PAGE = 0x10000000, 16 << 20, 4096
-REGION = f"memmap=16M${START:#x} perfbuf.mem=16M@{START:#x}"
+REGION = f"perfbuf.mem=16M@{START:#x}"
 # QEMU keeps the banks across a reset, and the next boot would log them again.
 BOOT = f"{REGION} mce=nobootlog perfbuf.pt={kib(32)}K"
 MEGABYTES = 320
@@ -47,7 +47,7 @@ class Machine(Guest):
     """A guest whose RAM the host can read and write, as self.ram. It starts with region in it."""
 
     def __init__(self, append=BOOT, cpu=machine.PT_CPU, mem=MEGABYTES, region=b"", timeout=600,
-                 **options):
+                 qemu_args=(), **options):
         self._intel = cpu == machine.PT_CPU
         self._file = os.memfd_create("ram")
         os.ftruncate(self._file, mem << 20)
@@ -57,7 +57,7 @@ class Machine(Guest):
                    f"mem-path=/proc/{os.getpid()}/fd/{self._file}")
         super().__init__(cpu=cpu, mem=mem, append=append, timeout=timeout, allow=EXPECTED,
                          qemu_args=["-object", backend, "-machine", "memory-backend=ram",
-                                    "-device", "vmcoreinfo"], **options)
+                                    "-device", "vmcoreinfo", *qemu_args], **options)
 
     def __exit__(self, *details):
         self.ram.close()
@@ -86,7 +86,7 @@ class Machine(Guest):
 
     def load_crash_kernel(self):
         self.run("kexec -s -p /rig/bzImage --initrd=/rig/initrd --append='console=ttyS0 nr_cpus=1 "
-                 "reset_devices irqpoll no_timer_check pty.legacy_count=0 "
+                 "reset_devices irqpoll no_timer_check "
                  f"{machine.tell_tsc()} perfbuf.mem=16M@{START:#x} mce=nobootlog'")
 
     def mark(self, name):

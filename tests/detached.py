@@ -64,9 +64,9 @@ class Logs:
         self.run(f"perfbuf save {source} -o /share/{name}")
         return self.guest.share / name
 
-    def start_stopped(self, count, prefix=""):
-        """The pid of 'numbered', which waits for go_on()."""
-        pid = int(self.run(f"{prefix} numbered {count} stop & echo $!").stdout)
+    def start_stopped(self, count, prefix="", program="numbered"):
+        """The pid of the program, which waits for go_on()."""
+        pid = int(self.run(f"{prefix} {program} {count} stop & echo $!").stdout)
         self._wait_stopped(pid)
         return pid
 

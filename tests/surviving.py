@@ -8,7 +8,8 @@ from typing import NamedTuple
 PAGE = 4096
 SLOT_MAGIC = b"\x89PERFSLT"
 CRC, VERSION, START, SIZE, HEADER_END = 8, 12, 16, 24, 64
-SLOT_NR_DATA, SLOT_PATH, SLOT_END = 20, 1088, 2112
+COOKIE = 36  # in the header and in a slot
+SLOT_NR_DATA, SLOT_DESC, SLOT_PATH, SLOT_END = 20, 64, 1088, 2112
 DATA_HEAD, DATA_RECORDS = 1024, 2048 + 72  # in a control page
 
 
@@ -29,6 +30,17 @@ def slots(region):
             path = region[at + SLOT_PATH:at + SLOT_END].rstrip(b"\0").decode()
             pages = struct.unpack_from("<5I", region, at + 12)
             found[path[1:]] = Slot(at, *(each * PAGE for each in pages))
+    return found
+
+
+def placed(region):
+    """The CPU and the size of the data ring of each buffer there, with a name or not."""
+    cookie, found = region[COOKIE:COOKIE + 8], []
+    for at in range(PAGE, len(region), PAGE):
+        if region[at + COOKIE:at + COOKIE + 8] == cookie:
+            pages, = struct.unpack_from("<I", region, at + SLOT_NR_DATA)
+            descriptor, = struct.unpack_from("<I", region, at + SLOT_DESC)
+            found.append((*struct.unpack_from("<i", region, descriptor * PAGE + 16), pages * PAGE))
     return found
 
 

@@ -61,10 +61,15 @@ def test_a_dump_with_table_version_1(tmp_path):
 
 @pytest.mark.surviving_ram
 def test_surviving_ram_of_version_1(tmp_path):
-    """The kernel that finds it is another build, with one CPU, no PT and larger logs."""
+    """The kernel that finds it is another build, with one CPU, no PT and larger logs.
+
+    It still has the memmap= that the one before needed.
+    """
     region = lzma.decompress((FIXTURES / "ram-v1.xz").read_bytes())
-    with Machine(append=crash.REGION, cpu=mcelog.AMD, smp=1, region=region) as machine:
+    with Machine(append=f"memmap=16M${crash.START:#x} {crash.REGION}", cpu=mcelog.AMD, smp=1,
+                 region=region) as machine:
         assert machine.messages() == [
+            "remove the memmap= for perfbuf.mem=: it is not needed, and can break kdump",
             f"{sum(BUFFERS.values())} buffers of the last boot at {crash.START:#018x}"]
         copy = machine.copy()
         assert_whole(lambda name: [copy / name])

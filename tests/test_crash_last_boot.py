@@ -101,7 +101,10 @@ def test_damage_costs_only_what_is_damaged(machine, region):
                                   "3 more are damaged or lost"]
     copy = machine.copy()
     assert {str(path.relative_to(copy)) for path in copy.glob("*/*")} == set(slots) - {
-        "pt/cpu0", "kept/cpu0.tasks", "mce/cpu1.ip"}
+        "kept/cpu0.tasks", "mce/cpu1.ip"}
+    # The last of those had no record. The trace has a stand-in.
+    assert [(item["buffer"], item["cause"]) for item in crash.objects(
+        "show", copy / "pt", "--last", "0", kind="lost")] == [("cpu0", "did not survive")]
 
     items = crash.parse(machine.run("perfbuf show last-boot/mce --json").stdout)
     assert registers(items) == [expected(*each) for each in ERRORS[1:]]
@@ -185,27 +188,17 @@ def test_a_reserve_mem_region():
         assert re.fullmatch("6 buffers of the last boot at 0x00000001[0-9a-f]{8}", message)
 
 
-@STRESS
-def test_a_region_that_is_too_small_keeps_the_uncorrected_errors():
-    with Machine(append=f"{crash.REGION} perfbuf.mem=128K@{START:#x} mce=nobootlog") as machine:
-        assert machine.messages()[1:] == [
-            "perfbuf.mem= is full: the mce log of CPU 0 will not survive"]
-        assert_records_afresh(machine)
-        machine.run(mce.injector_command(mce.INTEL_CONSUMED))
-        machine.reset()
-        assert last_boot_errors(machine) == [expected(mce.INTEL_CONSUMED)]
-
-
 @pytest.mark.parametrize("value, reason", [
     ("nosuch", "no reserve_mem= region has that name"),
     *(pytest.param(*each, marks=STRESS) for each in [
+        ("16M", "not SIZE@ADDRESS"),
         ("16M@", "not SIZE@ADDRESS"),
         ("16M@0x10000000,x", "not SIZE@ADDRESS"),
         ("16M@0x10000100", "not aligned to pages"),
         ("4K@0x10000000", "bad size"),
         ("16M@0xffffffffff800000", "bad size"),
         ("16M@0x40000000", "not RAM that is free"),
-        ("16M@0x1000000", "the kernel or the initrd is there; keep them away with memmap="),
+        ("16M@0x1000000", "the boot loader has put the kernel or the initrd there"),
     ])])
 def test_a_bad_value_is_named_and_ignored(value, reason):
     with Machine(append=f"perfbuf.mem={value} nokaslr", smp=1) as machine:

@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0
-"""The packages of make deb, in a Debian 12 with GRUB and systemd. debootstrap needs root."""
+"""A whole Debian 12 that follows docs/install.md: Debian's kernel configuration and the packages
+of make deb, GRUB under EFI, systemd and kdump-tools. debootstrap needs root."""
 
+import lzma
 import os
 import re
 import shutil
@@ -10,27 +12,34 @@ from pathlib import Path
 import pytest
 
 import crash
-from rig import cache, deb, machine, mce, step
+from rig import cache, deb, kconfig, machine, mce, step
 from rig.common import CHECKOUT, RigError
 from rig.guest import Guest, bundle
 
 pytestmark = [pytest.mark.stress, pytest.mark.surviving_ram]
 
-PACKAGES = ("systemd-sysv,kmod,linux-perf,kexec-tools,busybox-static,libkdumpfile10,libipt2,"
-            "libarchive13,libtraceevent1,libdw1,initramfs-tools,grub-pc-bin,grub2-common")
-# Beside what systemd, the disk, the rig and these tests need, a key that is not there.
-OPTIONS = """PERF_BUFFER=n FHANDLE=y BLK_DEV=y VIRTIO_BLK=y EXT4_FS=y VIRTIO_CONSOLE=y NET_9P=y
-    NET_9P_VIRTIO=y 9P_FS=y X86_MCE_INJECT=y TEST_CRASH=m
-    SYSTEM_TRUSTED_KEYS="debian/certs/absent.pem"
+DEBIAN_CONFIG = Path("/usr/src/linux-config-6.12/config.amd64_none_amd64.xz")
+# With what perfbuf and kdump-tools depend on, as the guest has no network.
+PACKAGES = ("systemd-sysv,dbus,sudo,kmod,linux-perf,kexec-tools,busybox-static,libkdumpfile10,"
+            "libipt2,libarchive13,libtraceevent1,libdw1,initramfs-tools,grub-efi-amd64-bin,"
+            "grub2-common,makedumpfile,bsdextrautils,file,ucf,linux-base,lsb-base")
+# Debian's modules and debug information take hours to build, and are left out. These are what
+# the disks, the rig and the tests need, and a key that is not there.
+OPTIONS = """DEBUG_INFO_DWARF_TOOLCHAIN_DEFAULT=n DEBUG_INFO_NONE=y VIRTIO_BLK=y EXT4_FS=y VFAT_FS=y
+    NLS_CODEPAGE_437=y NLS_ASCII=y AUTOFS_FS=m NET_9P=y NET_9P_VIRTIO=y 9P_FS=y X86_MCE_INJECT=m
+    TEST_CRASH=m SYSTEM_TRUSTED_KEYS="debian/certs/absent.pem"
 """
-# A distribution's kernel warns of our CPU model, and takes minutes to boot under Intel PT.
-GUEST = dict(mem=1024, timeout=3600, paused=True, allow=[*crash.EXPECTED, "RETBleed: WARNING: "])
+GUEST = dict(mem=1024, timeout=3600, paused=True, allow=crash.EXPECTED)
 BOOT_SECONDS = 900
 SYSTEMD = "systemd.mask=getty.target systemd.show_status=0"
-PARAMETERS = re.findall(r"^\| `([\w.]+=.*?)` \|", (CHECKOUT / "docs/install.md").read_text(), re.M)
+# The blocks of commands in the manual's first section
+INSTALL, SET_UP, TRY, READ = (
+    re.sub(r"\|\n +", "| ", block).strip().split("\n    ") for block in re.findall(
+        r"(?:^    .*\n)+", (CHECKOUT / "docs/install.md").read_text().split("\n## ")[1], re.M))
 AGENT = """[Service]
 ExecStartPre=mount -t 9p -o trans=virtio,cache=mmap share /share
 ExecStart=/usr/local/bin/rig-agent
+Environment=DEBIAN_FRONTEND=noninteractive
 WorkingDirectory=/tmp
 LimitCORE=infinity
 """
@@ -52,78 +61,98 @@ def debian():
         mirror = subprocess.check_output([CHECKOUT / "rig/debian.sh", "mirror"], text=True).strip()
         step.run("debootstrap", ["debootstrap", "--variant=minbase", f"--include={PACKAGES}",
                                  "bookworm", root, mirror])
+        step.run("download kdump-tools",
+                 [CHECKOUT / "rig/debian.sh", "download", "bookworm", "kdump-tools"],
+                 cwd=root / "var/cache/apt/archives", env=os.environ)
 
     return cache.result("debian", PACKAGES, fill)
 
 
 @pytest.fixture(scope="module")
 def packages(tmp_path_factory):
-    """From $CONFIG, or the guest's configuration with our options off."""
+    """From $CONFIG as it is, or from Debian's configuration."""
+    assert INSTALL[0].startswith("make deb CONFIG=")
+    if given := os.environ.get("CONFIG"):
+        options = kconfig.parse(Path(given).expanduser().read_text())
+    else:
+        debian_options = kconfig.parse(lzma.decompress(DEBIAN_CONFIG.read_bytes()).decode())
+        options = {name: "n" if value == "m" else value for name, value in debian_options.items()}
     config = tmp_path_factory.mktemp("config") / "config"
-    text = Path(os.environ.get("CONFIG") or bundle("guest") / ".config").expanduser().read_text()
-    config.write_text(text + "".join(f"CONFIG_{line}\n" for line in OPTIONS.split()))
-    return [path for path in deb.build(config) if path.name.startswith(("linux-image", "perfbuf"))]
+    kconfig.write(config, options | kconfig.parse(re.sub(r"\s*(\S+)", r"CONFIG_\1\n", OPTIONS)))
+    return deb.build(config)
 
 
-def make_disk(disk, packages):
-    root = disk.with_name("root")
+def make_disks(work, packages):
+    root = work / "root"
     subprocess.run(["cp", "-a", debian(), root], check=True)
     with (bundle() / "initrd").open("rb") as initrd:
         subprocess.run(["cpio", "--quiet", "-iD", root / "usr/local", "bin/rig-agent"],
                        stdin=initrd, check=True)
-    (root / "share").mkdir()
-    (root / "etc/fstab").write_text("/dev/vda / ext4 defaults\n")
+    for directory in "share", "boot/efi", "root/build/deb", "etc/default/grub.d":
+        (root / directory).mkdir(parents=True, exist_ok=True)
+    (root / "etc/fstab").write_text("/dev/vda / ext4 defaults\n/dev/vdb /boot/efi vfat defaults\n")
+    (root / "etc/hosts").write_text("127.0.0.1 localhost\n")
+    (root / "etc/hostname").write_text("localhost\n")
+    (root / "etc/apt/apt.conf.d/yes").write_text(
+        'APT::Get::Assume-Yes "true";\nAPT::Install-Recommends "false";\n')
+    (root / "etc/sudoers.d/quiet").write_text("Defaults env_keep += DEBIAN_FRONTEND\n")
     (root / "etc/default/grub").write_text(
-        f'GRUB_TIMEOUT=0\nGRUB_TERMINAL=serial\nGRUB_CMDLINE_LINUX="{" ".join(PARAMETERS)} '
-        f'{machine.BOOT} {machine.tell_tsc()} {SYSTEMD} mce=nobootlog crashkernel=256M"\n')
+        f'GRUB_TIMEOUT=0\nGRUB_TERMINAL=serial\nGRUB_CMDLINE_LINUX="'
+        f'{machine.BOOT} {machine.tell_tsc()} {SYSTEMD} mce=nobootlog"\n')
     units = root / "etc/systemd/system"
     (units / "agent.service").write_text(AGENT)
     (units / "server.service").write_text(SERVICE)
     (units / "multi-user.target.wants/agent.service").symlink_to("../agent.service")
     for package in packages:
-        shutil.copy(package, root / "root")
-    subprocess.run(["mkfs.ext4", "-q", "-d", root, disk, "4G"], check=True)
+        shutil.copy(package, root / "root/build/deb")
+    subprocess.run(["mkfs.ext4", "-q", "-d", root, work / "disk", "4G"], check=True)
+    subprocess.run(["mkfs.vfat", "-C", work / "esp", "65536"], check=True)
     shutil.rmtree(root)
+    return [word for disk in ("disk", "esp") for word in (
+        "-drive", f"file={machine.quote(work / disk)},format=raw,if=virtio,cache=unsafe")]
 
 
 @pytest.fixture(scope="module")
 def guest(packages, tmp_path_factory):
     """Started by GRUB. The boot before it is of the image in the package, for want of another."""
     work = tmp_path_factory.mktemp("debian")
-    make_disk(work / "disk", packages)
-    drive = ["-drive", f"file={machine.quote(work)}/disk,format=raw,if=virtio,cache=unsafe"]
-    subprocess.run(["dpkg-deb", "--extract", packages[0], work / "image"], check=True)
+    disks = make_disks(work, packages)
+    package, = (path for path in packages if re.match(r"linux-image-.*-perfbuf_", path.name))
+    subprocess.run(["dpkg-deb", "--extract", package, work / "image"], check=True)
     image, = work.glob("image/boot/vmlinuz-*")
     (work / "empty").write_bytes(bytes(512))
     with Guest(**GUEST, append=f"root=/dev/vda {SYSTEMD}",
-               qemu_args=[*drive, "-kernel", str(image), "-initrd", f"{work}/empty"]) as first:
+               qemu_args=[*disks, "-kernel", str(image), "-initrd", f"{work}/empty"]) as first:
         first.resume()
         first.wait_ready(BOOT_SECONDS)
-        first.run("dpkg -i /root/*.deb && grub-install --force /dev/vda && update-grub && sync",
-                  timeout=1200)
-    with Guest(**GUEST, qemu_args=[*drive, "-boot", "c"]) as guest:
+        first.run("grub-install --target=x86_64-efi --removable --no-nvram", timeout=600)
+        assert SET_UP[-1] == "sudo reboot"
+        for line in *INSTALL[1:], *SET_UP[:-1], "sync":
+            first.run(f"cd /root && {line}", timeout=1800)
+    with Guest(**GUEST, qemu_args=[*disks, *machine.OVMF, "-boot", "c"]) as guest:
         guest.resume()
         guest.wait_ready(BOOT_SECONDS)
+        guest.run("systemctl is-system-running --wait; modprobe mce-inject", timeout=BOOT_SECONDS)
         yield guest
     shutil.rmtree(work)
 
 
-def test_the_kernel_that_runs_is_the_one_installed(guest):
-    assert guest.run("cat /proc/1/comm").stdout == "systemd\n"
+def test_the_system_is_the_one_that_users_have(guest):
+    assert guest.run("cat /proc/1/comm /proc/sys/kernel/perf_event_paranoid").stdout.split() == [
+        "systemd", "3"]
     assert guest.run("uname -r").stdout.endswith("-perfbuf\n")
-    guest.run("grep BOOT_IMAGE=/boot/vmlinuz-$(uname -r) /proc/cmdline && modprobe test_crash")
-
-
-def test_the_manual_s_boot_parameters_get_through_grub(guest):
+    guest.run("grep BOOT_IMAGE=/boot/vmlinuz-$(uname -r) /proc/cmdline && ls /sys/firmware/efi")
     assert crash.REGION in guest.run("cat /proc/cmdline").stdout
 
 
-def test_the_unit_copies_machine_checks_to_the_journal(guest):
-    guest.run("systemctl enable --now perfbuf-mce.service", timeout=600)
+def test_the_unit_copies_machine_checks_to_the_journal_with_their_address(guest):
     guest.run(mce.injector_command(mce.INTEL_CORRECTED))
-    guest.run("for n in $(seq 20); do journalctl -t perfbuf | grep -q "
-              f"{mce.INTEL_CORRECTED.status:#x} && exit; sleep 1; done; "
-              "journalctl -t perfbuf; systemctl status perfbuf-mce; false", timeout=600)
+    mce.set_bank(guest, mce.SCRUBBED, 0, mce.MCG_RIPV | crash.MCG_EIPV | mce.MCG_MCIP, True)
+    journal = guest.run("for n in $(seq 60); do journalctl -t perfbuf | grep -q "
+                        f"{mce.SCRUBBED.status:#x} && break; sleep 1; done; journalctl -t perfbuf",
+                        timeout=600).stdout
+    assert f"{mce.INTEL_CORRECTED.status:#x}" in journal
+    assert re.search(f"{mce.SCRUBBED.status:#x} .* ip 0x", journal)
 
 
 def test_the_examples_of_the_readme(guest):
@@ -147,21 +176,16 @@ def test_a_service_under_perfbuf_run(guest):
     assert " => " in guest.run("perfbuf show /var/tmp/core*", timeout=300).stdout
 
 
-def test_the_examples_after_a_crash(guest):
-    """The crash kernel boots the same system, and its reboot finds the surviving RAM."""
-    guest.run("perfbuf start pt && kexec -s -p /boot/vmlinuz-$(uname -r) "
-              "--initrd=/boot/initrd.img-$(uname -r) --append=\"$(sed "
-              "'s/crashkernel=[^ ]*//; s/memmap=[^ ]*//; s/perfbuf.pt=[^ ]*//' /proc/cmdline) "
-              "nr_cpus=1 reset_devices irqpoll\" && sync", timeout=300)
-    guest.start("echo c >/proc/sysrq-trigger")
-    guest.wait_ready(BOOT_SECONDS)
-    for word in "vmcore", "last-boot":
-        line, = (line for line in EXAMPLES if word in line)
-        text = guest.run(line, timeout=300).stdout
-        assert f"{mce.INTEL_CORRECTED.status:#x}" in text and "sysrq_handle_crash" in text
-        if word == "vmcore":
-            guest.reset()
-            guest.wait_ready(BOOT_SECONDS)
+def test_kdump_s_dump_and_the_last_boot_tell_of_a_crash(guest):
+    guest.run("perfbuf start pt")
+    listed, status = (guest.run(line, timeout=300).stdout for line in TRY[:-1])
+    assert "not survive" not in listed and "ready to kdump" in status
+    guest.run("sync")
+    guest.start(TRY[-1])
+    guest.wait_ready(2 * BOOT_SECONDS)
+    for line in READ:
+        text = guest.run(line, timeout=600).stdout
+        assert f"{mce.INTEL_CORRECTED.status:#x}" in text and "sysrq_handle_crash" in text, line
 
 
 def test_removal_stops_the_unit(guest):

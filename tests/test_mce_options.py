@@ -12,11 +12,11 @@ from rig.guest import Guest
 
 # The kernel decodes only on bare metal, and from family 17h on only banks that QEMU lacks.
 DECODED_MODEL = "EPYC,family=21,-hypervisor"
-BAD = ["banana", "12Q", "-1", "2G", "1T", "", "99999999999999999999"]
+BAD = ["banana", "12Q", "-1", "2G", "1T", "1Mi", "", "99999999999999999999"]
 
 
 def test_a_size_is_rounded_up_and_bad_ones_are_named_and_ignored():
-    append = " ".join(f"perfbuf.mce={value}" for value in ["40k", *BAD])
+    append = " ".join(f"perfbuf.mce={value}" for value in ["off", "1MB", "40KiB", *BAD])
     with Guest(cpu=INTEL, smp=1, append=f"{append} perfbuf.mce") as guest:
         assert re.findall(r"perfbuf.mce=(\S*) is not a size", guest.console()) == [*BAD, ""]
         assert guest.run("cat /sys/module/perfbuf/parameters/mce").stdout == "65536\n"

@@ -12,6 +12,7 @@ from recorder import PARAMETER, TRACE_EN, boot, kib, messages
 from rig.guest import bundle
 from singlestep import functions
 
+MTC_EN = 1 << 9
 LOOP = "cpu=1 repeat=200 calls=pwsg end stop"
 
 
@@ -146,7 +147,35 @@ class TestAtStart:
         assert "Invalid argument" in pt.guest.run(f"echo {size} >{PARAMETER}", check=False).stderr
         assert pt.settings() == "32K" and pt.states() == {0: "recording", 1: "recording"}
 
-    @pytest.mark.parametrize("command", [f"echo 0 >{PARAMETER}", "perfbuf start pt --size off"])
+    @pytest.mark.parametrize("text, size, cpus", [
+        ("1MB,cpus=0,1,no-mtc", 1 << 20, {0, 1}), ("64KiB,No-MTC,CPUS=1,1", 64 << 10, {1}),
+        ("1mib,mtc=off,cpus=0-0,1,kernel", 1 << 20, {0, 1})])
+    def test_the_kernel_takes_the_usual_spellings(self, pt, text, size, cpus):
+        pt.guest.run(f"echo {text} >{PARAMETER}")
+        assert pt.settings() == text
+        assert pt.states() == dict.fromkeys(cpus, "recording")
+        assert pt.buffers()["cpu1"]["aux_size"] == size and not pt.rtit_ctl(1) & MTC_EN
+
+    def test_a_start_that_fails_keeps_the_old_log(self, pt):
+        pt.start(kib(128), "--cpus 1")
+        [pid] = pt.steps(LOOP)
+        done = pt.guest.run("perfbuf start pt --size 1G", check=False)
+        assert done.status == 1 and "allocate memory; the old log is kept" in done.stderr
+
+        other = pt.guest.run("perf record -q -e intel_pt//u -o /dev/null sleep 600 & echo $!").stdout
+        pt.guest.run("until pidof sleep; do usleep 50000; done")
+        done = pt.guest.run("perfbuf start pt --size 64K", check=False)
+        assert done.status == 1 and "another user has Intel PT; the old log is kept" in done.stderr
+        pt.guest.run(f"killall sleep; while [ -e /proc/{int(other)} ]; do usleep 50000; done")
+
+        assert pt.settings() == f"{kib(128)}K,cpus=1"
+        assert_ends_with_rounds(pt.save().calls(pid), "psg")
+
+        pt.guest.run("perfbuf start pt; ! perfbuf start pt --size 1G")
+        assert pt.states() == {1: "recording"} and pt.rtit_ctl(1) & TRACE_EN
+
+    @pytest.mark.parametrize("command", [f"echo off >{PARAMETER}", f"echo 0 >{PARAMETER}",
+                                         "perfbuf start pt --size off"])
     def test_size_0_removes_the_log(self, pt, command):
         pt.start(32)
         pt.guest.run(f"{command} && ! ls /sys/fs/perf/pt/cpu*")

@@ -104,3 +104,8 @@ def test_a_guest_that_never_answers_runs_out_of_time():
 ])
 def test_the_console_scan_finds(line):
     assert console.trouble(f"DEBUG is fine\n{line}\n") == [line]
+
+
+def test_a_warning_about_the_cpu_model_is_no_warn():
+    assert not console.trouble("[    0.1] RETBleed: WARNING: Spectre v2 mitigation leaves CPU "
+                               "vulnerable to RETBleed attacks, data leaks possible!")

@@ -4,6 +4,7 @@
  */
 #define pr_fmt(fmt) "perfbuf: " fmt
 
+#include <linux/crash_dump.h>
 #include <linux/moduleparam.h>
 
 #include <asm/cpufeature.h>
@@ -48,7 +49,9 @@ static int __init pt_recorder_init(void)
 	int err;
 
 	recorder_ready = true;
-	if (!boot_value)
+
+	/* A crash kernel gets the same command line, and needs its little memory for the dump. */
+	if (!boot_value || is_kdump_kernel())
 		return 0;
 
 	/* Options cannot be judged with no PT, and one line is enough. */

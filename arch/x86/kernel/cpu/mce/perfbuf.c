@@ -9,6 +9,7 @@
  * The buffers are never freed, so the writer needs no protection for them.
  */
 #include <linux/cpuhotplug.h>
+#include <linux/crash_dump.h>
 #include <linux/moduleparam.h>
 #include <linux/perf_buffer_mce.h>
 #include <linux/perf_crash.h>
@@ -388,6 +389,10 @@ void mce_perfbuf_init(void)
 {
 	if (!log_size || system_state != SYSTEM_BOOTING)
 		return;
+
+	/* A crash kernel needs its little memory for the dump. */
+	if (is_kdump_kernel())
+		log_size = min(log_size, DEFAULT_SIZE);
 
 	record_crc_init();
 	place_rings();
