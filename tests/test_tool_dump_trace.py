@@ -65,6 +65,17 @@ def test_one_damaged_timestamp_does_not_move_the_seam(tmp_path):
     assert raw_trace(tmp_path, ring_of(stream))[-100:] == stream[-100:]
 
 
+def test_a_tma_whose_tsc_is_overwritten_proves_nothing(tmp_path):
+    def tma(ctc):
+        return struct.pack("<BBHxH", 2, 0x73, ctc, 0)
+
+    newer = image.psb(2 * SECOND)[:-2] + tma(0) + b"\x02\x23\x59\x01"
+    older = tma(50) + TAKEN + b"\x59\x33"
+    oldest = image.psb(SECOND).ljust(PAGE - len(newer + older) - 2, TAKEN)
+    # MTC 9 is out of sequence, as after some were dropped.
+    assert raw_trace(tmp_path, newer + b"\x59\x09" + older + oldest) == oldest + newer
+
+
 def test_a_trace_that_has_not_wrapped_ends_with_its_last_packet(tmp_path):
     stream = image.psb(SECOND) + TAKEN * 50 + b"\x4d\x34\x12\x00\x00"
     assert raw_trace(tmp_path, ring_of(stream)) == stream

@@ -162,6 +162,11 @@ def test_since(tmp_path, since, first):
     assert brief(shown) == list(range(first, 5))
 
 
+def test_last_off_decodes_no_trace(tmp_path):
+    path = image.pt_image(image.psb(5).ljust(4096, b"\0"), aux_head=32).save(tmp_path / "b")
+    assert [each["type"] for each in objects("show", path, "--last", "off")] == ["aux"]
+
+
 def test_cpu_selects_by_who_detected_the_error(tmp_path):
     buffer = mce_image()
     for seq in range(6):
@@ -284,7 +289,7 @@ def test_following_a_copy_ends(tmp_path):
     ("show a --summary --follow", "exclude"), ("list --follow", "--follow"), ("save a", "-o FILE"),
     ("save a -o -", "standard output"), ("stop", "NAME is missing"), ("stop a --size 1M", "--size"),
     ("start mce --size 1M", "only pt"), ("start pt --user", "need --size"),
-    ("start pt --size 1X", "--size"), ("start pt --size 0", "--size"),
+    ("start pt --size 1X", "--size"), ("start pt --size -1", "--size"),
     ("start pt --size 99999999999G", "--size"), ("start pt --size 1M --filter a,b", "--filter")])
 def test_wrong_usage(arguments, message):
     done = perfbuf(*arguments.split(), status=2)

@@ -375,12 +375,14 @@ static int show_source(int argc, char **argv)
 			show.cursor_path = optarg;
 		if (option == 'l')
 			name = optarg;
-		if (option == 'n' && !parse_number(optarg, LAST_MAX, &show.last))
+		if (option == 'n' && is_off(optarg))
+			show.last = 0;
+		else if (option == 'n' && !parse_number(optarg, LAST_MAX, &show.last))
 			usage_error("--last: '%s' is not a number up to %d", optarg, LAST_MAX);
 		if (option == 'C')
 			show.cpus = optarg;
 		if (option == 's' && !parse_time(optarg, &show.since))
-			usage_error("--since: '%s' is no time such as '2024-05-01 13:00' or '2h'",
+			usage_error("--since: '%s' is no time such as '2024-05-01 13:00' or '2h ago'",
 				    optarg);
 	}
 	source = source_operand(argc, argv, "SOURCE");
@@ -401,7 +403,7 @@ static const struct command command = {
 		"  --json              one object a line\n"
 		"  --summary           count machine checks by CPU, bank, severity and page\n"
 		"  --cursor FILE       start where FILE says, and keep it up to date\n"
-		"  --since TIME        from '2024-05-01 13:00', '@1714568400' or '2h' (ago) on\n"
+		"  --since TIME        such as '2024-05-01 13:00', 'today' or '2h ago'\n"
 		"  --cpu LIST          of these CPUs only, such as 0,2-3\n"
 		"  --log NAME          only this log of a dump or of last-boot\n"
 		"  -n, --last N        branches of each trace; 20 by default, 0 to decode none\n"

@@ -228,7 +228,7 @@ static void doubt_mtcs(struct proof *proof, const __u8 *bytes, size_t size)
 static void prove(struct proof *proof, const __u8 *bytes, size_t limit, size_t size, __u64 tsc)
 {
 	enum perfbuf_pt_kind kind;
-	bool sure = true;
+	bool sure = true, tma_due = false;
 	size_t at, step;
 
 	for (at = 0; (step = perfbuf_pt_packet(bytes + at, limit - at, &kind)); at += step) {
@@ -241,8 +241,11 @@ static void prove(struct proof *proof, const __u8 *bytes, size_t limit, size_t s
 			proof->by_tsc = at + step;
 			proof->proven = at + step;
 			proof->known = 0;
-		} else if (is_extended(packet, EXTENDED_TMA) && !proof->known) {
+			tma_due = true;
+		} else if (is_extended(packet, EXTENDED_TMA) && tma_due) {
+			/* Any other is the older lap's, and its TSC has been overwritten. */
 			take_tma(proof, packet);
+			tma_due = false;
 		} else if (*packet == PACKET_MTC && mtc_is(proof, packet[1] - 1, 0xff)) {
 			proof->mtc = packet[1];
 			proof->known = 0xff;
