@@ -3,6 +3,7 @@
 
 import os
 import random
+import re
 import resource
 import struct
 import subprocess
@@ -216,15 +217,23 @@ def test_a_compressed_image_that_is_cut_or_damaged_costs_no_other(tmp_path, prog
 def test_endless_zeros_are_refused_early(tmp_path):
     with subprocess.Popen(["cat", "/dev/zero"], stdout=subprocess.PIPE) as cat:
         assert "not a perf buffer" in perfbuf("show", "-", stdin=cat.stdout, status=1).stderr
-    bomb = write(tmp_path / "bomb", compress("zstd", errors(1).bytes()) +
-                 compress("zstd", bytes(1 << 24)) * 4096)
-    assert (f"{bomb}: it unpacks to over {2 * PAGE + (16 << 20)} bytes"
-            in perfbuf("show", bomb, status=1).stderr)
 
 
-def test_what_is_large_is_unpacked_in_tmpdir_and_leaves_nothing(elf, expected, tmp_path):
-    path = write(tmp_path / "large", compress("zstd", elf) +
-                 compress("zstd", b"\1" * (1 << 20)) * 257)
+@pytest.mark.parametrize("form", ["image", "elf", "kdump", "flattened"])
+def test_no_more_is_unpacked_than_the_headers_allow(dump, elf, tmp_path, form):
+    data = {"image": errors(1).bytes(), "elf": elf, "kdump": as_kdump(dump),
+            "flattened": flatten(elf)}[form]
+    bomb = write(tmp_path / "bomb",
+                 compress("zstd", data) + compress("zstd", bytes(1 << 24)) * 4096)
+    size, = re.findall(f"{bomb}: it unpacks to over (\\d+) bytes, which is more than its headers",
+                       perfbuf("show", bomb, status=1).stderr)
+    assert int(size) >> 20 == (16 if form == "image" else 64)
+
+
+def test_what_is_large_is_unpacked_in_tmpdir_and_leaves_nothing(dump, expected, tmp_path):
+    with dump.save(tmp_path / "plain", size=300 << 20).open("rb") as file:
+        path = write(tmp_path / "large", compress("zstd", file.read(1 << 20)) +
+                     compress("zstd", b"\1" * (1 << 20)) * 257)
     scratch = tmp_path / "scratch"
     assert f"{path}: cannot unpack it in {scratch}: No such file" in perfbuf(
         "show", path, env={"TMPDIR": scratch}, status=1).stderr

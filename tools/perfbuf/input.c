@@ -18,6 +18,7 @@
 #define HEAD_SIZE	4096
 #define PAGE_SIZE_MAX	(256 << 10)
 #define UNPACKED_MAX	BIT_ULL(38)
+#define TRAILER_MAX	(64 << 20)	/* notes and tables, after the memory in a dump */
 
 /*
  * libarchive does not verify the checksum of a gzip file, so it reads through zlib,
@@ -134,22 +135,25 @@ static __u64 size_limit(const char *head, enum input_wanted wanted)
 	return 0;
 }
 
-static int too_large(__u64 limit)
+static char *describe_excess(__u64 limit)
 {
-	char *text = limit == UNPACKED_MAX ?
-		format("it unpacks to over %llu GiB, which is the limit", limit >> 30) :
-		format("it unpacks to over %llu bytes, which is more than this image can have",
-		       limit);
-
-	perfbuf_set_error(EFBIG, text);
-	free(text);
-	return -EFBIG;
+	if (limit == UNPACKED_MAX)
+		return format("it unpacks to over %llu GiB, which is the limit", limit >> 30);
+	return format("it unpacks to over %llu bytes, which is more than its headers allow", limit);
 }
 
-static int unpack(struct unpacker *unpacker, struct spool *spool, enum input_wanted wanted)
+static __u64 declared_limit(const struct spool *spool)
+{
+	__u64 size = perfbuf_dump_declared_size(spool->fd, spool->size);
+
+	return size && size < UNPACKED_MAX - TRAILER_MAX ? size + TRAILER_MAX : UNPACKED_MAX;
+}
+
+static int unpack(struct unpacker *unpacker, struct spool *spool, enum input_wanted wanted,
+		  char **damage)
 {
 	size_t size = unpack_block(unpacker, HEAD_SIZE);
-	__u64 limit = size_limit(unpacker->plain, wanted);
+	__u64 limit = size_limit(unpacker->plain, wanted), next_look = TRAILER_MAX;
 
 	spool->mapped = limit != UNPACKED_MAX;
 	while (size) {
@@ -157,10 +161,17 @@ static int unpack(struct unpacker *unpacker, struct spool *spool, enum input_wan
 			return -errno;
 		if (!limit || (wanted == INPUT_PART_HEAD && spool->size >= PERFBUF_DUMP_PART_HEAD))
 			break;
+		if (limit == UNPACKED_MAX && spool->size >= next_look) {
+			limit = declared_limit(spool);
+			next_look *= 2;
+		}
 		size = unpack_block(unpacker, sizeof(unpacker->plain));
-		if (unpacker->size > limit)
-			return too_large(limit);
+		if (unpacker->size > limit) {
+			*damage = describe_excess(limit);
+			return 0;
+		}
 	}
+	*damage = unpacker->broken ? describe_damage(unpacker) : NULL;
 	return 0;
 }
 
@@ -200,9 +211,8 @@ int input_open(struct input *input, const char *path, enum input_wanted wanted)
 			  (!strcmp(path, STANDARD_INPUT) && input_is_image(input));
 	if (input->unpacked) {
 		close(input->fd);
-		err = spool_open(&spool) ?: unpack(unpacker, &spool, wanted);
+		err = spool_open(&spool) ?: unpack(unpacker, &spool, wanted, &input->damage);
 		input->fd = spool.fd;
-		input->damage = unpacker->broken ? describe_damage(unpacker) : NULL;
 	}
 	unpacker_free(unpacker);
 	if (err)

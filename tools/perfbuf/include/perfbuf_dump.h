@@ -47,6 +47,12 @@ struct perfbuf_dump_part {
 /* Whether the file is one. Its first PERFBUF_DUMP_PART_HEAD bytes are enough to tell. */
 bool perfbuf_dump_part(int fd, struct perfbuf_dump_part *part);
 
+/*
+ * For a dump or a core of which only the first @size bytes have arrived: how large its
+ * headers allow it to be, notes and tables at its end aside. 0 if they do not tell yet.
+ */
+__u64 perfbuf_dump_declared_size(int fd, __u64 size);
+
 void perfbuf_dump_close(struct perfbuf_dump *dump);
 /* From a virtual address of the kernel. */
 int perfbuf_dump_read(struct perfbuf_dump *dump, void *to, __u64 address, size_t size);

@@ -25,6 +25,13 @@ struct dump_header {
 	struct perfbuf_dump_part part;
 };
 
+/* In makedumpfile's format, of each page that was dumped */
+struct page_descriptor {
+	__u64 offset;
+	__u32 size, flags;
+	__u64 page_flags;
+};
+
 struct dump_file {
 	int fd;
 	__u64 size;			/* 0 if it is flattened, or in /proc */
@@ -65,6 +72,7 @@ bool perfbuf__is_flat(int fd);
 struct flat *perfbuf__flat_open(int fd, __u64 size, bool *whole);
 void perfbuf__flat_close(struct flat *flat);
 __u64 perfbuf__flat_size(const struct flat *flat);
+__u64 perfbuf__flat_end(int fd, __u64 size);
 int perfbuf__flat_read(const struct flat *flat, void *to, __u64 offset, size_t size);
 
 /* dump_proxy.c */

@@ -22,6 +22,7 @@ struct flat {
 	int fd;
 	struct record *records;		/* by offset */
 	size_t nr_records;
+	__u64 last_header;		/* the position of one that ends the records, or 0 */
 };
 
 bool perfbuf__is_flat(int fd)
@@ -53,17 +54,29 @@ static int scan(struct flat *flat, __u64 file_size)
 			return -errno;
 		offset = be64toh(header[0]);
 		size = be64toh(header[1]);
+		flat->last_header = at;
 		if (offset == END_MARK)
 			return 0;
 		if (offset > OFFSET_MAX || !size || size > OFFSET_MAX)
 			return !!perfbuf__fail(EBADMSG,
 					       "the flattened dump is damaged at byte %llu", at);
+		flat->last_header = 0;
 		at += sizeof(header);
 		if (add_record(flat, offset, MIN(size, file_size - at), at))
 			return -errno;
 	}
 	return !!perfbuf__fail(EBADMSG, "the flattened dump is truncated, after %llu bytes",
 			       file_size);
+}
+
+/* Where the records end, if that is within the first @size bytes of the file; else 0. */
+__u64 perfbuf__flat_end(int fd, __u64 size)
+{
+	struct flat flat = { .fd = fd };
+
+	scan(&flat, size);
+	free(flat.records);
+	return flat.last_header;
 }
 
 static int compare_offsets(const void *a, const void *b)

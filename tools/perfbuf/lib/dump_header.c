@@ -322,3 +322,20 @@ int perfbuf__dump_check(int fd, __u64 size, struct proxy *proxy, struct dump_hea
 	file.wide = start.e_ident[EI_CLASS] == ELFCLASS64;
 	return native ? check_elf(&file, header) : bad("headers");
 }
+
+__u64 perfbuf_dump_declared_size(int fd, __u64 size)
+{
+	struct dump_header header = {};
+	__u64 end = 0;
+
+	if (perfbuf__is_flat(fd))
+		return perfbuf__flat_end(fd, size);
+	if (!perfbuf__dump_check(fd, size, NULL, &header)) {
+		end = header.descriptors +
+		      header.part.total * (header.block_size + sizeof(struct page_descriptor));
+		for (size_t i = 0; i < header.nr_segments; i++)
+			end = MAX(end, header.segments[i].offset + header.segments[i].held);
+	}
+	free(header.segments);
+	return end;
+}

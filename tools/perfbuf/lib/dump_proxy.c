@@ -23,12 +23,6 @@
 #define GROUP_WORDS	64
 #define GROUP_PAGES	(GROUP_WORDS * 64)
 
-struct page_descriptor {
-	__u64 offset;
-	__u32 size, flags;
-	__u64 page_flags;
-};
-
 struct proxy {
 	struct dump *dump;
 	const struct dump_header *header;
