@@ -48,7 +48,7 @@ def test_a_log_with_more_buffers_than_descriptors(guest, logs, sizes):
     perfbuf, log = limited(descriptors), f"{ROOT}/large"
     idle, last, late = (logs.start_stopped(count) for count in (1, 3, 2))
     guest.run(f"mkdir {log} && cd {log} && rm -f /tmp/cursor && "
-              f"detach_many {idle} $(seq -f cpu%g {files - 1}) && detach_many {last} cpu{files}")
+              f"detach_many {idle} $(/usr/bin/seq -f cpu%g {files - 1}) && detach_many {last} cpu{files}")
 
     def listed():
         return parse(guest.run(f"{perfbuf} list large --json").stdout, "buffer")
@@ -84,8 +84,8 @@ def test_every_log_of_a_directory_is_followed(guest, logs, sizes):
     descriptors, _, count = sizes
     perfbuf, top = limited(descriptors), f"{ROOT}/top"
     idle, first, last = (logs.start_stopped(each) for each in (1, 2, 3))
-    guest.run(f"mkdir {top} && cd {top} && mkdir $(seq -f l%g {count}) && "
-              f"detach_many {idle} $(for n in 1 2 3; do seq -f l%g/cpu$n {count}; done) && "
+    guest.run(f"mkdir {top} && cd {top} && mkdir $(/usr/bin/seq -f l%g {count}) && "
+              f"detach_many {idle} $(for n in 1 2 3; do /usr/bin/seq -f l%g/cpu$n {count}; done) && "
               f"detach_many {first} l1/cpu0 && detach_many {last} l{count}/cpu0")
 
     with Reader(guest, f"{perfbuf} show top --follow --json") as reader:
