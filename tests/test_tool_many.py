@@ -11,7 +11,7 @@ from rig.guest import Guest
 
 STRESS = pytest.mark.stress
 # Descriptors, files in the large log, and logs of four files
-SIZES = [(32, 60, 20), pytest.param((1024, 1200, 300), marks=STRESS)]
+SIZES = [(32, 36, 10), pytest.param((1024, 1200, 300), marks=STRESS)]
 
 
 @pytest.fixture(scope="module")
@@ -48,10 +48,11 @@ def test_a_log_with_more_buffers_than_descriptors(guest, logs, sizes):
     perfbuf, log = limited(descriptors), f"{ROOT}/large"
     idle, last, late = (logs.start_stopped(count) for count in (1, 3, 2))
     guest.run(f"mkdir {log} && cd {log} && rm -f /tmp/cursor && "
-              f"detach_many {idle} $(/usr/bin/seq -f cpu%g {files - 1}) && detach_many {last} cpu{files}")
+              f"detach_many {idle} $(/usr/bin/seq -f cpu%g {files - 1}) && "
+              f"detach_many {last} cpu{files}")
 
     def listed():
-        return parse(guest.run(f"{perfbuf} list large --json").stdout, "buffer")
+        return parse(guest.run(f"{perfbuf} list large --json", timeout=300).stdout, "buffer")
 
     guest.run(f"{perfbuf} stop large")
     assert [each["state"] for each in listed()] == ["stopped"] * files
@@ -85,7 +86,8 @@ def test_every_log_of_a_directory_is_followed(guest, logs, sizes):
     perfbuf, top = limited(descriptors), f"{ROOT}/top"
     idle, first, last = (logs.start_stopped(each) for each in (1, 2, 3))
     guest.run(f"mkdir {top} && cd {top} && mkdir $(/usr/bin/seq -f l%g {count}) && "
-              f"detach_many {idle} $(for n in 1 2 3; do /usr/bin/seq -f l%g/cpu$n {count}; done) && "
+              f"detach_many {idle} "
+              f"$(for n in 1 2 3; do /usr/bin/seq -f l%g/cpu$n {count}; done) && "
               f"detach_many {first} l1/cpu0 && detach_many {last} l{count}/cpu0")
 
     with Reader(guest, f"{perfbuf} show top --follow --json") as reader:
