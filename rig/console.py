@@ -6,7 +6,8 @@ from collections.abc import Sequence
 
 PANIC = "Kernel panic"
 TROUBLE = re.compile("|".join([
-    r"(?<!RETBleed: )\bWARNING:", r"\bBUG\b", r"\bOops\b", PANIC, "general protection fault", r"\bKASAN:",
+    # What the kernel says of a mitigation has a prefix, as in "RETBleed: WARNING:".
+    r"(?<!: )\bWARNING:", r"\bBUG\b", r"\bOops\b", PANIC, "general protection fault", r"\bKASAN:",
     r"\bUBSAN:", "INFO: trying to register non-static key",
     r"rcu.*detected (expedited )?stall", "blocked for more than", "NMI received for unknown reason",
     "unchecked MSR access", "new suspected memory leak", r"irq \d+: nobody cared",

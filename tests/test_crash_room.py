@@ -50,7 +50,7 @@ def test_the_kernel_is_never_put_on_top_of_the_region(firmware):
 def test_lesser_rings_shrink_so_that_every_cpu_keeps_all():
     with Machine(append=f"{region('1M')} perfbuf.pt=1M", smp=4) as machine:
         assert machine.messages()[1:] == [
-            "perfbuf.mem= is too small: corrected machine checks get 32K a CPU, and not 256K",
+            "perfbuf.mem= is too small: corrected machine checks get 16K a CPU, and not 256K",
             "perfbuf.mem= is too small: the traces of Intel PT get 32K a CPU, and not 1024K"]
         assert all(each["survives"] for log in ("mce", "pt")
                    for each in buffers(machine, log).values())

@@ -109,3 +109,4 @@ def test_the_console_scan_finds(line):
 def test_a_warning_about_the_cpu_model_is_no_warn():
     assert not console.trouble("[    0.1] RETBleed: WARNING: Spectre v2 mitigation leaves CPU "
                                "vulnerable to RETBleed attacks, data leaks possible!")
+    assert not console.trouble("[    0.1] Speculative Return Stack Overflow: WARNING: See")

@@ -15,8 +15,7 @@ from image import EPOCH, SECOND
 
 MILLISECOND = SECOND // 1000
 DAY = 24 * 3600
-CLOCKS = {"perf": "", "monotonic": "-k monotonic", "raw": "-k monotonic_raw",
-          "boottime": "-k boottime", "realtime": "-k realtime"}
+CLOCKS = {"perf": "", "monotonic": "-k monotonic", "raw": "-k monotonic_raw"}
 
 
 def nanoseconds(text):

@@ -142,8 +142,6 @@ struct perf_held {
 	struct perf_desc_head		*desc;
 	unsigned int			wall_seen;	/* for perf_wall_clock_copy() */
 	unsigned int			aux_epoch;
-	u64				ref_aux_seq;	/* when ref_cycles was set */
-	bool				aux_resting;	/* so ref_cycles was not */
 
 	const struct perf_buffer_ops	*ops;
 	struct dentry			*dentry;	/* while it is linked */

@@ -90,6 +90,57 @@ static void record_task(struct perf_access *access, struct task_struct *task)
 	put_cred(cred);
 }
 
+static bool reads_its_group(struct perf_event *event)
+{
+	return event->attr.read_format & PERF_FORMAT_GROUP &&
+	       (event->attr.sample_type & PERF_SAMPLE_READ || event->attr.inherit_stat);
+}
+
+/* @access is to cover the data of an event that took @more. Both are for one task or CPU. */
+static int take_on(struct perf_access *access, const struct perf_access *more)
+{
+	struct perf_access both = *access;
+
+	both.needs |= more->needs & PERF_NEEDS_POLICIES;
+	both.caps = cap_combine(both.caps, more->caps);
+	both.lockdown |= more->lockdown;
+	if (!perf_access_exceeds(&both, access))
+		return 0;
+
+	if (access->needs & PERF_ACCESS_FINAL)
+		return -EPERM;
+
+	*access = both;
+	return 0;
+}
+
+static int share_with(struct perf_event *event, struct perf_event *member)
+{
+	bool leads = member == event->group_leader;
+
+	if (reads_its_group(event) || (leads && event->attr.aux_sample_size))
+		take_on(current->perf_access, &member->access);
+
+	if (reads_its_group(member) || (leads && event->attr.aux_output))
+		return take_on(&member->access, current->perf_access);
+	return 0;
+}
+
+/* In a group, counts and AUX data get from one event into the buffer of another. */
+int perf_access_join_group(struct perf_event *event)
+{
+	struct perf_event *leader = event->group_leader, *sibling;
+	int err;
+
+	if (leader == event)
+		return 0;
+
+	err = share_with(event, leader);
+	for_each_sibling_event(sibling, leader)
+		err = err ?: share_with(event, sibling);
+	return err;
+}
+
 /* @event has passed all checks. */
 void perf_access_keep(struct perf_event *event)
 {
@@ -306,10 +357,12 @@ static bool may_see_tasks(const struct perf_access *access)
 	if (!(access->needs & PERF_NEEDS_OWNER))
 		return true;
 
-	if (same_user(cred, opener) &&
-	    (access->process == task_tgid(current) ||
-	     (!(access->needs & PERF_NEEDS_PTRACE) &&
-	      cap_issubset(access->task_caps, cred->cap_permitted))))
+	/* After an exec, the same pid is another program, and has other credentials. */
+	if (access->process == task_tgid(current) && cred == opener)
+		return true;
+
+	if (same_user(cred, opener) && !(access->needs & PERF_NEEDS_PTRACE) &&
+	    cap_issubset(access->task_caps, cred->cap_permitted))
 		return true;
 
 	return perfmon_capable() || ns_capable(opener->user_ns, CAP_SYS_PTRACE);

@@ -248,14 +248,14 @@ static int check_event(struct perf_held *held, struct perf_event *event,
 	return 0;
 }
 
-/* The event of @held whose id @event may take. */
+/* The event of @held whose id @event may take. A detached one stays as long as @event. */
 static struct perf_event *find_twin(struct perf_held *held, struct perf_event *event, u64 id)
 {
 	struct perf_event *twin;
 	unsigned long index;
 
 	xa_for_each_marked(&held->events, index, twin, PERF_EVENT_DISTINCT) {
-		if (twin->id == id && twin->pmu == event->pmu &&
+		if (twin->detached_file && twin->id == id && twin->pmu == event->pmu &&
 		    !memcmp(&twin->attr, &event->attr, sizeof(event->attr)))
 			return twin;
 	}

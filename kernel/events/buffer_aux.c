@@ -198,6 +198,13 @@ static void perf_buffer_aux_new_epoch(struct perf_buffer *rb)
 	perf_desc_aux_reset(rb->held);
 }
 
+/* One word, which needs no desc_seq. A trace from before a suspend keeps its own. */
+static void date_trace(struct perf_held *held)
+{
+	if (held->aux_epoch == READ_ONCE(perf_clock_epoch))
+		WRITE_ONCE(held->desc->clock.ref_cycles, get_cycles());
+}
+
 /*
  * Hardware publishes no position while it runs, so all that a reader can check
  * is that it did not run:
@@ -224,8 +231,7 @@ void perf_buffer_aux_begin(struct perf_buffer *rb)
 	    held->aux_timed && rb->aux_overwrite && !in_nmi())
 		perf_buffer_aux_new_epoch(rb);
 
-	if (unlikely(READ_ONCE(held->aux_resting)) && !in_nmi())
-		perf_desc_refresh(held);
+	date_trace(held);
 }
 
 void perf_buffer_aux_end(struct perf_buffer *rb, bool full)
@@ -233,6 +239,7 @@ void perf_buffer_aux_end(struct perf_buffer *rb, bool full)
 	if (full && !rb->aux_overwrite)
 		atomic_or(PERF_BUFFER_STATE_FULL, perf_held_state(rb->held));
 
+	date_trace(rb->held);
 	smp_wmb(); /* B, matches C */
 	local64_inc(perf_counter(&rb->held->control->aux_seq));
 }

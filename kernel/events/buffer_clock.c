@@ -49,6 +49,7 @@ static unsigned int generation;		/* of the histories */
 static u64 updated_at;			/* on local_clock(), as is the next */
 static u64 noticed_at;			/* that an update is due; or 0 */
 static bool was_set;
+static unsigned int notices;
 
 static struct work_struct *changed_work __ro_after_init;
 
@@ -182,10 +183,13 @@ static void update_history(struct history *history)
 /* Apart from the notifier, in which the clocks do not show the update yet. */
 static void update_work_fn(struct irq_work *work)
 {
-	unsigned int i;
+	unsigned int i, seen = READ_ONCE(notices);
+
+	/* This waits for the updates that have been told so far. A later one queues us again. */
+	ktime_get();
 
 	scoped_guard(raw_spinlock_irqsave, &history_lock) {
-		if (!noticed_at)
+		if (!noticed_at || notices != seen)
 			return;
 
 		for (i = 0; i < ARRAY_SIZE(histories); i++)
@@ -214,6 +218,10 @@ static int timekeeper_updated(struct notifier_block *block, unsigned long set, v
 {
 	u64 now = local_clock();
 
+	/* An interrupt that is raised now would be lost. Resume sets the clock. */
+	if (timekeeping_suspended)
+		return NOTIFY_DONE;
+
 	scoped_guard(raw_spinlock_irqsave, &history_lock) {
 		if (!set && (noticed_at || !is_due(now)))
 			return NOTIFY_DONE;
@@ -221,6 +229,7 @@ static int timekeeper_updated(struct notifier_block *block, unsigned long set, v
 		if (!was_set)
 			noticed_at = now ?: 1;
 		was_set |= set;
+		WRITE_ONCE(notices, notices + 1);
 	}
 	irq_work_queue(&update_work);
 	return NOTIFY_OK;

@@ -318,16 +318,13 @@ void perf_desc_set_task(struct perf_held *held, struct pid_namespace *ns)
 	desc_unlock(held, flags);
 }
 
-/* A trace has only the low bits of the cycle counter, so the reference stays near it. */
+/* A trace has only the low bits of the cycle counter, so one that rests keeps its reference. */
 static void desc_refresh_ref_cycles(struct perf_held *held)
 {
 	u64 seq = local64_read(perf_counter(&held->control->aux_seq));
-	bool resting = seq && !(seq & 1) && seq == held->ref_aux_seq;
 
-	WRITE_ONCE(held->aux_resting, resting);
-	held->ref_aux_seq = seq;
-	if (!resting)
-		held->desc->clock.ref_cycles = get_cycles();
+	if (!seq || seq & 1)
+		WRITE_ONCE(held->desc->clock.ref_cycles, get_cycles());
 }
 
 static void desc_refresh_cycles(struct perf_held *held)

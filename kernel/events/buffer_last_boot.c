@@ -261,6 +261,8 @@ static unsigned int __init add_stand_ins(struct region *region,
 	/* The roster is an eighth of the region at most. */
 	unsigned long nr = min_t(unsigned long, header->nr_entries,
 				 region->nr_pages * (PAGE_SIZE / 8) / sizeof(*entry));
+	/* Each takes three pages. The last boot may have had more CPUs, but its RAM may lie. */
+	unsigned long budget = perf_roster_max_entries() + region->nr_pages / 3;
 	unsigned int left_out = 0;
 	struct perf_buffer *rb;
 
@@ -268,10 +270,14 @@ static unsigned int __init add_stand_ins(struct region *region,
 		if (!is_missed(region, entry))
 			continue;
 
+		left_out += !entry->slot;
+		if (!budget)
+			continue;
+
+		budget--;
 		rb = __perf_buffer_alloc(1, 0, -1, 0, &copy_source);
 		keep_buffer(rb, entry->path,
 			    PTR_ERR_OR_ZERO(rb) ?: fill_stand_in(rb, region, entry));
-		left_out += !entry->slot;
 	}
 	return left_out;
 }

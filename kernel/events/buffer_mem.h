@@ -98,6 +98,7 @@ static inline u32 perf_mem_entry_crc(const struct perf_mem_entry *entry)
 unsigned long perf_mem_room(void);
 
 /* buffer_roster.c */
+unsigned int perf_roster_max_entries(void);
 size_t perf_roster_size(size_t size);
 void perf_roster_init(struct perf_mem_header *header);
 

@@ -11,9 +11,6 @@
 
 #include "buffer_mem.h"
 
-/* The machine-check log, the PT recorder's, and that which is to replace it. */
-#define ENTRIES_PER_CPU	9
-
 static struct perf_mem_header *roster_header __ro_after_init;
 static DEFINE_IDA(roster_ida);
 
@@ -23,11 +20,17 @@ static void seal_entry(struct perf_mem_entry *entry)
 	arch_perf_mem_flush(entry, sizeof(*entry));
 }
 
+/* For the machine-check log, the PT recorder's, and that which is to replace it. */
+unsigned int __init perf_roster_max_entries(void)
+{
+	return 9 * num_possible_cpus();
+}
+
 /* The bytes at the start of a region of @size that the header and the roster take. */
 size_t __init perf_roster_size(size_t size)
 {
 	size_t wanted = PERF_MEM_ROSTER_OFFSET +
-			num_possible_cpus() * ENTRIES_PER_CPU * sizeof(struct perf_mem_entry);
+			perf_roster_max_entries() * sizeof(struct perf_mem_entry);
 
 	return PAGE_ALIGN(min(wanted, size / 8));
 }

@@ -150,14 +150,7 @@ static int perffs_mknod(struct mnt_idmap *idmap, struct inode *dir, struct dentr
 
 static int perffs_rmdir(struct inode *dir, struct dentry *dentry)
 {
-	struct perf_account *account = d_inode(dentry)->i_private;
-	int err = is_kernel_dir(dentry) ? -EPERM : simple_rmdir(dir, dentry);
-
-	if (!err && account) {
-		perf_account_close(account);
-		kfree(account);
-	}
-	return err;
+	return is_kernel_dir(dentry) ? -EPERM : simple_rmdir(dir, dentry);
 }
 
 static int perffs_unlink(struct inode *dir, struct dentry *dentry)
@@ -482,7 +475,18 @@ static int perffs_statfs(struct dentry *dentry, struct kstatfs *buf)
 	return 0;
 }
 
+/* Not at rmdir: one descriptor can keep a whole chain of removed directories. */
+static void perffs_evict_inode(struct inode *inode)
+{
+	clear_inode(inode);
+	if (S_ISDIR(inode->i_mode) && inode->i_private) {
+		perf_account_close(inode->i_private);
+		kfree(inode->i_private);
+	}
+}
+
 static const struct super_operations perffs_super_ops = {
+	.evict_inode	= perffs_evict_inode,
 	.statfs		= perffs_statfs,
 };
 

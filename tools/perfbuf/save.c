@@ -2,6 +2,7 @@
 /* perfbuf save: a log as a perf.data file. */
 #include "code.h"
 #include "open.h"
+#include "parts.h"
 #include "save.h"
 #include "text.h"
 
@@ -266,9 +267,12 @@ static void spare_log(const struct perfbuf_log *log)
 static void spare_inputs(const char *source, const struct logs *logs)
 {
 	char *path = strcmp(source, "-") ? source_path(source) : format("/dev/stdin");
+	const struct perfbuf_dump_file *parts;
 
 	outfile_spare(path);
 	free(path);
+	for (size_t i = list_parts(&parts); i--;)
+		outfile_spare(parts[i].path);
 	for (size_t i = 0; i < logs->nr; i++)
 		spare_log(logs->list[i].log);
 	if (text_options.vmlinux)

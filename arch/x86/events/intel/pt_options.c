@@ -186,6 +186,11 @@ static bool has_flag(const char *text, const char *flag)
 	return false;
 }
 
+bool pt_options_survive(const char *text)
+{
+	return !has_flag(text, "nosurvive") && !has_flag(text, "no-survive");
+}
+
 /* As strsep() at a comma, but not at one within a list of CPUs. */
 static char *next_option(char **rest)
 {

@@ -26,7 +26,8 @@ static int recorder_param_set(const char *value, const struct kernel_param *kp)
 		return pt_recorder_configure(value ?: "");
 
 	boot_value = value ?: "";
-	if (boot_cpu_has(X86_FEATURE_INTEL_PT) && !pt_options_parse_size(boot_value, &size))
+	if (boot_cpu_has(X86_FEATURE_INTEL_PT) && pt_options_survive(boot_value) &&
+	    !pt_options_parse_size(boot_value, &size))
 		pt_log_expect(size);
 	return 0;
 }

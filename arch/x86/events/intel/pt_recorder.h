@@ -36,6 +36,7 @@ struct pt_cpu {
 /* pt_options.c */
 int pt_options_parse_size(const char *text, unsigned long *size);
 int pt_options_parse(struct pt_options *options, const char *text);
+bool pt_options_survive(const char *text);
 void pt_options_shrink(struct pt_options *options, unsigned long size);
 
 /* pt_log.c */

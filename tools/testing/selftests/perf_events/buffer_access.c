@@ -525,6 +525,45 @@ TEST_F(user, breakpoint_cannot_move_behind_the_readers_backs)
 	EXPECT_EQ(0, open_as(_metadata, USER, USER, "log/late", O_RDONLY));
 }
 
+TEST_F(user, program_does_not_inherit_the_right_to_its_process)
+{
+	pid_t child = spawn(_metadata);
+
+	if (!child) {
+		settle(_metadata, USER, 0, false);
+		ASSERT_ERRNO(0, detach(open_event(_metadata, dummy_attr(), 0, -1), "log/hidden",
+				       PAGE, 0));
+		ASSERT_ERRNO(0, open("log/hidden", O_RDONLY | O_CLOEXEC));
+		execlp("sh", "sh", "-c", "! head -c0 2>/dev/null <log/hidden", NULL);
+		_exit(127);
+	}
+	EXPECT_EQ(0, reap(child));
+}
+
+TEST_F(user, group_brings_the_checks_of_its_members)
+{
+	struct perf_event_attr reader = dummy_attr(), kernel = dummy_attr();
+	int early, late;
+
+	reader.sample_type |= PERF_SAMPLE_READ;
+	reader.read_format = PERF_FORMAT_GROUP;
+	kernel.exclude_kernel = 0;
+
+	set_knob(_metadata, &self->scratch, PARANOID, 1);
+	become(_metadata, USER, USER);
+	early = open_event(_metadata, reader, 0, -1);
+	late = open_event(_metadata, reader, 0, -1);
+	ASSERT_ERRNO(0, syscall(SYS_perf_event_open, &kernel, 0, -1, early, 0));
+	ASSERT_ERRNO(0, detach(early, "log/early", PAGE, 0));
+	ASSERT_ERRNO(0, detach(late, "log/late", PAGE, 0));
+	EXPECT_ERRNO(EPERM, syscall(SYS_perf_event_open, &kernel, 0, -1, late, 0));
+	become(_metadata, 0, 0);
+
+	set_knob(_metadata, &self->scratch, PARANOID, 2);
+	EXPECT_EQ(EACCES, open_as(_metadata, USER, USER, "log/early", O_RDONLY));
+	EXPECT_EQ(0, open_as(_metadata, USER, USER, "log/late", O_RDONLY));
+}
+
 FIXTURE(mce) {
 	struct scratch	scratch;
 	struct stat	saved[2];

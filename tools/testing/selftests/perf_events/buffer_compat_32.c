@@ -47,7 +47,7 @@ int main(void)
 	int event, fd;
 	void *image;
 
-	CHECK(sizeof(long) == 4 && sizeof(args) == PERF_EVENT_DETACH_SIZE_VER0);
+	CHECK(sizeof(long) == 4 && sizeof(args) == PERF_EVENT_DETACH_SIZE_VER1);
 	event = syscall(__NR_perf_event_open, &attr, 0, -1, -1, 0);
 	CHECK(event >= 0 && !ioctl(event, PERF_EVENT_IOC_ID, &id));
 

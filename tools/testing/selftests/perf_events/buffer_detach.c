@@ -510,8 +510,10 @@ TEST_F(detached, waits_for_a_cpu_that_is_offline)
 
 	/* One that never gets a buffer, or never sees its CPU, just goes. */
 	close(syscall(SYS_perf_event_open, &attr, -1, test_cpu, -1, PERF_FLAG_CPU_OFFLINE));
+	event = syscall(SYS_perf_event_open, &attr, -1, test_cpu, -1, PERF_FLAG_CPU_OFFLINE);
 
 	set_knob(_metadata, &self->scratch, online, 1);
+	EXPECT_ERRNO(EINVAL, syscall(SYS_perf_event_open, &attr, -1, test_cpu, event, 0));
 	ASSERT_EQ(0, pin(test_cpu));
 	emit(0, 3);
 	expect_image(_metadata, map_image(_metadata, BUFFER), 0, 3);
