@@ -56,9 +56,24 @@ static void put_word(FILE *file, const char *word)
 	} while (*word && *++word);
 }
 
+/* Such a symbol only marks a region. perf may prefer it to the function at the same address. */
+bool text_is_label(const char *name)
+{
+	static const char * const endings[] = { "_text_start", "_text_end", "_thunk_array" };
+	size_t length = strlen(name);
+
+	for (size_t i = 0; i < ARRAY_SIZE(endings) && !strncmp(name, "__", 2); i++)
+		if (length > strlen(endings[i]) &&
+		    !strcmp(name + length - strlen(endings[i]), endings[i]))
+			return true;
+	return false;
+}
+
 void text_add_symbol(struct text *text, __u64 address, char type, const char *name,
 		     const char *module)
 {
+	if (text_is_label(name))
+		return;
 	fprintf(text->symbols_file, "%016llx %c ", address, type);
 	put_word(text->symbols_file, name);
 	if (module) {

@@ -75,6 +75,7 @@ int compare_addresses(const void *a, const void *b);
 void text_init(struct text *text);
 void text_discard(struct text *text);
 void text_flush(struct text *text);
+bool text_is_label(const char *name);
 void text_add_symbol(struct text *text, __u64 address, char type, const char *name,
 		     const char *module);
 void text_add_module(struct text *text, const char *name, __u64 start, __u64 size);

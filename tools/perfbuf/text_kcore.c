@@ -48,15 +48,18 @@ static void add_symbol(struct text *text, const char *line, bool modules)
 		return;
 	name = type + 3;
 	address = strtoull(line, NULL, 16);
-	if (!strcmp(name, "_text\n"))
+	if (!strcmp(name, "_text"))
 		text->start = address;
-	else if (!strcmp(name, "_etext\n"))
+	else if (!strcmp(name, "_etext"))
 		text->end = address;
 	else if (strstr(name, "\t[bpf]"))
 		text_add_range(text, address, SYMBOL_MAX);
 	else if (strstr(name, "\t[__builtin__"))
 		text_add_range(text, address, TEXT_PAGE);
+	if (text_is_label(name))
+		return;
 	fputs(line, text->symbols_file);
+	putc('\n', text->symbols_file);
 }
 
 static bool read_symbols(struct text *text, bool modules)
@@ -69,8 +72,10 @@ static bool read_symbols(struct text *text, bool modules)
 	if (!file)
 		return false;
 	setvbuf(file, buffer, _IOFBF, sizeof(buffer));
-	while (getline(&line, &room, file) > 0)
+	while (getline(&line, &room, file) > 0) {
+		*strchrnul(line, '\n') = '\0';
 		add_symbol(text, line, modules);
+	}
 	free(line);
 	fclose(file);
 	return true;

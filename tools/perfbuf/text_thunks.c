@@ -10,6 +10,8 @@
 #define HALF_LINE	32			/* the first of each cache line stays empty */
 #define OP_INT3		0xcc
 #define OP_REX_B	0x41
+#define AREA_ALIGNMENT	BIT_ULL(29)		/* of the modules' area */
+#define AREA_START	BIT_ULL(24)		/* so much of it may be taken at boot */
 
 static bool starts_with_thunk(const __u8 *bytes)
 {
@@ -22,7 +24,11 @@ static bool starts_with_thunk(const __u8 *bytes)
 	return bytes[0] == 0xff && (bytes[1] & 0xf8) == 0xe0 && bytes[2] == OP_INT3;
 }
 
-/* Other bytes look like a call or a jump too, so most of these are wrong. */
+/*
+ * Other bytes look like a call or a jump too, so most of these are wrong, and each
+ * costs a read. The kernel makes its own thunks at boot, and so at the start of the
+ * modules' area, which rules out nearly all of the wrong ones.
+ */
 static size_t list_targets(const struct text *text, __u64 **pages)
 {
 	size_t nr = 0;
@@ -37,6 +43,8 @@ static size_t list_targets(const struct text *text, __u64 **pages)
 			if (*bytes != OP_CALL && *bytes != OP_JUMP)
 				continue;
 			target = branch_target(bytes, in->start + at);
+			if (in->start < text->end && target % AREA_ALIGNMENT >= AREA_START)
+				continue;
 			if (target >= text->end && (target & HALF_LINE) &&
 			    !text_at(text, target, 1))
 				*append(*pages, nr) = target & -TEXT_PAGE;
