@@ -51,8 +51,8 @@ KERNELS = {
 }
 
 
-def trace(tmp_path, packets, start=MOVED, modules=()):
-    stream = psb_at(SECOND, start) + (packets + tip(start)) * 5
+def trace(tmp_path, packets, start=MOVED, modules=(), rounds=5):
+    stream = psb_at(SECOND, start) + (packets + tip(start)) * rounds
     return kernel_trace(ring_of(stream), MOVED, modules, aux_head=len(stream),
                         state=ENDED).save(tmp_path / "pt/cpu0")
 
@@ -105,6 +105,17 @@ def test_two_sites_that_only_fit_together(tmp_path):
     assert show(tmp_path, trace(tmp_path, PATCHED * 2), "call built; second: call built",
                 "new: call patched",
                 alternatives(("_text", 7, 5), ("second", 8, 5)))[:2] == (["patched"] * 10, 0)
+
+
+def test_a_feature_that_hides_two_more_wrong_choices(tmp_path):
+    """Until the first is right, the code gets to neither of the others."""
+    entries = [("_text", "far", 7), ("second", "new", 8), ("third", "new", 9)]
+    table = "".join(f".long {site} - ., {new} - ., {feature}; .byte 5, 5;"
+                    for site, new, feature in entries)
+    code = ("far: .byte 0xe9; .long second - . - 4; new: call patched;"
+            "second: call built; third: call built; jmp back")
+    assert show(tmp_path, trace(tmp_path, PATCHED * 2, rounds=20), NOP5, code,
+                f"__alt_instructions: {table} __alt_instructions_end:")[1] == 0
 
 
 @pytest.mark.parametrize("name, called", [("key", "built"), ("__use_tsc", "patched")])

@@ -17,6 +17,7 @@
 #define WITNESSES	6
 #define HEARINGS	2
 #define PAIR_GAIN	3		/* two changes fit by chance more easily than one */
+#define PROOF		8		/* times as often blamed as cleared */
 #define FILTER_BITS	BIT_ULL(20)
 
 /* From one PSB to the next */
@@ -276,10 +277,10 @@ static int compare_blame(const void *a, const void *b)
 	       compare(x->choice, y->choice);
 }
 
-static bool improve_all(enum choice_kind kind, bool (*how)(size_t choice))
+/* The choices of a @kind that may be wrong, the likeliest first */
+static struct passage *list_suspects(enum choice_kind kind, size_t *count)
 {
 	struct passage *totals = must(calloc(text->nr_choices, sizeof(*totals)));
-	bool better = false;
 	size_t nr = 0;
 
 	for (struct span *span = spans; span < spans + nr_spans; span++) {
@@ -297,10 +298,92 @@ static bool improve_all(enum choice_kind kind, bool (*how)(size_t choice))
 		if (text->choices[i].kind == kind && totals[i].blamed > totals[i].cleared / 2)
 			totals[nr++] = totals[i];
 	qsort(totals, nr, sizeof(*totals), compare_blame);
+	*count = nr;
+	return totals;
+}
+
+static bool improve_all(enum choice_kind kind, bool (*how)(size_t choice))
+{
+	bool better = false;
+	size_t nr;
+	struct passage *suspects = list_suspects(kind, &nr);
+
 	for (size_t i = 0; i < nr && steps < STEPS_MAX; i++)
-		better |= how(totals[i].choice);
-	free(totals);
+		better |= how(suspects[i].choice);
+	free(suspects);
 	return better;
+}
+
+/* Until no small change helps. Returns the misfits that are left. */
+static size_t descend(void)
+{
+	size_t misfits = 0;
+
+	/* A key that is wrongly turned can make up for another mistake, so keys come late. */
+	while (improve_all(CHOICE_FEATURE, improve) ||
+	       improve_all(CHOICE_STATIC_CALL, improve) ||
+	       improve_all(CHOICE_STATIC_KEY, improve) ||
+	       improve_all(CHOICE_FEATURE, improve_pair))
+		;
+	for (size_t i = 0; i < nr_spans; i++)
+		misfits += spans[i].misfits;
+	return misfits;
+}
+
+static void choose(size_t choice, unsigned int value)
+{
+	if (text->choices[choice].value == value)
+		return;
+	text_choose(text, choice, value);
+	mark_stale(choice);
+}
+
+/* Turn @feature whatever that gains, and descend from there. It is all undone unless it helps. */
+static size_t leap(size_t feature, size_t misfits)
+{
+	unsigned int *old = must(calloc(text->nr_choices, sizeof(*old)));
+	size_t after;
+
+	for (size_t i = 0; i < text->nr_choices; i++)
+		old[i] = text->choices[i].value;
+	choose(feature, !old[feature]);
+	after = descend();
+	for (size_t i = 0; i < text->nr_choices && after >= misfits; i++)
+		choose(i, old[i]);
+	free(old);
+	return MIN(after, misfits);
+}
+
+/* Of the features that hardly ever fit and are not @tried, the one most blamed; or -1. */
+static ssize_t worst_feature(const bool *tried)
+{
+	size_t nr, most = 0;
+	struct passage *suspects = list_suspects(CHOICE_FEATURE, &nr);
+	ssize_t worst = -1;
+
+	for (const struct passage *each = suspects; each < suspects + nr; each++) {
+		if (tried[each->choice] || each->blamed <= MAX(most, PROOF * (each->cleared + 1)))
+			continue;
+		most = each->blamed;
+		worst = each->choice;
+	}
+	free(suspects);
+	return worst;
+}
+
+/* A wrong feature can hide several more wrong choices behind it. Returns the misfits left. */
+static size_t search(void)
+{
+	bool *tried = must(calloc(text->nr_choices, sizeof(*tried)));
+	size_t misfits = descend();
+	ssize_t feature;
+
+	while (steps < STEPS_MAX && (feature = worst_feature(tried)) >= 0) {
+		tried[feature] = true;
+		misfits = leap(feature, misfits);
+	}
+	free(tried);
+	return misfits;
 }
 
 /* If only modules are in doubt, few spans matter. The kernel gets into one by a TIP. */
@@ -367,16 +450,10 @@ bool pt_infer_patches(const struct perfbuf_log *log, struct text *to_patch)
 		perfbuf_aux_close(aux);
 	}
 
-	/* A key that is wrongly turned can make up for another mistake, so keys come late. */
-	while (improve_all(CHOICE_FEATURE, improve) ||
-	       improve_all(CHOICE_STATIC_CALL, improve) ||
-	       improve_all(CHOICE_STATIC_KEY, improve) ||
-	       improve_all(CHOICE_FEATURE, improve_pair))
-		;
+	misfits = search();
 	while (nr_spans) {
 		struct span *span = &spans[--nr_spans];
 
-		misfits += span->misfits;
 		free(span->bytes);
 		free(span->tips);
 		free(span->passages);
