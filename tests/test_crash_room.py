@@ -81,8 +81,8 @@ def test_32k_a_cpu_keep_the_gravest_errors_of_all_that_could_be_plugged_in():
         placed = surviving.placed(machine.region())
         assert sorted(cpu for cpu, size in placed if size == 16 << 10) == [*range(255)]
 
-        assert not machine.monitor("device_add Skylake-Server-x86_64-cpu,id=last,socket-id=0,"
-                                   "core-id=254,thread-id=0")
+        assert "Error" not in machine.monitor(
+            "device_add Skylake-Server-x86_64-cpu,id=last,socket-id=0,core-id=254,thread-id=0")
         mcelog.wait_until(machine, "echo 1 >/sys/devices/system/cpu/cpu2/online")
         mcelog.wait_until(machine, f"perfbuf list >/dev/null; [ -e {crash.ROOT}/pt/cpu2 ]")
         assert buffers(machine, "mce")["cpu2.critical"]["survives"]

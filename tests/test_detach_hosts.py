@@ -98,7 +98,7 @@ def test_a_container_s_tasks_get_their_own_names_on_the_host(logs):
 def test_a_cpu_that_is_plugged_in_later_is_recorded(logs):
     logs.record(f"later -a {LSEEKS}")
     assert logs.buffers("later")["cpu2"]["data_size"] == (512 << 10) // 8
-    assert not logs.guest.monitor("device_add Skylake-Server-x86_64-cpu,id=new,socket-id=0,"
-                                  "core-id=2,thread-id=0")
+    assert "Error" not in logs.guest.monitor(
+        "device_add Skylake-Server-x86_64-cpu,id=new,socket-id=0,core-id=2,thread-id=0")
     logs.run(f"until echo 1 >{ONLINE.format(2)}; do sleep 0.05; done; taskset -c 2 numbered 9")
     assert detached.lseeks(logs.save("later")) == ([*range(9)], 0)

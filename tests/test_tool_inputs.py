@@ -133,6 +133,9 @@ def test_one_part_of_a_split_dump_stands_for_those_beside_it(dump, expected, tmp
         assert objects("show", *named) == expected
     assert objects("show", "y", cwd=tmp_path) == expected
 
+    perfbuf("save", parts[0], "-o", parts[1], status=1)
+    assert objects("show", parts[0]) == expected
+
 
 def test_the_parts_of_a_split_dump_on_several_disks(dump, expected, tmp_path):
     parts = split(dump, [tmp_path / disk / f"dump{n}" for n, disk in enumerate("abbc")])

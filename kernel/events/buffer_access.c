@@ -347,6 +347,18 @@ static bool has_caps(kernel_cap_t caps)
 	return true;
 }
 
+/*
+ * After an exec the same pid is another program, with new credentials. Those will do
+ * only if they could ptrace anyway, as when root has merely changed its effective uid.
+ */
+static bool is_the_recorded_process(const struct perf_access *access)
+{
+	const struct cred *cred = current_cred();
+
+	return access->process == task_tgid(current) &&
+	       (cred == access->opener || cap_raised(cred->cap_permitted, CAP_SYS_PTRACE));
+}
+
 static bool may_see_tasks(const struct perf_access *access)
 {
 	const struct cred *cred = current_cred(), *opener = access->opener;
@@ -357,12 +369,10 @@ static bool may_see_tasks(const struct perf_access *access)
 	if (!(access->needs & PERF_NEEDS_OWNER))
 		return true;
 
-	/* After an exec, the same pid is another program, and has other credentials. */
-	if (access->process == task_tgid(current) && cred == opener)
-		return true;
-
-	if (same_user(cred, opener) && !(access->needs & PERF_NEEDS_PTRACE) &&
-	    cap_issubset(access->task_caps, cred->cap_permitted))
+	if (same_user(cred, opener) &&
+	    (is_the_recorded_process(access) ||
+	     (!(access->needs & PERF_NEEDS_PTRACE) &&
+	      cap_issubset(access->task_caps, cred->cap_permitted))))
 		return true;
 
 	return perfmon_capable() || ns_capable(opener->user_ns, CAP_SYS_PTRACE);

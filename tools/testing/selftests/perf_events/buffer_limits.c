@@ -124,10 +124,12 @@ TEST_F(limits, directories_count_as_buffers)
 	EXPECT_ERRNO(EDQUOT, detach(open_event(_metadata, dummy_attr(), 0, -1), BUFFER, PAGE, 0));
 	EXPECT_ERRNO(EPERM, mkfifo("log/fifo", 0600));
 
+	/* One descriptor keeps both in memory. */
 	held = open_path(_metadata, "log/a/b", O_PATH);
-	ASSERT_EQ(0, rmdir("log/a/b"));
-	EXPECT_ERRNO(0, mkdir("log/c", 0700));
+	ASSERT_EQ(0, rmdir("log/a/b") ?: rmdir("log/a"));
+	EXPECT_ERRNO(EDQUOT, mkdir("log/c", 0700));
 	close(held);
+	EXPECT_ERRNO(0, mkdir("log/c", 0700) ?: mkdir("log/d", 0700));
 
 	become(_metadata, 0, 0);
 	EXPECT_ERRNO(0, mkdir("log/of_root", 0700));
