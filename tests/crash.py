@@ -40,6 +40,9 @@ PANIC_IS_OVER = "Kernel Offset: "  # The other CPUs have been stopped by then.
 CHAIN = ["test_crash_first", "test_crash_second", "test_crash_third"]
 # A detached log that holds the renames of tasks to names that start with "mark".
 MARKS = """-a -m 8 -e task:task_rename --filter 'newcomm ~ "mark*"'"""
+BRANCH = re.compile(r"^ *\[(\d+)\] +(\S.*?) +[0-9a-f]+ ([^ +]+)\S* => +[0-9a-f]+ ([^ +\n]+)(\S*)$",
+                    re.M)
+THUNK = re.compile(r"__x86_indirect_\w*thunk_\w+|\w+_return_thunk|its_thunks")
 _numbers = itertools.count()
 
 
@@ -209,7 +212,7 @@ def marks(*source):
 
 @dataclass
 class Trace:
-    """The distribution's perf on a saved trace: the functions that each CPU entered."""
+    """The distribution's perf on a saved trace: what each CPU entered, other than thunks."""
     entered: dict
     errors: list
 
@@ -221,11 +224,12 @@ class Trace:
 
     @classmethod
     def decode(cls, path):
-        text = ptperf.script(path, "--itrace=be", "-F", "cpu,flags,ip,addr,sym")
+        text = ptperf.script(path, "--itrace=be", "-F", "cpu,flags,ip,addr,sym,symoff")
         trace = cls({}, re.findall(r"^.*trace error.*", text, re.M))
-        for cpu, kind, source, target in re.findall(
-                r"^ *\[(\d+)\] +(\S.*?) +[0-9a-f]+ (\S+) => +[0-9a-f]+ (\S+)$", text, re.M):
-            if source != target and not kind.startswith(("return", "iret", "tr end")):
+        for cpu, kind, source, target, offset in BRANCH.findall(text):
+            # A retpoline enters its function by a return.
+            back = kind.startswith(("iret", "tr end")) or kind == "return" and offset != "+0x0"
+            if source != target and not back and not THUNK.fullmatch(target):
                 trace.entered.setdefault(int(cpu), []).append(target.split(".")[0])
         return trace
 

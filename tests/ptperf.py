@@ -16,6 +16,10 @@ from singlestep import functions, singlestep
 
 # For a fixture: the kernel under test, and in 'make stress' the unpatched one too.
 FLAVORS = [pytest.param(None, id="tested"), pytest.param("stock", marks=pytest.mark.stress)]
+# Linux has no BTS driver while page-table isolation is on.
+WITH_BTS = "mitigations=off"
+# For tests that count the PMU's interrupts, to which the hard-lockup detector would add its own.
+COUNTING = "nmi_watchdog=0"
 OUTPUT_LIMIT = (2048 if default_flavor() == "debug" else 256) << 20
 PERF_RECORD_AUX, PERF_RECORD_AUXTRACE = 11, 71
 _numbers = itertools.count()

@@ -33,7 +33,7 @@ def singlestep(guest, program, arguments="", signal=None, prefix=""):
 
     With a signal, it must end by that, and the last instruction is the one that it had got to.
     """
-    done = guest.run(f"{prefix} singlestep {program} {arguments}", check=not signal)
+    done = guest.run(f"{prefix} singlestep {program} {arguments}", check=not signal, timeout=180)
     assert not signal or f"got a signal: status {signal << 8 | 0x7f:#x}" in done.stderr, done.stderr
     stops = [int(line, 16) for line in done.stdout.split()]
     listing = _binutil("objdump", "-d", "--no-show-raw-insn", guest.bundle / "bin" / program)

@@ -459,36 +459,43 @@ def bts_branches(decoded):
     return [(each.source, each.target) for each in decoded if 0 < each.source < 1 << 63]
 
 
-@both_modes
-@pytest.mark.parametrize("name, size, whole", [("smash", "16K", True), ("long", "8K", False)])
-def test_a_bts_trace_is_what_single_stepping_finds(guest, less_paranoid, name, size, whole, mode):
-    core = crashed(guest, name, f"{BTS} --size {size} {mode}")
-    decoded, steps = corefile.decode(core)[core.tid], stepped(guest, name).branches
-    branches = bts_branches(decoded)
-    ptperf.assert_same(branches, steps[-len(branches):])
-    assert branches[-1][1] == core.ip
-    assert len(branches) == len(steps) if whole else len(decoded) == 8192 // 24
-    assert max(each.source for each in decoded) < 1 << 63
+class TestBts:
+    @pytest.fixture(scope="class")
+    def guest(self):
+        with Guest(append=f"{BOOT} {ptperf.WITH_BTS}", timeout=600) as guest:
+            corefile.prepare(guest)
+            guest.run("echo 1 >/proc/sys/kernel/perf_event_paranoid")
+            yield guest
 
-    shown = show(core.path)
-    trace, = (each for each in shown if each["type"] == "trace")
-    assert (trace["ip"], trace["errors"]) == (hex(core.ip), 0)
-    assert "choose+0x0" in [each.get("to_symbol") for each in shown if each["type"] == "call"]
+    @both_modes
+    @pytest.mark.parametrize("name, size, whole", [("smash", "16K", True), ("long", "8K", False)])
+    def test_a_bts_trace_is_what_single_stepping_finds(self, guest, name, size, whole, mode):
+        core = crashed(guest, name, f"{BTS} --size {size} {mode}")
+        decoded, steps = corefile.decode(core)[core.tid], stepped(guest, name).branches
+        branches = bts_branches(decoded)
+        ptperf.assert_same(branches, steps[-len(branches):])
+        assert branches[-1][1] == core.ip
+        assert len(branches) == len(steps) if whole else len(decoded) == 8192 // 24
+        assert max(each.source for each in decoded) < 1 << 63
 
+        shown = show(core.path)
+        trace, = (each for each in shown if each["type"] == "trace")
+        assert (trace["ip"], trace["errors"]) == (hex(core.ip), 0)
+        assert "choose+0x0" in [each.get("to_symbol") for each in shown if each["type"] == "call"]
 
-def test_a_detached_bts_event_with_a_name(guest):
-    guest.run("cp $(which core_bare) /share/named; perf-patched record --detach bts --per-thread "
-              f"{BTS} -m 4,4 -- /share/named smash; "
-              "until perfbuf list | grep -q '^bts .* ended'; do :; done; "
-              "perfbuf save bts -o /share/bts.data")
-    root = guest.share / "named-root"
-    (root / "share").mkdir(parents=True)
-    shutil.copy(guest.share / "named", root / "share")
-    decoded, = corefile.branches(guest.share / "bts.data", ends=range(1 << 63, 1 << 64),
-                                 options=["--symfs", root]).values()
-    steps = stepped(guest, "smash").branches
-    ptperf.assert_same(bts_branches(decoded)[-len(steps):], steps)
-    assert (decoded[-1].kind, decoded[-1].source_name) == ("return", "smash_stack")
+    def test_a_detached_bts_event_with_a_name(self, guest):
+        guest.run("cp $(which core_bare) /share/named; perf-patched record --detach bts "
+                  f"--per-thread {BTS} -m 4,4 -- /share/named smash; "
+                  "until perfbuf list | grep -q '^bts .* ended'; do :; done; "
+                  "perfbuf save bts -o /share/bts.data")
+        root = guest.share / "named-root"
+        (root / "share").mkdir(parents=True)
+        shutil.copy(guest.share / "named", root / "share")
+        decoded, = corefile.branches(guest.share / "bts.data", ends=range(1 << 63, 1 << 64),
+                                     options=["--symfs", root]).values()
+        steps = stepped(guest, "smash").branches
+        ptperf.assert_same(bts_branches(decoded)[-len(steps):], steps)
+        assert (decoded[-1].kind, decoded[-1].source_name) == ("return", "smash_stack")
 
-    text = guest.run("perfbuf show bts").stdout
-    assert re.search(r" return +smash_stack\+0x\w+ => 0x41414141\n", text)
+        text = guest.run("perfbuf show bts").stdout
+        assert re.search(r" return +smash_stack\+0x\w+ => 0x41414141\n", text)

@@ -27,7 +27,7 @@ INJECTED = [r"NMI received for unknown reason", r"Dazed and confused", r"Hardwar
 
 @pytest.fixture(scope="module", params=ptperf.FLAVORS)
 def guest(request):
-    with Guest(flavor=request.param, timeout=600, allow=INJECTED) as guest:
+    with Guest(flavor=request.param, append=ptperf.COUNTING, timeout=600, allow=INJECTED) as guest:
         yield guest
 
 
@@ -194,7 +194,8 @@ def test_branch_counter_counts_and_interrupts(guest, workload):
 
 
 def test_instruction_counting_mode(guest, workload):
-    with Guest(flavor=guest.flavor, smp=1, qemu_args=["-icount", "shift=4,sleep=off"]) as counting:
+    with Guest(flavor=guest.flavor, smp=1, append=ptperf.COUNTING,
+               qemu_args=["-icount", "shift=4,sleep=off"]) as counting:
         trace = trace_rounds(counting, 30, TSC | MTC | CYC, watermark=PAGE)
         assert ptperf.interrupts(counting) == [len(trace) // PAGE] != [0]
     assert_same(workload.instructions_in_rounds(libipt.instructions(trace, workload.path)),
@@ -202,6 +203,12 @@ def test_instruction_counting_mode(guest, workload):
 
 
 class TestBts:
+    @pytest.fixture(scope="class")
+    def own(self, guest):
+        with Guest(flavor=guest.flavor, append=f"{ptperf.WITH_BTS} {ptperf.COUNTING}",
+                   timeout=600) as own:
+            yield own
+
     @staticmethod
     def record(guest, arguments):
         return ptperf.record(guest, f"--per-thread {arguments}")
@@ -217,12 +224,12 @@ class TestBts:
         """The kernel counts them as PMIs only if a bit of the PMU's status is set."""
         return sum(map(int, re.findall(r"\d+", guest.run("grep NMI: /proc/interrupts").stdout)))
 
-    def test_the_cpu_has_it_and_no_pebs(self, guest):
-        flags = set(guest.run("grep -m1 ^flags /proc/cpuinfo").stdout.split())
+    def test_the_cpu_has_it_and_no_pebs(self, own):
+        flags = set(own.run("grep -m1 ^flags /proc/cpuinfo").stdout.split())
         assert {"dts", "dtes64", "ds_cpl", "bts"} <= flags and "pebs" not in flags
 
-    def test_perf_agrees_with_single_stepping(self, guest, workload):
-        path = self.record(guest, "-e intel_bts//u pt_branches 1")
+    def test_perf_agrees_with_single_stepping(self, own, workload):
+        path = self.record(own, "-e intel_bts//u pt_branches 1")
         # perf reports an error for each branch from the kernel, whose code it does not have.
         text = ptperf.script(path, "--itrace=b", "-F", "ip,addr")
         decoded = [(int(source, 16), int(target, 16))
@@ -237,31 +244,31 @@ class TestBts:
         assert returns[0] == workload.steps.instructions[0]
         assert any(target in workload.functions["system_call"] for target in returns)
 
-    def test_the_threshold_interrupts_and_nothing_is_lost(self, guest, workload):
-        before = self.interrupts(guest)
-        path = self.record(guest, "-e intel_bts//u -m,128 pt_branches 20")
+    def test_the_threshold_interrupts_and_nothing_is_lost(self, own, workload):
+        before = self.interrupts(own)
+        path = self.record(own, "-e intel_bts//u -m,128 pt_branches 20")
         assert 64 * PAGE < ptperf.trace_size(path) < 120 * PAGE
-        assert self.interrupts(guest) > before
+        assert self.interrupts(own) > before
         assert_same(workload.branches_in_rounds(self.records(path)), workload.round_branches * 20)
 
-    def test_a_circular_buffer_keeps_the_end(self, guest, workload):
-        before = self.interrupts(guest)
-        path = self.record(guest, "-e intel_bts//u -Se -m,2 pt_branches 1")
+    def test_a_circular_buffer_keeps_the_end(self, own, workload):
+        before = self.interrupts(own)
+        path = self.record(own, "-e intel_bts//u -Se -m,2 pt_branches 1")
         kept = [pair for pair in self.records(path) if pair[0] < KERNEL]
         assert 200 < len(kept) <= 2 * PAGE // 24 < len(workload.steps.branches)
         assert_same(kept, workload.steps.branches[-len(kept):])
-        assert self.interrupts(guest) == before
+        assert self.interrupts(own) == before
 
-    def test_kernel_mode_has_the_ways_in_and_no_user_branch(self, guest, workload):
-        symbols = guest.run("grep -w -e entry_SYSCALL_64 -e asm_exc_page_fault /proc/kallsyms")
+    def test_kernel_mode_has_the_ways_in_and_no_user_branch(self, own, workload):
+        symbols = own.run("grep -w -e entry_SYSCALL_64 -e asm_exc_page_fault /proc/kallsyms")
         entry = {name: int(address, 16)
                  for address, _, name in map(str.split, symbols.stdout.splitlines())}
-        path = self.record(guest, "-e intel_bts//k -m,1024 pt_branches 1")
+        path = self.record(own, "-e intel_bts//k -m,1024 pt_branches 1")
         records = self.records(path)
         assert records and all(target >= KERNEL for _, target in records)
         # There the exec alone fills a region, and the way into the NMI handler can take more
         # records than the driver has left room for. It then stops before the program starts.
-        if guest.flavor == "debug":
+        if own.flavor == "debug":
             return
         assert ptperf.trace_size(path) < 1024 * PAGE
         assert (workload.steps.instructions[0], entry["asm_exc_page_fault"]) in records

@@ -6,6 +6,7 @@ import shutil
 
 import pytest
 
+import ptperf
 from rig import machine
 from rig.common import CHECKOUT
 from rig.guest import Guest
@@ -13,9 +14,10 @@ from rig.guest import Guest
 pytestmark = pytest.mark.stress
 
 
-@pytest.mark.parametrize("cpu, passed", [(machine.PT_CPU, 7), ("EPYC", 3)])
-def test_it_reports_and_leaves_nothing(cpu, passed):
-    with Guest(cpu=cpu, timeout=600) as guest:
+@pytest.mark.parametrize("cpu, append, passed", [
+    (machine.PT_CPU, "", 6), (machine.PT_CPU, ptperf.WITH_BTS, 7), ("EPYC", "", 3)])
+def test_it_reports_and_leaves_nothing(cpu, append, passed):
+    with Guest(cpu=cpu, append=append, timeout=600) as guest:
         shutil.copy(CHECKOUT / "tools/perfbuf/check-hardware.sh", guest.share)
         report = guest.run("LOAD=10000 /share/check-hardware.sh", timeout=500).stdout
         print(report)

@@ -40,13 +40,13 @@ _numbers = itertools.count()
 
 
 @contextlib.contextmanager
-def guest_with_swap(directory, mem, timeout):
+def guest_with_swap(directory, mem, timeout, append=""):
     disk = directory / "swap"
     with open(disk, "wb") as file:
         file.truncate(mem * MIB)
     drive = f"file={disk},format=raw,if=virtio,cache=unsafe"
     # Or, under emulation, 2,000 threads that exit at once starve the thread of RCU.
-    with Guest(smp=CPUS, mem=mem, timeout=timeout, append="rcutree.kthread_prio=1",
+    with Guest(smp=CPUS, mem=mem, timeout=timeout, append=f"rcutree.kthread_prio=1 {append}",
                qemu_args=["-drive", drive]) as guest:
         corefile.prepare(guest)
         guest.run("mount -t perffs none /sys/fs/perf && mount -t cgroup2 none /sys/fs/cgroup && "
@@ -64,10 +64,13 @@ def shared(tmp_path_factory):
 @pytest.fixture
 def guest(request, tmp_path):
     """With swap on and an empty cgroup. Whatever a test does, all memory must come back."""
+    append = getattr(request, "param", "")
     with contextlib.ExitStack() as stack:
         if request.node.get_closest_marker("stress"):
             mem = 2048 if default_flavor() == "debug" else 1024
-            guest = stack.enter_context(guest_with_swap(tmp_path, mem, 3600))
+            guest = stack.enter_context(guest_with_swap(tmp_path, mem, 3600, append))
+        elif append:
+            guest = stack.enter_context(guest_with_swap(tmp_path, 512, 1800, append))
         else:
             guest = request.getfixturevalue("shared")
         guest.run(f"swapon /dev/vda && mkdir {CGROUP}")
@@ -315,32 +318,33 @@ def test_swapoff_and_exec(guest, count):
 
 
 @pytest.mark.parametrize("rounds", [40, pytest.param(1000, marks=pytest.mark.stress)])
-def test_unpinned_in_every_round_is_the_same_as_single_stepping(guest, rounds):
+@pytest.mark.parametrize("event, guest", [("intel_pt", ""), ("intel_bts", ptperf.WITH_BTS)],
+                         indirect=["guest"], ids=["pt", "bts"])
+def test_unpinned_in_every_round_is_the_same_as_single_stepping(guest, event, rounds):
     """With no budget and one CPU, each child of the partner takes the buffer's place."""
     guest.run(f"head -c {rounds} /dev/zero >answers")
     steps = singlestep(guest, "ping_steps", "3>/dev/null 4<answers", prefix="taskset -c 0")
     answer = f"for _ in $(seq {rounds}); do read _; (echo); done"
 
-    for event in "intel_pt", "intel_bts":
-        directory = f"/tmp/ping-{next(_numbers)}"
-        run = "taskset -c 1 perfbuf run"
-        with sysctl(guest, "pinned_per_cpu", 0), sysctl(guest, "paranoid", 1):
-            pid = start(guest, f"{run} -e {event}// --size 256K ping_steps 3<>in 4<>out", directory)
-            guest.run(f"cd {directory}; {run} -e dummy --size 4K sh -c '{answer}' <in >out; "
-                      "read _ <in", uid=USER, timeout=60 + rounds // 2)
-            wait_for(guest, f"grep -q '^State:.S' /proc/{pid}/status")
-            core = dump(guest, pid)
+    directory = f"/tmp/ping-{next(_numbers)}"
+    run = "taskset -c 1 perfbuf run"
+    with sysctl(guest, "pinned_per_cpu", 0), sysctl(guest, "paranoid", 1):
+        pid = start(guest, f"{run} -e {event}// --size 256K ping_steps 3<>in 4<>out", directory)
+        guest.run(f"cd {directory}; {run} -e dummy --size 4K sh -c '{answer}' <in >out; "
+                  "read _ <in", uid=USER, timeout=60 + rounds // 2)
+        wait_for(guest, f"grep -q '^State:.S' /proc/{pid}/status")
+        core = dump(guest, pid)
 
-        only, = core.images
-        print(f"{event}: unpinned {only.unpinned} times")
-        assert only.unpinned >= rounds and not only.gaps
-        # It is asleep in the last read, from which it would have returned to exit.
-        end = len(steps.instructions) - steps.instructions[::-1].index(core.ip) - 1
-        assert len(steps.instructions) - end < 12
-        assert_same(ptperf.in_user_code(corefile.decode(core)[pid]), steps.branches[:-1])
-        if event == "intel_pt":
-            assert_same(libipt.instructions(trace(only), guest.bundle / "bin/ping_steps"),
-                        steps.instructions[:end])
+    only, = core.images
+    print(f"{event}: unpinned {only.unpinned} times")
+    assert only.unpinned >= rounds and not only.gaps
+    # It is asleep in the last read, from which it would have returned to exit.
+    end = len(steps.instructions) - steps.instructions[::-1].index(core.ip) - 1
+    assert len(steps.instructions) - end < 12
+    assert_same(ptperf.in_user_code(corefile.decode(core)[pid]), steps.branches[:-1])
+    if event == "intel_pt":
+        assert_same(libipt.instructions(trace(only), guest.bundle / "bin/ping_steps"),
+                    steps.instructions[:end])
 
 
 def unpin_all(guest):

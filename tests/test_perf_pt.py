@@ -15,7 +15,7 @@ SYS_GETPID = 39
 
 @pytest.fixture(scope="module", params=ptperf.FLAVORS)
 def guest(request):
-    with Guest(flavor=request.param, timeout=600) as guest:
+    with Guest(flavor=request.param, append=ptperf.COUNTING, timeout=600) as guest:
         yield guest
 
 

@@ -278,11 +278,14 @@ class TestAfterManyLaps:
         ring = ring[aux_head % aux_size:] + ring[:aux_head % aux_size]
         assert ring[ring.index(PSB):] in (trace.path / "data").read_bytes()
 
-        # Each bit for a taken branch is a conditional jump or a return in perf's output.
+        # Each bit for a taken branch is a conditional jump or a return in perf's output. Each
+        # TIP is another return, an interrupt, or one of the few indirect branches with no thunk.
         taken = "".join(operand for _, name, operand in trace.packets if name == "TNT").count("T")
         jumps = sum(each.kind == "jcc" for each in trace.branches)
         returns = sum(each.kind == "return" for each in trace.branches)
-        assert jumps + returns * 0.9 < taken <= jumps + returns
+        far = sum(each.kind in ("hw int", "int", "iret") for each in trace.branches)
+        assert taken <= jumps + returns
+        assert 0 <= taken + trace.packet_counts["TIP"] - (jumps + returns + far) < returns / 100
         for cpu in (0, 1):
             last = [each for each in trace.branches if each.cpu == cpu][-30:]
             assert any(re.match("pt_(event|config)_stop", each.source_name) for each in last)

@@ -200,10 +200,11 @@ class TestAtBoot:
     def test_tracing_starts_before_the_subsystems_and_drivers(self):
         """Filtered to the loop that calls them, the trace has each initcall after its own."""
         call = functions(bundle() / "vmlinux")["__x64_sys_getsid"]
-        # The size is for the context switches of the whole boot.
+        # The size is for the context switches of the whole boot. With a retpoline, each call
+        # would leave the filter for the thunk, and its target would not be in the trace.
         with boot(f"perfbuf.pt={kib(2048)}K,nomtc,filter=do_one_initcall,filter={call.start:#x}-"
-                  f"{call.stop:#x} nokaslr initcall_debug log_buf_len=1M maxcpus=1",
-                  parallel=True) as pt:
+                  f"{call.stop:#x} nokaslr initcall_debug log_buf_len=1M maxcpus=1 "
+                  "spectre_v2=off indirect_target_selection=off", parallel=True) as pt:
             called = re.findall(r"calling  (\w+)\+0x0/\w+ @ 1\n", pt.guest.run("dmesg").stdout)
             assert pt.states() == {0: "recording"}
             pt.set_online(1, True)

@@ -10,6 +10,7 @@ import subprocess
 import pytest
 
 import corefile
+import ptperf
 from corefile import PAGEABLE, USER
 from image import CPU, DATA_SIZE, IDENTIFIER, IP, PAGE, PERIOD, RAW, TID, TIME, parse, perfbuf
 from rig.guest import Guest
@@ -166,11 +167,31 @@ def test_system_calls_are_recorded_and_enter_a_core(guest):
     assert [each.records > 0 for each in core.images] == [True] * 3
 
 
-def test_bts(guest):
-    with setting(guest, PARANOID, 1):
-        only, = buffers(guest, "-e intel_bts// --size 16K")
-    assert only.type == number(guest, f"{PMUS}/intel_bts/type")
-    assert len(only.image.aux) == 16 << 10 and any(only.image.aux)
+class TestBts:
+    @pytest.fixture(scope="class")
+    def guest(self):
+        with Guest(append=ptperf.WITH_BTS, timeout=300) as guest:
+            corefile.prepare(guest)
+            yield guest
+
+    def test_it_records(self, guest):
+        with setting(guest, PARANOID, 1):
+            only, = buffers(guest, "-e intel_bts// --size 16K")
+        assert only.type == number(guest, f"{PMUS}/intel_bts/type")
+        assert len(only.image.aux) == 16 << 10 and any(only.image.aux)
+
+    def test_a_thread_cannot_have_pt_too(self, guest):
+        assert "one trace" in refusal(guest, "-e intel_pt//,intel_bts//", status=2)
+
+    def test_paranoid_and_its_advice(self, guest):
+        assert_paranoid_advice(guest, 2, "intel_bts//", 1)
+
+    def test_the_recorder_excludes_it(self, guest):
+        guest.run("perfbuf start pt --size 64K")
+        try:
+            assert "excludes BTS" in refusal(guest, "-e intel_bts//", uid=0)
+        finally:
+            guest.run("perfbuf start pt --size off")
 
 
 @pytest.mark.parametrize("options, words", [
@@ -188,7 +209,7 @@ def test_wrong_usage(options, words):
 
 @pytest.mark.parametrize("options, status, words", [
     ("-e intel_pt/nope/", 2, "no term 'nope'"), ("-e intel_pt/tsc=2/", 2, "too large"),
-    ("-e intel_pt//,intel_bts//", 2, "one trace"), ("-e nope//", 1, "no PMU 'nope'"),
+    ("-e intel_bts//", 1, "page-table isolation, which is on"), ("-e nope//", 1, "no PMU 'nope'"),
     ("-e sched:nope", 1, "no such tracepoint"),
     ("-e sched:sched_wakeup", 1, "Permission denied; to let a group read it"),
     ("-e intel_pt/mtc,mtc_period=1/", 1, "cannot record that")])
@@ -196,15 +217,18 @@ def test_events_that_this_machine_lacks(guest, options, status, words):
     assert words in refusal(guest, options, status=status)
 
 
-@pytest.mark.parametrize("level, event, needed", [
-    (2, "intel_bts//", 1), (2, "raw_syscalls:sys_enter", 1), (2, "intel_pt//k", 1),
-    (1, "sched:sched_switch", -1)])
-def test_paranoid_and_its_advice(guest, level, event, needed):
+def assert_paranoid_advice(guest, level, event, needed):
     with setting(guest, PARANOID, level):
         assert (f"perf_event_paranoid is {level}; this takes 'sysctl kernel.perf_event_paranoid="
                 f"{needed}'") in refusal(guest, f"-e {event}")
     with setting(guest, PARANOID, needed):
         guest.run(f"{RUN} -e {event} true", uid=USER)
+
+
+@pytest.mark.parametrize("level, event, needed", [
+    (2, "raw_syscalls:sys_enter", 1), (2, "intel_pt//k", 1), (1, "sched:sched_switch", -1)])
+def test_paranoid_and_its_advice(guest, level, event, needed):
+    assert_paranoid_advice(guest, level, event, needed)
 
 
 @pytest.mark.parametrize("pinned", ["", pytest.param("--pinned", marks=pytest.mark.stress)])
@@ -222,7 +246,6 @@ def test_the_recorder_keeps_pt_even_from_root(guest):
     guest.run("perfbuf start pt --size 64K")
     try:
         assert advice in refusal(guest, "") and advice in refusal(guest, "", uid=0)
-        assert "excludes BTS" in refusal(guest, "-e intel_bts//", uid=0)
         # Where the kernel knows this level, root cannot ask as an ordinary user would.
         with setting(guest, PARANOID, 3):
             assert advice in refusal(guest, "", uid=0)
@@ -265,9 +288,9 @@ def test_page_table_isolation_is_named_only_when_it_is_the_cause(guest):
 
     guest.run(f"mkdir -p pmus/intel_pt && cp {PMUS}/intel_pt/type pmus/intel_pt")
     with covered(guest, PMUS, "mv pmus $cover"):
-        assert "page-table isolation, which is on; use -e intel_pt//u" in advice("s/$/ pti/")
-        assert "this CPU has no Intel BTS" in advice("s/ bts / pti /")
-        assert "this kernel has no driver for Intel BTS" in advice("s/$/ not_pti/")
+        assert "page-table isolation, which is on; use -e intel_pt//u" in advice("")
+        assert "this CPU has no Intel BTS" in advice("s/ bts / /")
+        assert "this kernel has no driver for Intel BTS" in advice("s/ pti / not_pti /")
         guest.run(f"rm -r {PMUS}/intel_pt")
         with covered(guest, "/proc/cpuinfo", "sed 's/ intel_pt / /' /proc/cpuinfo >$cover"):
             assert "this CPU has no Intel PT; use -e page-faults" in refusal(guest, "")

@@ -136,6 +136,15 @@ def test_a_call_by_way_of_a_thunk_that_the_kernel_generated(tmp_path, thunk):
     assert (targets(shown, "branch")[-2:], ending(shown)["errors"]) == (["its_thunks", "stuck"], 0)
 
 
+def test_a_function_is_not_named_by_a_label_at_its_address(tmp_path):
+    dump = Dump({"__softirqentry_text_end": 0x40, "__x86_indirect_thunk_array": 0x40,
+                 "__x86_indirect_thunk_rax": 0x40, "__static_call_text_start": 0x40})
+    stream = last_run(last=TEXT + 0x40)
+    dump.add("pt/cpu0", kernel_trace(ring_of(stream), aux_head=len(stream), state=CRASHED))
+    shown = objects("show", dump.save(tmp_path / "vmcore"))
+    assert ending(shown)["symbol"] == "__x86_indirect_thunk_rax+0x0"
+
+
 def test_the_code_tells_the_last_branches_from_the_older_lap(tmp_path):
     shown = objects("show", Dump().add("pt/cpu0", hung()).save(tmp_path / "vmcore"))
     assert (ending(shown)["end"], ending(shown)["confirmed"]) == ("cut-off", 19)
