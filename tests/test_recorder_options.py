@@ -162,7 +162,8 @@ class TestAtStart:
         done = pt.guest.run("perfbuf start pt --size 1G", check=False)
         assert done.status == 1 and "allocate memory; the old log is kept" in done.stderr
 
-        other = pt.guest.run("perf record -q -e intel_pt//u -o /dev/null sleep 600 & echo $!").stdout
+        other = pt.guest.run("perf record -q -e intel_pt//u -o /dev/null sleep 600 & "
+                             "echo $!").stdout
         pt.guest.run("until pidof sleep; do usleep 50000; done")
         done = pt.guest.run("perfbuf start pt --size 64K", check=False)
         assert done.status == 1 and "another user has Intel PT; the old log is kept" in done.stderr

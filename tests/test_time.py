@@ -49,8 +49,8 @@ def samples(machine, log):
 def test_steps_steering_and_suspend_with_no_reader(machine):
     for name, option in CLOCKS.items():
         machine.run(f"perf-patched record --detach {name} --survive -a -m 8 {option} {LSEEKS}")
-    marks = run_steps(machine, f"mark step={400 * DAY} mark step=-3600 mark step=2 mark step=2 mark "
-                               "pace=5 sleep=400 mark sleep=400 mark "
+    marks = run_steps(machine, f"mark step={400 * DAY} mark step=-3600 mark step=2 mark step=2 "
+                               "mark pace=5 sleep=400 mark sleep=400 mark "
                                "pace=-5 sleep=400 mark pace=0 sleep=400 mark")
     machine.suspend(asleep=3)
     marks += run_steps(machine, "mark step=60 mark sleep=100")

@@ -17,7 +17,7 @@
 
 #include "buffer.h"
 
-static_assert(LOCKDOWN_CONFIDENTIALITY_MAX <= BITS_PER_TYPE(u64));
+static_assert(BITS_PER_TYPE(u64) >= LOCKDOWN_CONFIDENTIALITY_MAX);
 
 /* Record in @access from now on, or nowhere. Returns the record that was in use. */
 struct perf_access *perf_access_switch(struct perf_access *access)
@@ -341,7 +341,8 @@ static bool has_caps(kernel_cap_t caps)
 	int cap;
 
 	for (cap = 0; cap <= CAP_LAST_CAP; cap++) {
-		if (cap_raised(caps, cap) && !(cap == CAP_PERFMON ? perfmon_capable() : capable(cap)))
+		if (cap_raised(caps, cap) &&
+		    !(cap == CAP_PERFMON ? perfmon_capable() : capable(cap)))
 			return false;
 	}
 	return true;

@@ -235,17 +235,10 @@ static int timekeeper_updated(struct notifier_block *block, unsigned long set, v
 	return NOTIFY_OK;
 }
 
-/* Copy the history of @clockid, unless @seen says that @wall has it. Returns whether it did. */
-bool perf_wall_clock_copy(struct perf_desc_wall_clock *wall, int clockid, unsigned int *seen)
+static void copy_history(struct perf_desc_wall_clock *wall, int clockid)
 {
 	unsigned int i;
 
-	guard(raw_spinlock_irqsave)(&history_lock);
-
-	if (*seen == generation)
-		return false;
-
-	*seen = generation;
 	wall->count = 0;
 	for (i = 0; i < ARRAY_SIZE(histories); i++) {
 		if (histories[i].clockid == clockid) {
@@ -253,7 +246,21 @@ bool perf_wall_clock_copy(struct perf_desc_wall_clock *wall, int clockid, unsign
 			memcpy(wall->span, histories[i].span, sizeof(wall->span));
 		}
 	}
-	return true;
+}
+
+/* Copy the history of @clockid, unless @seen says that @wall has it. Returns whether it did. */
+bool perf_wall_clock_copy(struct perf_desc_wall_clock *wall, int clockid, unsigned int *seen)
+{
+	unsigned long flags;
+	bool stale;
+
+	raw_spin_lock_irqsave(&history_lock, flags);
+	stale = *seen != generation;
+	if (stale)
+		copy_history(wall, clockid);
+	*seen = generation;
+	raw_spin_unlock_irqrestore(&history_lock, flags);
+	return stale;
 }
 
 static struct notifier_block timekeeper_block = {

@@ -133,11 +133,12 @@ static void mem_set_caps(struct perf_held *held, kernel_cap_t caps)
 {
 	struct perf_mem_slot *slot = slot_of(held);
 
-	guard(spinlock)(&mem_lock);
+	spin_lock(&mem_lock);
 	if (slot->caps != caps.val) {
 		slot->caps = caps.val;
 		seal_slot(slot);
 	}
+	spin_unlock(&mem_lock);
 }
 
 static const struct perf_page_source mem_source = {

@@ -21,17 +21,16 @@ void perf_mem_request(struct perf_mem_request *request)
 {
 	struct perf_mem_request *next;
 
-	guard(spinlock)(&requests_lock);
-
-	if (request->pending)
-		return;
-
-	list_for_each_entry(next, &requests, entry) {
-		if (next->rank > request->rank)
-			break;
+	spin_lock(&requests_lock);
+	if (!request->pending) {
+		list_for_each_entry(next, &requests, entry) {
+			if (next->rank > request->rank)
+				break;
+		}
+		list_add_tail(&request->entry, &next->entry);
+		request->pending = true;
 	}
-	list_add_tail(&request->entry, &next->entry);
-	request->pending = true;
+	spin_unlock(&requests_lock);
 }
 
 static unsigned long pages_at(struct perf_mem_request *request, unsigned long size)

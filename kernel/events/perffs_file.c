@@ -34,10 +34,11 @@ static struct perf_buffer *perffs_use_buffer(struct inode *inode)
 {
 	struct perf_buffer *rb;
 
-	guard(spinlock)(&inode->i_lock);
+	spin_lock(&inode->i_lock);
 	rb = inode->i_private;
 	if (rb)
 		rb->held->file_users++;
+	spin_unlock(&inode->i_lock);
 	return rb;
 }
 
@@ -56,8 +57,12 @@ void perffs_unuse_buffer(struct inode *inode)
 /* Returns a new reference, or ERR_PTR(-ENOENT). */
 struct perf_buffer *perffs_get_buffer(struct inode *inode)
 {
-	guard(spinlock)(&inode->i_lock);
-	return inode->i_private ? perf_buffer_get(inode->i_private) : ERR_PTR(-ENOENT);
+	struct perf_buffer *rb;
+
+	spin_lock(&inode->i_lock);
+	rb = inode->i_private ? perf_buffer_get(inode->i_private) : ERR_PTR(-ENOENT);
+	spin_unlock(&inode->i_lock);
+	return rb;
 }
 
 static int perffs_open(struct inode *inode, struct file *file)

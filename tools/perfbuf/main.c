@@ -6,9 +6,9 @@
 #include "main.h"
 #include "out.h"
 
-#define VERSION		"0.2"
-
 extern const struct command *const __start_perfbuf_commands[], *const __stop_perfbuf_commands[];
+
+#define VERSION		"0.2"
 
 #define FIRST_COMMAND	__start_perfbuf_commands
 #define COMMANDS_END	__stop_perfbuf_commands

@@ -380,7 +380,8 @@ static bool holds_logs(const struct perfbuf_log *log)
 	bool top = log->live && !statfs(parent, &fs) && fs.f_type != PERFFS_MAGIC;
 
 	free(parent);
-	return top || !(log->nr_buffers + log->nr_stand_ins) || !strcmp(basename(log->path), LAST_BOOT);
+	return top || !(log->nr_buffers + log->nr_stand_ins) ||
+	       !strcmp(basename(log->path), LAST_BOOT);
 }
 
 /* The other logs are opened only if it takes their names to say what is there. */

@@ -382,7 +382,7 @@ static int show_source(int argc, char **argv)
 		if (option == 'C')
 			show.cpus = optarg;
 		if (option == 's' && !parse_time(optarg, &show.since))
-			usage_error("--since: '%s' is no time such as '2024-05-01 13:00' or '2h ago'",
+			usage_error("--since: '%s' is no time such as '2024-05-01 13:00' or '2h'",
 				    optarg);
 	}
 	source = source_operand(argc, argv, "SOURCE");

@@ -245,7 +245,7 @@ static const char *detach_hint(int err, const struct perf_event_detach *args)
 		       "Record fewer events or threads, or use -a.";
 	case EOPNOTSUPP:
 		if (args->aux_size)
-			return "The event has no AUX area that can be detached, so -m takes one size only.";
+			return "The event has no AUX area to detach, so -m takes one size only.";
 		return "The events of an uncore PMU cannot be detached.";
 	case EINVAL:
 		return "The events of a log need one clock, and at most one PMU with an AUX area.";

@@ -234,7 +234,7 @@ int pt_options_parse_size(const char *text, unsigned long *size)
 void pt_options_shrink(struct pt_options *options, unsigned long size)
 {
 	options->size = size;
-	snprintf(options->size_text, sizeof(options->size_text), "%luK", size / SZ_1K);
+	snprintf(options->size_text, sizeof(options->size_text), "%uK", (u32)(size / SZ_1K));
 	if (!options->has_psb)
 		choose_psb(options);
 }

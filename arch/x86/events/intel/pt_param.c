@@ -4,10 +4,9 @@
  */
 #define pr_fmt(fmt) "perfbuf: " fmt
 
+#include <linux/cpufeature.h>
 #include <linux/crash_dump.h>
 #include <linux/moduleparam.h>
-
-#include <asm/cpufeature.h>
 
 #include "pt_recorder.h"
 

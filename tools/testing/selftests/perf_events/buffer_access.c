@@ -415,7 +415,8 @@ static struct perf_event_attr attr_of(enum kind kind)
 	return attr;
 }
 
-static void record_for_all(struct __test_metadata *_metadata, struct perf_event_attr attr, pid_t pid)
+static void record_for_all(struct __test_metadata *_metadata, struct perf_event_attr attr,
+			   pid_t pid)
 {
 	ASSERT_ERRNO(0, detach(open_event(_metadata, attr, pid, pid < 0 ? test_cpu : -1), BUFFER,
 			       PAGE, 0));
@@ -451,11 +452,13 @@ static int try_both(struct __test_metadata *_metadata, uid_t uid, __u64 caps,
 		    struct perf_event_attr attr, pid_t pid)
 {
 	pid_t child = spawn(_metadata);
+	int event;
 
 	if (!child) {
 		settle(_metadata, uid, caps, true);
-		_exit((syscall(SYS_perf_event_open, &attr, pid, pid < 0 ? test_cpu : -1, -1, 0) < 0 ?
-		       0 : MAY_OPEN_EVENT) | (open(BUFFER, O_RDONLY) < 0 ? 0 : MAY_READ));
+		event = syscall(SYS_perf_event_open, &attr, pid, pid < 0 ? test_cpu : -1, -1, 0);
+		_exit((event < 0 ? 0 : MAY_OPEN_EVENT) |
+		      (open(BUFFER, O_RDONLY) < 0 ? 0 : MAY_READ));
 	}
 	return reap(child);
 }
