@@ -95,6 +95,17 @@ def test_a_container_s_tasks_get_their_own_names_on_the_host(logs):
     assert names() == {":1"}
 
 
+def test_a_container_s_thread_is_saved_under_its_id_on_the_host(logs):
+    logs.run("cp /bin/busybox /tmp/sleep && "
+             f"{CONTAINER} perfbuf run -e page-faults -- /tmp/sleep 600 &")
+    logs.run("until ps -o args | grep -q '^/tmp/sleep'; do usleep 50000; done")
+    pid = int(logs.run("ps -o pid,args | awk '$2 == \"/tmp/sleep\" { print $1 }'").stdout)
+    logs.run(f"until grep -q '^State:.S' /proc/{pid}/status; do usleep 50000; done; "
+             f"perfbuf save {pid} -o /share/inside.data; kill -KILL {pid}")
+    lines = ptperf.script(logs.guest.share / "inside.data", "-F", "comm,tid").splitlines()
+    assert {tuple(line.split()) for line in lines} == {("sleep", str(pid))}
+
+
 def test_a_cpu_that_is_plugged_in_later_is_recorded(logs):
     logs.record(f"later -a {LSEEKS}")
     assert logs.buffers("later")["cpu2"]["data_size"] == (512 << 10) // 8

@@ -60,7 +60,7 @@ static ssize_t write_alike(struct perfbuf_stream *stream, const struct perfbuf_i
 	ssize_t nr;
 
 	if (last->record->type != PERF_RECORD_SAMPLE || !(type & PERF_SAMPLE_TID) ||
-	    !perf_data_takes_samples(type))
+	    !perf_data_takes_samples(type) || tasks_need_translation(last->buffer))
 		return 0;
 	if (type & PERF_SAMPLE_CPU)
 		cpu_at = 1 + __builtin_popcountll(type & BEFORE_CPU);
@@ -109,6 +109,7 @@ static void write_records(const struct perfbuf_log *log, struct perfbuf_stream *
 		}
 		if (!kernel_poke_applies(item) || tasks_overrides(item))
 			continue;
+		item = tasks_translate(item);
 		tasks_introduce(item);
 		if (!perf_data_record(item))
 			write_loss(item, 1, losses);

@@ -47,6 +47,8 @@ bool is_this_boot(const struct perfbuf_buffer *buffer);
 void tasks_begin(const struct perfbuf_log *log);
 void tasks_write_process(const struct perfbuf_log *log);
 bool tasks_overrides(const struct perfbuf_item *item);
+bool tasks_need_translation(const struct perfbuf_buffer *buffer);
+const struct perfbuf_item *tasks_translate(const struct perfbuf_item *item);
 void tasks_introduce(const struct perfbuf_item *item);
 void tasks_complete(const struct perfbuf_item *item);
 

@@ -382,6 +382,33 @@ bool tasks_overrides(const struct perfbuf_item *item)
 	       (type == PERF_RECORD_MMAP || type == PERF_RECORD_MMAP2 || type == PERF_RECORD_FORK);
 }
 
+/* The image of a thread has the ids of its reader, and the records those of its container. */
+bool tasks_need_translation(const struct perfbuf_buffer *buffer)
+{
+	return buffer->thread.header.size && buffer->pid_ns.level;
+}
+
+/* @item with the ids under which its thread is saved. A copy lasts until the next call. */
+const struct perfbuf_item *tasks_translate(const struct perfbuf_item *item)
+{
+	static __u64 words[USHRT_MAX / sizeof(__u64) + 1];
+	static struct perfbuf_item copy;
+	const struct task_pair ids = { item->buffer->desc.pid, item->buffer->desc.tid };
+	__u64 type = item->event->attr.sample_type;
+	size_t at = 1 + !!(type & PERF_SAMPLE_IDENTIFIER) + !!(type & PERF_SAMPLE_IP);
+
+	if (!tasks_need_translation(item->buffer) || item->record->type != PERF_RECORD_SAMPLE ||
+	    !(type & PERF_SAMPLE_TID))
+		return item;
+
+	copy = *item;
+	copy.record = memcpy(words, item->record, item->record->size);
+	copy.pid = ids.pid;
+	copy.tid = ids.tid;
+	memcpy(&words[at], &ids, sizeof(ids));
+	return &copy;
+}
+
 /* Returns whether it was new. */
 static bool mark(__s32 tid)
 {
