@@ -20,6 +20,8 @@ BOOT_PARAMETERS = "perfbuf.pt=1M perfbuf.mem=16M@0x10000000"
 PANIC = "Kernel panic - not syncing: Fatal machine check"
 HOST_SECONDS, HOST_OUTPUT_LIMIT = 120, 64 << 20
 WIDTH = 110
+# Emulated and traced, reading the kernel's symbols and running perf are slow on a busy host.
+COMMAND_SECONDS, GUEST_SECONDS = 300, 900
 
 
 def show(command: str, output: str, expect: Sequence[str]) -> None:
@@ -48,7 +50,8 @@ class Stage:
 
     def in_guest(self, command: str, expect: Sequence[str] = ()) -> None:
         say(f"guest$ {command}")
-        show(command, self.guest.run(f"cd /share && ({command}) 2>&1").stdout, expect)
+        done = self.guest.run(f"cd /share && ({command}) 2>&1", timeout=COMMAND_SECONDS)
+        show(command, done.stdout, expect)
 
     def on_host(self, command: str, expect: Sequence[str] = ()) -> None:
         """Run in the directory that the guest works in."""
@@ -144,7 +147,7 @@ SCENES: Sequence[Callable[[Stage], None]] = (machine_checks, processor_trace, nu
 
 
 def _play() -> None:
-    with Guest(append=BOOT_PARAMETERS, paused=True, timeout=240, allow=[PANIC]) as guest:
+    with Guest(append=BOOT_PARAMETERS, paused=True, timeout=GUEST_SECONDS, allow=[PANIC]) as guest:
         for scene in SCENES:
             scene(Stage(guest))
 

@@ -149,7 +149,7 @@ class Machine(Guest):
     def trace(self, log="last-boot/pt"):
         """Saved in the guest, whose kernel has patched its text as the last one did."""
         name = f"trace-{next(_numbers)}"
-        self.run(f"perfbuf save {log} -o /share/{name}")
+        self.run(f"perfbuf save {log} -o /share/{name}", timeout=180)
         return Trace.decode(self.share / name)
 
     def collect(self):

@@ -121,7 +121,7 @@ class Recorder:
     def save(self):
         name = f"pt-{next(_numbers)}"
         return Trace(self.guest.share / name,
-                     self.guest.run(f"perfbuf save pt -o /share/{name}").stderr)
+                     self.guest.run(f"perfbuf save pt -o /share/{name}", timeout=180).stderr)
 
     def failed_save(self):
         """What save says when it has nothing to save."""
