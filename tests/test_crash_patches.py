@@ -107,6 +107,16 @@ def test_two_sites_that_only_fit_together(tmp_path):
                 alternatives(("_text", 7, 5), ("second", 8, 5)))[:2] == (["patched"] * 10, 0)
 
 
+def test_a_return_does_not_take_the_place_of_a_retpoline(tmp_path):
+    """Either way the trace has one TIP. With the key as it was built, a return would take it."""
+    code = "turned: call 1f; int3; 1: mov %rax, (%rsp); ret; int3; .org 0x90; target: jmp back"
+    table = "__start___jump_table: .long _text - ., turned - .; .quad key - .; __stop___jump_table:"
+    source = KERNEL.format(site=f"{NOP5}; ret", code=code, table=table)
+    done = perfbuf("show", trace(tmp_path, tip(MOVED + 0x90)), "--vmlinux",
+                   vmlinux(tmp_path / "vmlinux", source=source), "-n100")
+    assert done.stdout.count("=> turned+0x0") == 5
+
+
 def test_a_feature_that_hides_two_more_wrong_choices(tmp_path):
     """Until the first is right, the code gets to neither of the others."""
     entries = [("_text", "far", 7), ("second", "new", 8), ("third", "new", 9)]

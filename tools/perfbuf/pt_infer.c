@@ -18,6 +18,9 @@
 #define HEARINGS	2
 #define PAIR_GAIN	3		/* two changes fit by chance more easily than one */
 #define PROOF		8		/* times as often blamed as cleared */
+#define CALL_SIZE_MAX	7
+#define OP_RETURN	0xc3
+#define OP_INDIRECT	0xff
 #define FILTER_BITS	BIT_ULL(20)
 
 /* From one PSB to the next */
@@ -46,6 +49,9 @@ struct walker {
 	size_t suspects[SUSPECTS];	/* passages, the latest first */
 	size_t nr_suspects;
 	size_t nr_fresh;		/* of those, since the last TIP */
+	bool returned;			/* the last instruction was a plain return */
+	bool redirected;		/* the next return is a retpoline's */
+	size_t strays;			/* returns to where no call was made */
 };
 
 static struct text *text;
@@ -99,6 +105,40 @@ static void judge(struct walker *walker, enum walk_end end, size_t keep)
 	}
 }
 
+static bool follows_call(__u64 ip)
+{
+	const __u8 *end = (__u8 *)text_at(text, ip - CALL_SIZE_MAX, CALL_SIZE_MAX);
+
+	if (!end)
+		return true;
+	end += CALL_SIZE_MAX;
+	for (int size = 2; size <= CALL_SIZE_MAX; size++)
+		if (end[-size] == OP_INDIRECT && (end[1 - size] & 0x38) == 0x10)
+			return true;
+	return end[-BRANCH_SIZE] == OP_CALL;
+}
+
+/*
+ * With retpolines, an indirect call is a return with a TIP. So code that has gone
+ * astray can take that TIP at any return, and fit. Only the target gives it away.
+ */
+static void check_return(struct walker *walker, __u64 ip)
+{
+	const __u8 *code = (__u8 *)text_at(text, ip, 4);
+
+	if (walker->returned && !follows_call(ip)) {
+		walker->strays++;
+		judge(walker, WALK_MISFITS, 0);
+	}
+	walker->returned = code && code[0] == OP_RETURN && !walker->redirected;
+	if (code && code[0] == OP_RETURN)
+		walker->redirected = false;
+	/* mov %reg, (%rsp) */
+	if (code && (code[0] & 0xfb) == 0x48 && code[1] == 0x89 && (code[2] & 0xc7) == 0x04 &&
+	    code[3] == 0x24)
+		walker->redirected = true;
+}
+
 static void step(void *context, __u64 ip, size_t offset)
 {
 	struct walker *walker = context;
@@ -106,6 +146,7 @@ static void step(void *context, __u64 ip, size_t offset)
 	const struct patch *patch;
 
 	steps++;
+	check_return(walker, ip);
 	while (walker->next + READ_AHEAD < span->nr_tips &&
 	       span->tips[walker->next + READ_AHEAD].end <= offset)
 		walker->next++;
@@ -138,6 +179,9 @@ static size_t count_misfits(struct span *span, bool survey)
 		/* Setting out takes time as well. */
 		steps += 100 + span->size / 256;
 		judge(&walker, end, 0);
+		misfits += walker.strays;
+		walker.strays = 0;
+		walker.returned = false;
 		if (end == WALK_FITS)
 			return misfits;
 		misfits++;
