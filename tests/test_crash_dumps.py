@@ -51,10 +51,9 @@ def test_a_truncated_dump_gives_what_is_whole_and_names_the_rest(machine):
     assert registers(crash.objects("show", dump, "--log", "mce")) == [
         expected(*each) for each in ERRORS]
 
-    # CPU 0 has its log first.
-    first_of_cpu_1 = min(slot.at for name, slot in surviving.slots(machine.region()).items()
-                         if name.startswith("mce/cpu1"))
-    os.truncate(dump, file_offset(dump, crash.START + first_of_cpu_1))
+    # This buffer is the last of its log.
+    last = surviving.slots(machine.region())["mce/cpu1"].at
+    os.truncate(dump, file_offset(dump, crash.START + last))
     done = crash.perfbuf("show", dump, "--log", "mce", "--json", status=1)
     assert registers(crash.parse(done.stdout)) == [expected(*ERRORS[0])]
     assert re.search(r"cpu1: .*(truncated|not in the dump|missing)", done.stderr), done.stderr

@@ -83,9 +83,9 @@ def test_32k_a_cpu_keep_the_gravest_errors_of_all_that_could_be_plugged_in():
 
         assert "Error" not in machine.monitor(
             "device_add Skylake-Server-x86_64-cpu,id=last,socket-id=0,core-id=254,thread-id=0")
-        mcelog.wait_until(machine, "echo 1 >/sys/devices/system/cpu/cpu2/online")
-        mcelog.wait_until(machine, f"perfbuf list >/dev/null; [ -e {crash.ROOT}/pt/cpu2 ]")
-        assert buffers(machine, "mce")["cpu2.critical"]["survives"]
+        mcelog.wait_until(machine, "echo 1 >/sys/devices/system/cpu/cpu254/online")
+        mcelog.wait_until(machine, f"perfbuf list >/dev/null; [ -e {crash.ROOT}/pt/cpu254 ]")
+        assert buffers(machine, "mce")["cpu254.critical"]["survives"]
 
 
 def test_losses_of_a_region_with_room_for_the_gravest_errors_only():
