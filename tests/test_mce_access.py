@@ -44,8 +44,9 @@ def test_the_agent_reads_all_but_the_address(guest, paranoid):
     assert ip
 
     result = guest.run(f"{AGENT} perfbuf show mce --json")
-    assert parse(result.stdout)[0] == {key: value for key, value in guest.error.items()
-                                       if key != "ip"}
+    assert parse(result.stdout)[0] == {"ip_missing": True} | {
+        key: value for key, value in guest.error.items() if key != "ip"}
+    assert " ip missing " in guest.run(f"{AGENT} perfbuf show mce").stdout
     refused = guest.run(f"{AGENT} cat {DIRECTORY}/cpu0.ip", check=False)
     assert not refused.stdout_bytes and "Permission denied" in refused.stderr
 
@@ -55,8 +56,9 @@ def test_the_agent_reads_all_but_the_address(guest, paranoid):
     assert mce.SCRUBBED.addr.to_bytes(8, "little") in readable and raw not in readable
 
 
-def test_an_agent_with_cap_perfmon_gets_the_address(guest):
-    set_paranoid(guest, 2)
+@pytest.mark.parametrize("paranoid", [2, 3])
+def test_an_agent_with_cap_perfmon_gets_the_address(guest, paranoid):
+    set_paranoid(guest, paranoid)
     result = guest.run(f"{AGENT},+perfmon --ambient-caps +perfmon perfbuf show mce --json")
     assert parse(result.stdout)[0] == guest.error
 

@@ -24,8 +24,11 @@ ERROR = mce.INTEL_CORRECTED
 
 @pytest.fixture(scope="module")
 def guest():
-    """Linux 7.3 prints a line of level 6 for each error, which is most of a storm's time."""
-    with Guest(cpu=INTEL, smp=3, append="maxcpus=2 loglevel=6", timeout=600,
+    """Linux 7.3 prints a line of level 6 for each error, which is most of a storm's time.
+
+    The collector of corrected errors would keep some from /dev/mcelog.
+    """
+    with Guest(cpu=INTEL, smp=3, append="maxcpus=2 loglevel=6 ras=cec_disable", timeout=600,
                qemu_args=["-rtc", "base=2024-05-01T12:00:00"]) as guest:
         yield guest
 

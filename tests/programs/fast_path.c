@@ -2,7 +2,8 @@
 /*
  * fast_path CASE: two events with the same attributes see the same hits of a
  * tracepoint. O_ASYNC keeps the second off the short cut for plain samples, and
- * changes nothing else while it has no owner. Their records must be the same.
+ * changes nothing else while it has no owner. A detached one gets a limit that it
+ * never reaches instead. Their records must be the same.
  *
  * It needs one CPU. The detached cases need perffs as the working directory.
  */
@@ -142,7 +143,10 @@ static void open_both(void)
 {
 	open_ring(&rings[FAST], "fast");
 	open_ring(&rings[GENERAL], "general");
-	check(!fcntl(rings[GENERAL].fd, F_SETFL, O_ASYNC));
+	if (mode != DETACHED)
+		check(!fcntl(rings[GENERAL].fd, F_SETFL, O_ASYNC));
+	else
+		check(!ioctl(rings[GENERAL].fd, PERF_EVENT_IOC_REFRESH, 1 << 30));
 }
 
 static void close_both(void)
