@@ -8,8 +8,9 @@
 #define MAX_BUFFERS	"/proc/sys/kernel/perf_event_max_buffers"
 
 /* What a thread's smallest buffer takes, with its event. */
-#define NEEDS_PAGES	4
+#define NEEDS_PAGES	3
 #define NEEDS_BUFFERS	2
+#define NEEDS_EVENTS	1
 
 static long file_pages;
 
@@ -19,7 +20,7 @@ static int add_file(const char *path, const struct stat *st, int type, struct FT
 	return 0;
 }
 
-static bool fits(uid_t uid, int pages, int buffers)
+static bool fits(uid_t uid, int pages, int buffers, int events)
 {
 	long before = MUST(read_number(MAX_BUFFERS));
 	int status;
@@ -32,7 +33,9 @@ static bool fits(uid_t uid, int pages, int buffers)
 
 		become(uid, pages);
 		event = MUST(open_event(attr_of(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY), 0, -1));
-		_exit(expect(detach(event, NULL, PINNED, 1, 0), ERRNOS(EPERM, EDQUOT)) ? 2 : 0);
+		set_limit(RLIMIT_NOFILE, events);
+		_exit(expect(detach(event, NULL, PINNED, 1, 0),
+			     ERRNOS(EPERM, EDQUOT, EMFILE)) ? 2 : 0);
 	}
 	status = reap(pid);
 	MUST(write_text(MAX_BUFFERS, "%ld", before));
@@ -47,10 +50,11 @@ int main(void)
 
 	/* The kernel does not tell a charge. It shows in what is left. */
 	for (uid_t uid = USER; uid < USER + 2; uid++) {
-		if (!fits(uid, NEEDS_PAGES, NEEDS_BUFFERS))
+		if (!fits(uid, NEEDS_PAGES, NEEDS_BUFFERS, NEEDS_EVENTS))
 			printf(" charged");
-		else if (fits(uid, NEEDS_PAGES - 1, NEEDS_BUFFERS) ||
-			 fits(uid, NEEDS_PAGES, NEEDS_BUFFERS - 1))
+		else if (fits(uid, NEEDS_PAGES - 1, NEEDS_BUFFERS, NEEDS_EVENTS) ||
+			 fits(uid, NEEDS_PAGES, NEEDS_BUFFERS - 1, NEEDS_EVENTS) ||
+			 fits(uid, NEEDS_PAGES, NEEDS_BUFFERS, NEEDS_EVENTS - 1))
 			printf(" credited");
 		else
 			printf(" even");

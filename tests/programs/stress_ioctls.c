@@ -63,7 +63,7 @@ static __u64 any_path(void)
 
 static void mutate(struct perf_event_detach *args, int event)
 {
-	switch (below(8)) {
+	switch (below(9)) {
 	case 0:
 		args->size = below(2) ? mutated(args->size, 32) : below(PAGE + 2);
 		break;
@@ -88,6 +88,9 @@ static void mutate(struct perf_event_detach *args, int event)
 		break;
 	case 7:
 		args->__reserved = mutated(0, 32);
+		break;
+	case 8:
+		args->id = mutated(0, 64);
 	}
 }
 
@@ -99,10 +102,12 @@ static bool is_ring_size(__u64 size)
 /* By the manual alone. */
 static bool is_malformed(const struct perf_event_detach *args)
 {
-	if (args->size < sizeof(*args) || args->size > PAGE || args->__reserved)
+	if (args->size < PERF_EVENT_DETACH_SIZE_VER0 || args->size > PAGE || args->__reserved)
 		return true;
 	if (args->flags == PERF_DETACH_JOIN)
 		return args->data_size || args->aux_size;
+	if (args->size >= sizeof(*args) && args->id)
+		return true;
 	if (!is_ring_size(args->data_size) || (args->aux_size && !is_ring_size(args->aux_size)))
 		return true;
 	if (args->flags & PERF_DETACH_THREADS)
@@ -177,7 +182,7 @@ static void try_detach(void)
 		mutate(&args, event);
 
 	memset(edge - 2 * PAGE, 0, 2 * PAGE);
-	placed = cut ? edge - below(sizeof(args)) : edge - 2 * PAGE;
+	placed = cut ? edge - below(PERF_EVENT_DETACH_SIZE_VER0) : edge - 2 * PAGE;
 	memcpy(placed, &args, MIN(sizeof(args), edge - (void *)placed));
 	odd_end &= !cut && args.size > sizeof(args) && args.size <= PAGE;
 	if (odd_end)
