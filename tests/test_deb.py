@@ -23,8 +23,16 @@ DEBIAN_CONFIG = Path("/usr/src/linux-config-6.12/config.amd64_none_amd64.xz")
 PACKAGES = ("systemd-sysv,dbus,sudo,kmod,linux-perf,kexec-tools,busybox-static,libkdumpfile10,"
             "libipt2,libarchive13,libtraceevent1,libdw1,initramfs-tools,grub-efi-amd64-bin,"
             "grub2-common,makedumpfile,bsdextrautils,file,ucf,linux-base,lsb-base")
-# Debian's modules and debug information take hours to build, and are left out. These are what
-# the disks, the rig and the tests need, and a key that is not there.
+# Debian's modules and debug information take hours to build. They are left out, and so are the
+# protocols and the drivers that it builds in, for which this machine has no use.
+UNUSED = """IPV6 NETFILTER XFRM XDP_SOCKETS MPTCP NET_SCHED WIRELESS NETDEVICES ETHTOOL_NETLINK DCB
+    MPLS NETLABEL IP_MROUTE NET_SWITCHDEV LWTUNNEL HAMRADIO XEN IOMMU_SUPPORT FB AGP VT INPUT SERIO
+    HID_SUPPORT USB_SUPPORT I2C SPI PINCTRL GPIOLIB REGULATOR DMADEVICES PM_DEVFREQ NEW_LEDS HWMON
+    X86_PLATFORM_DEVICES X86_INTEL_LPSS X86_AMD_PLATFORM_DEVICE COMMON_CLK HOTPLUG_PCI PCI_QUIRKS
+    SCHED_MC_PRIO CPU_FREQ PTP_1588_CLOCK ACCESSIBILITY CHROME_PLATFORMS SURFACE_PLATFORMS RAPIDIO
+    GENERIC_PHY PWM ISDN MD QUOTA FS_ENCRYPTION FS_VERITY PARTITION_ADVANCED SECURITY_TOMOYO
+    SECURITY_SELINUX SECURITY_IPE INTEGRITY TCG_TPM ANDROID_BINDER_IPC"""
+# What the disks, the rig and the tests need, and a key that is not there
 OPTIONS = """DEBUG_INFO_DWARF_TOOLCHAIN_DEFAULT=n DEBUG_INFO_NONE=y VIRTIO_BLK=y EXT4_FS=y VFAT_FS=y
     NLS_CODEPAGE_437=y NLS_ASCII=y AUTOFS_FS=m NET_9P=y NET_9P_VIRTIO=y 9P_FS=y X86_MCE_INJECT=m
     TEST_CRASH=m SYSTEM_TRUSTED_KEYS="debian/certs/absent.pem"
@@ -77,6 +85,7 @@ def packages(tmp_path_factory):
     else:
         debian_options = kconfig.parse(lzma.decompress(DEBIAN_CONFIG.read_bytes()).decode())
         options = {name: "n" if value == "m" else value for name, value in debian_options.items()}
+        options |= {f"CONFIG_{name}": "n" for name in UNUSED.split()}
     config = tmp_path_factory.mktemp("config") / "config"
     kconfig.write(config, options | kconfig.parse(re.sub(r"\s*(\S+)", r"CONFIG_\1\n", OPTIONS)))
     return deb.build(config)
