@@ -15,7 +15,7 @@ from rig.machine import PT_CPU as INTEL
 
 pytestmark = pytest.mark.surviving_ram
 STRESS = pytest.mark.stress
-# mcelog#70 has its EN bit clear, so no kernel panics over it. It is among those that come before.
+# mcelog#70 has its EN bit clear, so no kernel names it. It is among those that come before.
 BEFORE = [(mce.INTEL_CORRECTED, 1), (mce.AMD_CORRECTED, 0), (mce.INTEL_CORRUPT, 0)]
 DEATHS = [pytest.param((INTEL, mce.INTEL_CONSUMED), id="intel"),
           pytest.param((AMD, mce.AMD_FATAL), id="amd")]
@@ -30,6 +30,17 @@ def assert_whole(items, fatal):
     assert registers(real(items)) == [*(expected(*each) for each in BEFORE), expected(fatal)]
     assert [item["fatal"] for item in real(items)] == [False, False, False, True]
     assert not [item for item in items if item["type"] in ("lost", "damaged")]
+
+
+def test_a_panic_over_no_error_is_not_blamed_on_the_one_before():
+    with Machine(append=f"{crash.REGION} mce=nobootlog") as machine:
+        machine.log_errors(BEFORE[:1])
+        machine.until_console(PANIC_IS_OVER,
+                              lambda: mce.set_bank(machine, mce.INTEL_CORRUPT, 1, 7, True))
+        assert "from unknown source" in machine.console()
+        machine.reset()
+        last = machine.run("perfbuf show last-boot/mce | grep ' bank '").stdout.splitlines()[-1]
+        assert " bank 254: fatal machine check that no bank explains: " in last
 
 
 class Death:

@@ -167,6 +167,8 @@ static const char *error_text(const struct perfbuf_mce *mce)
 	static unsigned int cached;
 	static char text[80];
 
+	if (mce->flags & PERF_MCE_FATAL && !mce->regs.status)
+		return "machine check that no bank explains";
 	if (key != cached)
 		describe_code(text, sizeof(text), code, vendor(mce));
 	cached = key;

@@ -56,6 +56,9 @@ struct mce_entry {
 #define DEFAULT_SIZE	SZ_256K
 #define MIN_CRITICAL	SZ_16K
 
+/* 255 is for the reports of the firmware. */
+#define NO_BANK		254
+
 static_assert(DEFAULT_SIZE / sizeof(struct mce_entry) >= 1000);
 static_assert(MIN_CRITICAL / sizeof(struct mce_entry) >= MAX_NR_BANKS);
 
@@ -172,6 +175,13 @@ void mce_perfbuf_panic(const struct mce *final, bool fake)
 		log_error(&m, PERF_MCE_FATAL);
 	} else if (final && final->severity && !is_fatal(final)) {
 		log_error(final, PERF_MCE_FATAL | PERF_MCE_REPEAT);
+	} else if (!final || !(final->status & MCI_STATUS_VAL)) {
+		/* Or the last error in the log would get the blame. */
+		struct mce m = { .bank = NO_BANK, .severity = MCE_PANIC_SEVERITY };
+
+		mce_prep_record_common(&m);
+		mce_prep_record_per_cpu(raw_smp_processor_id(), &m);
+		log_error(&m, PERF_MCE_FATAL);
 	}
 
 	if (fake)
