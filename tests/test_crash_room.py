@@ -107,6 +107,8 @@ def test_losses_of_a_region_with_room_for_the_gravest_errors_only():
 
         assert lost(machine, "last-boot/pt") == {
             name: (0, "no room to survive") for name in ("cpu0", "cpu1")}
+        machine.run("perfbuf show last-boot")
+        assert "saving only mce" in machine.run("perfbuf save last-boot -o either").stderr
         assert "none of its buffers survived" in machine.run(
             "perfbuf save last-boot/pt -o pt", check=False).stderr
         assert {each["name"]: (each["lost"], each["did_not_survive"])

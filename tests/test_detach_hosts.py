@@ -62,6 +62,7 @@ def test_a_cpu_that_was_offline_is_recorded_when_it_comes(logs, target):
     logs.run(f"echo 0 >{ONLINE.format(1)}")
     logs.record(f"late {target.format(pid=pid)} {LSEEKS}")
     assert logs.run("perfbuf show late").stdout == ""
+    assert "CPU 1 is offline" in logs.refused(f"some -C 0,1 {LSEEKS}")
     logs.run(f"echo 1 >{ONLINE.format(1)} && taskset -p 2 {pid}")
     logs.go_on(pid)
     assert {each["cpu"] for each in logs.objects("show late", "sample")} == {1}

@@ -83,7 +83,7 @@ def wall_clock(*spans):
 def test_the_reader_follows_the_spans(tmp_path):
     year, event = 365 * DAY * SECOND, image.Event()
     buffer = image.Image([event], extra=wall_clock(
-        (10 * SECOND, EPOCH, 0, 0), (20 * SECOND, EPOCH + 5, -(1 << 20), 0),
+        (10 * SECOND, EPOCH, 0, 0), (20 * SECOND, EPOCH + 5, -(1 << 20), 2500),
         (2 * year, EPOCH + year, 0, 11_000_000), (3 * year, 2 * EPOCH, 1 << 12, 900)))
     expected = {SECOND: EPOCH - 9 * SECOND, 20 * SECOND - 1: EPOCH + 10 * SECOND - 1,
                 20 * SECOND + year: EPOCH + 5 + year + (-year >> 12), 2 * year + 1: None,
@@ -92,6 +92,8 @@ def test_the_reader_follows_the_spans(tmp_path):
         buffer.write(event.sample(when))
     shown = image.objects("show", buffer.save(tmp_path / "cpu0"))
     assert [each["time"] and nanoseconds(each["time"]) for each in shown] == [*expected.values()]
+    assert [each.get("time_error_ms") for each in shown] == [None, None, 3, None, None]
+    assert image.perfbuf("show", tmp_path / "cpu0").stdout.count(" (within 3 ms) ") == 1
 
 
 def test_too_many_spans_are_refused(tmp_path):

@@ -62,3 +62,10 @@ def test_damage_is_told_by_its_line(tmp_path, line):
     (tmp_path / "c").write_text(f"perfbuf cursor 1\r\n\r\n{line}")
     done = perfbuf("show", errors(1).save(tmp_path / "log"), "--cursor", tmp_path / "c", status=1)
     assert "/c: the cursor file is damaged at line 3" in done.stderr
+
+
+def test_a_file_under_the_temporary_name_stays(tmp_path):
+    path = image.ticks(3).save(tmp_path / "cursor.new")
+    before = path.read_bytes()
+    done = image.perfbuf("show", path, "--cursor", tmp_path / "cursor", status=1)
+    assert "cursor.new is in the way" in done.stderr and path.read_bytes() == before

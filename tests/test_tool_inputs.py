@@ -302,3 +302,9 @@ def test_300_copied_logs_with_1024_descriptors(tmp_path):
     assert len(seen(objects("show", tmp_path, "--log", "l300", **FEW_FILES))) == 4
     assert "no log l301; it has: l1, l2, " in perfbuf("show", tmp_path, "--log", "l301", status=1,
                                                       **FEW_FILES).stderr
+
+
+def test_buffers_that_were_joined_are_not_taken_for_the_first(tmp_path):
+    one = ticks(3).save(tmp_path / "cpu0").read_bytes()
+    joined = write(tmp_path / "joined", one + one)
+    assert "several buffers" in perfbuf("show", joined, status=1).stderr

@@ -158,6 +158,20 @@ void cursor_seek(struct cursor_file *file)
 	}
 }
 
+/* Whether @path has nothing but what write_places() may have left. */
+static bool is_leftover(const char *path)
+{
+	int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+	char head[sizeof(HEADING) - 1];
+	ssize_t size;
+
+	if (fd < 0)
+		return true;
+	size = read(fd, head, sizeof(head));
+	close(fd);
+	return size >= 0 && !memcmp(head, HEADING, size);
+}
+
 /* Returns the new file, locked, or NULL. */
 static FILE *write_places(const struct cursor_file *file, const char *path)
 {
@@ -165,7 +179,8 @@ static FILE *write_places(const struct cursor_file *file, const char *path)
 	int fd;
 
 	/* One name, so that kills leave no litter. */
-	unlink(path);
+	if (is_leftover(path))
+		unlink(path);
 	fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 	if (fd < 0 || flock(fd, LOCK_EX | LOCK_NB))
 		return NULL;
@@ -197,6 +212,8 @@ void cursor_save(struct cursor_file *file)
 
 	new = format("%s.new", file->target);
 	output = write_places(file, new);
+	if (!output && errno == EEXIST)
+		die("%s: cannot write the cursor: %s is in the way", file->path, new);
 	if (!output || rename(new, file->target))
 		die("%s: cannot write the cursor: %s", file->path, strerror(errno));
 	fclose(file->locked);

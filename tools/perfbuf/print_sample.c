@@ -139,6 +139,19 @@ static const char *raw_text(const struct perfbuf_item *item)
 	return text;
 }
 
+/* In milliseconds: what it has cost the time of @item that the clock's history is finite. */
+static __u32 time_error(const struct perfbuf_item *item)
+{
+	const struct perf_desc_wall_clock *wall = &item->buffer->wall;
+	size_t i = wall->count;
+
+	if (!i || !item->realtime)
+		return 0;
+	while (--i && item->time < wall->span[i].begin)
+		;
+	return wall->span[i].error < 1000 ? 0 : (wall->span[i].error + 999) / 1000;
+}
+
 static void json_sample(const struct perfbuf_item *item, const struct tracepoint *tracepoint)
 {
 	__u64 type = item->event->attr.sample_type;
@@ -149,6 +162,8 @@ static void json_sample(const struct perfbuf_item *item, const struct tracepoint
 	json_begin("sample");
 	json_string("event", item->event->name);
 	json_time("time", item->realtime);
+	if (time_error(item))
+		json_uint("time_error_ms", time_error(item));
 	json_int("cpu", item->cpu);
 	json_int("pid", item->pid);
 	json_int("tid", item->tid);
@@ -185,6 +200,8 @@ static void text_sample(const struct perfbuf_item *item, const struct tracepoint
 	size_t size;
 
 	out_time(item->realtime, item->time);
+	if (time_error(item))
+		out_printf(" (within %u ms)", time_error(item));
 	if (item->cpu != -1) {
 		out_str(" cpu ");
 		out_signed(item->cpu);

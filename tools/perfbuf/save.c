@@ -245,7 +245,8 @@ static struct perfbuf_log *choose_log(const struct logs *logs, const char *sourc
 		return logs->list[0].log;
 	for (size_t i = 0; i < ARRAY_SIZE(preferred); i++) {
 		for (size_t j = 0; j < logs->nr; j++) {
-			if (strcmp(logs->list[j].name, preferred[i]))
+			if (strcmp(logs->list[j].name, preferred[i]) ||
+			    (logs->list[j].log->nr_stand_ins && !logs->list[j].log->nr_buffers))
 				continue;
 			pr_warn("%s: saving only %s; --log chooses from: %s", source, preferred[i],
 				log_names(logs));

@@ -289,7 +289,7 @@ static bool show_log(struct show *show)
 		return show_threads(show, log);
 	show_stand_ins(show);
 	if (!check_log(log))
-		return false;
+		return log->nr_stand_ins && !log->nr_problems;
 	if (!has_kind(log, PERFBUF_MCE) && has_kind(log, PERFBUF_MCE_IP)) {
 		pr_warn("%s: only addresses; they are shown with their log", log->path);
 		return false;

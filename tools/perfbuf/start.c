@@ -41,7 +41,7 @@ static const char *explain(int error, bool had_log)
 	case ENODEV:
 		return "this CPU has no Intel PT";
 	case EINVAL:
-		return "the kernel refuses this size";
+		return "the kernel refuses this size; the most is 1G";
 	case EBUSY:
 		return had_log ? "another user has Intel PT" :
 		       "another user has Intel PT; recording will start when it is free";

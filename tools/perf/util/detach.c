@@ -555,12 +555,29 @@ static int check_signals(const sigset_t *fatal)
 	return 0;
 }
 
+static int check_cpus(struct recording *rec)
+{
+	const struct perf_cpu_map *wanted = evlist__core(rec->evlist)->user_requested_cpus;
+
+	for (int i = 0; rec->opts->target.cpu_list && i < (int)perf_cpu_map__nr(wanted); i++) {
+		struct perf_cpu cpu = perf_cpu_map__cpu(wanted, i);
+
+		if (cpu.cpu >= 0 && cpu.cpu < cpu__max_cpu().cpu &&
+		    !perf_cpu_map__has(rec->online, cpu)) {
+			pr_err("CPU %d is offline. Only a log of all CPUs can wait for it.\n",
+			       cpu.cpu);
+			return -ENODEV;
+		}
+	}
+	return 0;
+}
+
 static int create_log(struct recording *rec, int (*open_events)(void *data), void *data)
 {
 	int err;
 
-	/* First, as a stale draft may be holding the PMU. */
-	err = perffs_log__create(&rec->log);
+	/* Before the events, as a stale draft may be holding the PMU. */
+	err = check_cpus(rec) ?: perffs_log__create(&rec->log);
 	if (err)
 		return err;
 

@@ -75,6 +75,8 @@ static int cannot_create(const struct perffs_log *log, int err)
 		pr_err("Use --detach DIRECTORY/NAME, with a directory in perffs that root has given you.\n");
 	else if (err == EPERM)
 		pr_err("Nothing can be added to a log of the kernel's.\n");
+	else if (err == EDQUOT)
+		pr_err("Remove a log or a directory, or raise kernel.perf_event_max_buffers.\n");
 	return -1;
 }
 

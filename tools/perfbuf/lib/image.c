@@ -243,6 +243,17 @@ static int parse_descriptor(struct perfbuf_buffer *buffer, const void *desc, siz
 	return err;
 }
 
+/* Whether another image starts in the pages behind @end. */
+static bool has_successor(struct perfbuf_source *source, __u64 end)
+{
+	__u64 at = ((end - 1) | (PAGE_SIZE_MIN - 1)) + 1 + PERF_BUFFER_CONTROL_OFFSET, magic;
+
+	for (int i = 0; i < 64 && at + sizeof(magic) <= source->size; i++, at += PAGE_SIZE_MIN)
+		if (!source->read(source, &magic, at, sizeof(magic)) && magic == PERF_BUFFER_MAGIC)
+			return true;
+	return false;
+}
+
 /* Returns 1 if the descriptor changed under the copy. */
 static int try_update(struct perfbuf_buffer *buffer)
 {
@@ -261,6 +272,9 @@ static int try_update(struct perfbuf_buffer *buffer)
 		return 1;
 	if (!control.desc_size || control.desc_size % 8 || control.desc_size > DESC_MAX)
 		return bad("the descriptor has a bad size, %llu", control.desc_size);
+
+	if (!source->control && has_successor(source, control.desc_offset + control.desc_size))
+		return bad("several buffers, one after another; copy a log with cp -r");
 
 	desc = perfbuf__zalloc(control.desc_size);
 	if (!desc)
