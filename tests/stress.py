@@ -7,6 +7,7 @@ import time
 from collections import Counter
 
 import crash
+import ptperf
 from rig.guest import Guest
 
 USERS = (61231, 61232)  # as in programs/stress.h
@@ -40,7 +41,7 @@ class Watched(Guest):
         # Each 9p mount, and so each suspend, leaks the name of a cache that has been merged.
         super().__init__(timeout=lifetime(budget), **options, append=(
             f"{crash.REGION} printk.devkmsg=on slab_nomerge slub_debug=ZP{'U' * traced},{CACHES} "
-            + append))
+            f"{ptperf.WITH_BTS} {append}"))
 
     def __enter__(self):
         super().__enter__()
