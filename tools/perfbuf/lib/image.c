@@ -246,9 +246,10 @@ static int parse_descriptor(struct perfbuf_buffer *buffer, const void *desc, siz
 /* Whether another image starts in the pages behind @end. */
 static bool has_successor(struct perfbuf_source *source, __u64 end)
 {
-	__u64 at = ((end - 1) | (PAGE_SIZE_MIN - 1)) + 1 + PERF_BUFFER_CONTROL_OFFSET, magic;
+	const __u64 page = 4096;
+	__u64 at = (end + page - 1) / page * page + PERF_BUFFER_CONTROL_OFFSET, magic;
 
-	for (int i = 0; i < 64 && at + sizeof(magic) <= source->size; i++, at += PAGE_SIZE_MIN)
+	for (int i = 0; i < 64 && at + sizeof(magic) <= source->size; i++, at += page)
 		if (!source->read(source, &magic, at, sizeof(magic)) && magic == PERF_BUFFER_MAGIC)
 			return true;
 	return false;
