@@ -434,7 +434,7 @@ static inline void *find_desc(void *image, __u32 type)
 	size_t pos = 0;
 
 	while ((header = next_record(desc, control(image)->desc_size, &pos))) {
-		CHECK(header->type >= PERF_DESC_BUFFER && header->type <= PERF_DESC_THREAD);
+		CHECK(header->type >= PERF_DESC_BUFFER && header->type <= PERF_DESC_PID_NS);
 		if (!found && header->type == type)
 			found = header;
 	}

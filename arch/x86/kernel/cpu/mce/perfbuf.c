@@ -177,10 +177,12 @@ void mce_perfbuf_panic(const struct mce *final, bool fake)
 		log_error(final, PERF_MCE_FATAL | PERF_MCE_REPEAT);
 	} else if (!final || !(final->status & MCI_STATUS_VAL)) {
 		/* Or the last error in the log would get the blame. */
-		struct mce m = { .bank = NO_BANK, .severity = MCE_PANIC_SEVERITY };
+		struct mce m = {};
 
 		mce_prep_record_common(&m);
 		mce_prep_record_per_cpu(raw_smp_processor_id(), &m);
+		m.bank = NO_BANK;
+		m.severity = MCE_PANIC_SEVERITY;
 		log_error(&m, PERF_MCE_FATAL);
 	}
 
