@@ -17,7 +17,7 @@
 
 #include "buffer.h"
 
-static_assert(BITS_PER_TYPE(u64) >= LOCKDOWN_CONFIDENTIALITY_MAX);
+static_assert(LOCKDOWN_CONFIDENTIALITY_MAX <= 64);
 
 /* Record in @access from now on, or nowhere. Returns the record that was in use. */
 struct perf_access *perf_access_switch(struct perf_access *access)
