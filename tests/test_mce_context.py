@@ -18,8 +18,10 @@ SAFE = re.compile("|".join([
     "local_clock", "sched_clock(_cpu)?", "ktime_get_real_fast_ns", "irq_work_queue",
     "clflush_cache_range", "mce_is_correctable", "cpu_emergency_stop_pt", "intel_pt_handle",
     "_*mem(cpy|set)", "_find_next_bit", "mce_prep_record_(common|per_cpu)",
+    # Behind it are the tests of CPU features, which are patched out at boot.
+    "_einittext",
     # What the compiler and the debug options add.
-    "__fentry__", "__stack_chk_fail", "__fortify_panic", "__x86_.*thunk.*", "__SCT__.*",
+    "__fentry__", "__stack_chk_fail", "__fortify_panic", ".*__x86_.*thunk.*", "__SCT__.*",
     "__(k?asan|ubsan|tsan|kcsan)_.*", "kcsan_.*", "preempt_count_(add|sub)",
     "debug_smp_processor_id", "__this_cpu_preempt_check", "trace_hardirqs_o(n|ff)",
     "warn_bogus_irq_restore", "__warn_printk",
