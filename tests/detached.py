@@ -5,6 +5,8 @@ import itertools
 import json
 import re
 
+import pytest
+
 import ptperf
 
 ROOT = "/sys/fs/perf"
@@ -94,3 +96,10 @@ def fault_numbers(addresses):
 
 def faults(path):
     return fault_numbers(ptperf.script(path, "-F", "addr").split())
+
+
+@pytest.fixture
+def logs(guest):
+    logs = Logs(guest)
+    yield logs
+    logs.remove_all()

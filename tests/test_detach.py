@@ -25,11 +25,7 @@ def guest():
         yield guest
 
 
-@pytest.fixture
-def logs(guest):
-    logs = Logs(guest)
-    yield logs
-    logs.remove_all()
+logs = detached.logs
 
 
 @pytest.fixture

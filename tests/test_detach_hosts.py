@@ -24,11 +24,7 @@ def guest():
         yield guest
 
 
-@pytest.fixture
-def logs(guest):
-    logs = Logs(guest)
-    yield logs
-    logs.remove_all()
+logs = detached.logs
 
 
 @pytest.mark.parametrize("size", ["", "-m 1"])

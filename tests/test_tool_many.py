@@ -4,7 +4,7 @@
 import pytest
 
 import detached
-from detached import ROOT, Logs
+from detached import ROOT
 from image import parse
 from mcelog import Reader, wait_until
 from rig.guest import Guest
@@ -21,11 +21,7 @@ def guest():
         yield guest
 
 
-@pytest.fixture
-def logs(guest):
-    logs = Logs(guest)
-    yield logs
-    logs.remove_all()
+logs = detached.logs
 
 
 def limited(descriptors):
