@@ -91,10 +91,13 @@ def machine_checks(stage: Stage) -> None:
                    f"echo {error.addr:#x} >addr; echo {error.misc:#x} >misc; "
                    f"taskset -c 1 echo {error.bank} >bank")
 
-    stage.tell(f"The kernel finds a third ({mce.AMD_CORRECTED.source}) when a new interval makes "
-               "it poll. Then we stop its Intel PT flight recorder, to keep that moment.")
+    stage.tell(f"CPU 0 finds a third ({mce.AMD_CORRECTED.source}) when a new interval makes it "
+               "poll. Then we stop the Intel PT flight recorder from the other CPU, to keep that "
+               "moment.")
+    # Reading the command from the host for the first time would fill the rings of both CPUs.
+    stage.guest.run("perfbuf list", timeout=COMMAND_SECONDS)
     stage.inject(mce.AMD_CORRECTED, cpu=0)
-    stage.in_guest(f"echo 60 >{mce.CHECK_INTERVAL}; perfbuf stop pt")
+    stage.in_guest(f"echo 60 >{mce.CHECK_INTERVAL}; taskset -c 1 perfbuf stop pt")
 
     stage.tell("The kernel has kept all three.")
     stage.in_guest("perfbuf show mce", [

@@ -14,6 +14,7 @@ import image
 from dumpfile import BASE, Dump
 from fuzz.seeds import ZLIB, as_kdump, flat_record, flatten
 from image import PAGE, errors, objects, parse, perfbuf, ticks
+from rig.guest import tool
 
 SUFFIXES = {"zstd": ".zst", "lz4": ".lz4", "xz": ".xz", "gzip": ".gz"}
 ALL = [(0, seq) for seq in range(50)] + [(1, 0), (1, 1)]
@@ -308,3 +309,9 @@ def test_buffers_that_were_joined_are_not_taken_for_the_first(tmp_path):
     one = ticks(3).save(tmp_path / "cpu0").read_bytes()
     joined = write(tmp_path / "joined", one + one)
     assert "several buffers" in perfbuf("show", joined, status=1).stderr
+
+
+def test_the_command_starts_without_the_libraries_for_stored_files():
+    """The kernel traces itself as it maps each, over what "perfbuf stop pt" is meant to keep."""
+    needed = subprocess.check_output(["ldd", tool()], text=True)
+    assert "libelf" in needed and len(needed.splitlines()) <= 10, needed

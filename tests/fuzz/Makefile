@@ -17,7 +17,7 @@ $(O)/%.o: %.c fuzz.h $(O)/libperfbuf.a
 	$(CC) $(ALL_CFLAGS) -fno-sanitize=fuzzer-no-link -c -o $@ $<
 
 $(O)/fuzz_%: $(O)/fuzz_%.o $(O)/input.o $(O)/use.o $(O)/libperfbuf.a
-	$(CC) $(SANITIZE) -fsanitize=fuzzer -o $@ $^ -lkdumpfile -lelf
+	$(CC) $(SANITIZE) -fsanitize=fuzzer -rdynamic -o $@ $^ -lelf
 
 .PHONY: all FORCE
 .SECONDARY:

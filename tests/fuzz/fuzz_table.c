@@ -45,8 +45,9 @@ kdump_status kdump_set_attr(kdump_ctx_t *dump, const char *key, const kdump_attr
 	return KDUMP_OK;
 }
 
-kdump_status kdump_get_typed_attr(kdump_ctx_t *dump, const char *key, kdump_attr_t *attr)
+kdump_status kdump_get_attr(kdump_ctx_t *dump, const char *key, kdump_attr_t *attr)
 {
+	attr->type = KDUMP_NUMBER;
 	attr->val.number = strcmp(key, "max_pfn") ? PAGE : memory_size / PAGE + 1;
 	return KDUMP_OK;
 }

@@ -29,12 +29,17 @@ TEP_CFLAGS := $(shell $(PKG_CONFIG) --cflags libtraceevent 2>/dev/null)
 TEP_LIBS := $(shell $(PKG_CONFIG) --libs libtraceevent 2>/dev/null || echo -ltraceevent)
 # Without libipt, a trace that was cut off ends at its last timing packet.
 HAVE_LIBIPT := $(shell $(CC) $(CPPFLAGS) -E -include intel-pt.h -xc /dev/null >/dev/null 2>&1 && echo y)
-LIBS := $(TEP_LIBS) -larchive -lkdumpfile -lelf -lz $(if $(HAVE_LIBIPT),-lipt)
+LIBS := $(TEP_LIBS) -lelf -lz -ldl $(if $(HAVE_LIBIPT),-lipt)
+# Of a library that is loaded only when it is needed; see LOADED()
+soname = $(shell LC_ALL=C readelf -d "$$($(CC) $(LDFLAGS) -print-file-name=lib$(1).so)" | \
+		 sed -n 's/.*(SONAME).*\[\(.*\)\]/\1/p')
+SONAMES := -DARCHIVE_SONAME='"$(call soname,archive)"' \
+	   -DKDUMPFILE_SONAME='"$(call soname,kdumpfile)"'
 
 ALL_CFLAGS := -std=gnu11 -Wall -Wextra -Wshadow -Wmissing-prototypes -Wno-unused-parameter \
 	      -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -D__SANE_USERSPACE_TYPES__ \
 	      -Iinclude -I$(O)/uapi $(patsubst -I%,-isystem %,$(TEP_CFLAGS)) \
-	      $(if $(HAVE_LIBIPT),-DHAVE_LIBIPT) $(CPPFLAGS) $(CFLAGS) $(EXTRA_CFLAGS)
+	      $(if $(HAVE_LIBIPT),-DHAVE_LIBIPT) $(SONAMES) $(CPPFLAGS) $(CFLAGS) $(EXTRA_CFLAGS)
 
 # Only these come from the tree, since the system's headers may not have them.
 UAPI := $(addprefix $(O)/uapi/linux/,perf_buffer.h perf_buffer_mce.h perf_buffer_table.h \

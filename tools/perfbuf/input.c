@@ -46,7 +46,7 @@ static la_ssize_t read_packed(struct archive *archive, void *context, const void
 
 static void unpacker_free(struct unpacker *unpacker)
 {
-	archive_read_free(unpacker->archive);
+	LOADED(archive_read_free)(unpacker->archive);
 	gzclose(unpacker->gzip);
 	free(unpacker);
 }
@@ -54,18 +54,18 @@ static void unpacker_free(struct unpacker *unpacker)
 static struct unpacker *unpacker_new(int fd)
 {
 	struct unpacker *unpacker = must(calloc(1, sizeof(*unpacker)));
-	struct archive *archive = must(archive_read_new());
+	struct archive *archive = must(LOADED(archive_read_new)());
 	struct archive_entry *entry;
 
 	unpacker->gzip = must(gzdopen(fd, "r"));
 	unpacker->archive = archive;
-	archive_read_support_filter_lz4(archive);
-	archive_read_support_filter_xz(archive);
-	archive_read_support_filter_zstd(archive);
-	archive_read_support_format_empty(archive);
-	archive_read_support_format_raw(archive);
-	unpacker->broken = archive_read_open(archive, unpacker, NULL, read_packed, NULL) ||
-			   archive_read_next_header(archive, &entry) < 0;
+	LOADED(archive_read_support_filter_lz4)(archive);
+	LOADED(archive_read_support_filter_xz)(archive);
+	LOADED(archive_read_support_filter_zstd)(archive);
+	LOADED(archive_read_support_format_empty)(archive);
+	LOADED(archive_read_support_format_raw)(archive);
+	unpacker->broken = LOADED(archive_read_open)(archive, unpacker, NULL, read_packed, NULL) ||
+			   LOADED(archive_read_next_header)(archive, &entry) < 0;
 	return unpacker;
 }
 
@@ -73,7 +73,7 @@ static struct unpacker *unpacker_new(int fd)
 static bool is_compressed(struct unpacker *unpacker)
 {
 	return unpacker->broken || !gzdirect(unpacker->gzip) ||
-	       archive_filter_count(unpacker->archive) > 1;
+	       LOADED(archive_filter_count)(unpacker->archive) > 1;
 }
 
 /* Fill @size bytes of unpacker->plain, or as many as are left. */
@@ -82,10 +82,11 @@ static size_t unpack_block(struct unpacker *unpacker, size_t size)
 	size_t done = 0;
 
 	while (done < size && !unpacker->broken &&
-	       archive_format(unpacker->archive) != ARCHIVE_FORMAT_EMPTY) {
+	       LOADED(archive_format)(unpacker->archive) != ARCHIVE_FORMAT_EMPTY) {
 		/* A call that fails does not tell what it has copied, so each asks for little. */
-		la_ssize_t part = archive_read_data(unpacker->archive, unpacker->plain + done,
-						    MIN(size - done, HEAD_SIZE));
+		la_ssize_t part = LOADED(archive_read_data)(unpacker->archive,
+							    unpacker->plain + done,
+							    MIN(size - done, HEAD_SIZE));
 
 		unpacker->broken = part < 0;
 		if (part <= 0)
@@ -105,7 +106,7 @@ static char *describe_damage(struct unpacker *unpacker)
 	if (error)
 		why = strchr(why, ' ') ? strchr(why, ' ') + 1 : why;
 	else
-		why = archive_error_string(unpacker->archive) ?: "it ends too soon";
+		why = LOADED(archive_error_string)(unpacker->archive) ?: "it ends too soon";
 	if (error == Z_ERRNO)
 		return format("reading it failed after %llu bytes: %s", unpacker->size, why);
 	return format("the compressed data is truncated or damaged, after %llu bytes: %s",
@@ -191,30 +192,50 @@ bool input_is_image(const struct input *input)
 	       is_image_magic(magic);
 }
 
-int input_open(struct input *input, const char *path, enum input_wanted wanted)
+/* Whether it is a regular file that the readers can take as it is */
+static bool is_plain(const struct input *input)
+{
+	char head[HEAD_SIZE] = {};
+
+	/* The library opens an image by its name, and standard input has none. */
+	if (!strcmp(input->path, STANDARD_INPUT) && input_is_image(input))
+		return false;
+	return pread(input->fd, head, sizeof(head), 0) > 0 && size_limit(head, INPUT_ANY);
+}
+
+static int unpack_input(struct input *input, enum input_wanted wanted, bool regular)
 {
 	struct unpacker *unpacker;
 	struct spool spool;
-	struct stat st;
 	int fd, err = 0;
 
-	*input = (struct input){ .path = path, .fd = open_path(path) };
-	fd = input->fd < 0 || fstat(input->fd, &st) ? -1 : fcntl(input->fd, F_DUPFD_CLOEXEC, 0);
-	if (fd < 0) {
-		input_close(input);
+	if (!dlopen(ARCHIVE_SONAME, RTLD_LAZY | RTLD_GLOBAL))
+		return perfbuf_set_error(ELIBACC, format("unpacking it takes %s", dlerror()));
+	fd = fcntl(input->fd, F_DUPFD_CLOEXEC, 0);
+	if (fd < 0)
 		return perfbuf_set_error(errno, strerror(errno));
-	}
 	unpacker = unpacker_new(fd);
-
-	/* The library opens an image by its name, and standard input has none. */
-	input->unpacked = !S_ISREG(st.st_mode) || is_compressed(unpacker) ||
-			  (!strcmp(path, STANDARD_INPUT) && input_is_image(input));
+	input->unpacked = !regular || is_compressed(unpacker) ||
+			  (!strcmp(input->path, STANDARD_INPUT) && input_is_image(input));
 	if (input->unpacked) {
 		close(input->fd);
 		err = spool_open(&spool) ?: unpack(unpacker, &spool, wanted, &input->damage);
 		input->fd = spool.fd;
 	}
 	unpacker_free(unpacker);
+	return err;
+}
+
+int input_open(struct input *input, const char *path, enum input_wanted wanted)
+{
+	struct stat st;
+	int err = 0;
+
+	*input = (struct input){ .path = path, .fd = open_path(path) };
+	if (input->fd < 0 || fstat(input->fd, &st))
+		err = perfbuf_set_error(errno, strerror(errno));
+	else if (!S_ISREG(st.st_mode) || !is_plain(input))
+		err = unpack_input(input, wanted, S_ISREG(st.st_mode));
 	if (err)
 		input_close(input);
 	errno = -err;

@@ -10,6 +10,30 @@
 
 #include "dump.h"
 
+static kdump_status set_number(struct dump *dump, const char *key, kdump_num_t number)
+{
+	kdump_attr_t value = { .type = KDUMP_NUMBER, .val.number = number };
+
+	return LOADED(kdump_set_attr)(dump->kdump, key, &value);
+}
+
+static kdump_status set_string(struct dump *dump, const char *key, const char *string)
+{
+	kdump_attr_t value = { .type = KDUMP_STRING, .val.string = string };
+
+	return LOADED(kdump_set_attr)(dump->kdump, key, &value);
+}
+
+/* Returns 0 if the dump does not have it. */
+static kdump_num_t get_number(struct dump *dump, const char *key)
+{
+	kdump_attr_t value;
+
+	if (LOADED(kdump_get_attr)(dump->kdump, key, &value) || value.type != KDUMP_NUMBER)
+		return 0;
+	return value.val.number;
+}
+
 /* Add the last failure to the reasons why there may have been more. */
 int perfbuf__dump_problem(struct dump *dump)
 {
@@ -112,17 +136,16 @@ static int hand_over(struct dump *dump)
 		fds[i] = dump->proxy ? perfbuf__proxy_fd(dump->proxy) : dump->files[i].fd;
 		map = map && (dump->proxy || dump->files[i].size) && can_map(fds[i]);
 	}
-	status = kdump_set_number_attr(dump->kdump, KDUMP_ATTR_FILE_MMAP_POLICY,
-				       KDUMP_MMAP_NEVER) ?:
-		 kdump_open_fdset(dump->kdump, dump->nr_files, fds);
+	status = set_number(dump, KDUMP_ATTR_FILE_MMAP_POLICY, KDUMP_MMAP_NEVER) ?:
+		 LOADED(kdump_open_fdset)(dump->kdump, dump->nr_files, fds);
 	free(fds);
 	if (status)
 		return perfbuf__fail(EBADMSG, "the dump is truncated or damaged: %s",
-				     kdump_get_err(dump->kdump));
+				     LOADED(kdump_get_err)(dump->kdump));
 	if (dump->proxy && !map)
 		return perfbuf__fail(ENOMEM, "%s", strerror(ENOMEM));
 	if (map)
-		kdump_set_number_attr(dump->kdump, KDUMP_ATTR_FILE_MMAP_POLICY, KDUMP_MMAP_ALWAYS);
+		set_number(dump, KDUMP_ATTR_FILE_MMAP_POLICY, KDUMP_MMAP_ALWAYS);
 	return 0;
 }
 
@@ -134,19 +157,19 @@ static kdump_status name_system(struct dump *dump)
 {
 	const char *machine = dump->files[0].header.machine;
 
-	return (*machine ? kdump_set_string_attr(dump->kdump, "linux.uts.machine", machine) : 0) ?:
-	       kdump_set_string_attr(dump->kdump, "linux.uts.sysname", "Linux") ?:
-	       kdump_set_string_attr(dump->kdump, KDUMP_ATTR_OSTYPE, "linux");
+	return (*machine ? set_string(dump, "linux.uts.machine", machine) : 0) ?:
+	       set_string(dump, "linux.uts.sysname", "Linux") ?:
+	       set_string(dump, KDUMP_ATTR_OSTYPE, "linux");
 }
 
 static int check_kernel(struct dump *dump)
 {
-	kdump_num_t page_size, pages = 0;
+	kdump_num_t page_size, pages;
 	__u64 table;
 	char *raw;
 	bool cut;
 
-	if (name_system(dump) || kdump_vmcoreinfo_raw(dump->kdump, &raw))
+	if (name_system(dump) || LOADED(kdump_vmcoreinfo_raw)(dump->kdump, &raw))
 		return perfbuf__fail(EBADMSG, "no VMCOREINFO: %s, %s",
 				     "not a dump of a Linux kernel, or a truncated one",
 				     "or from a QEMU without -device vmcoreinfo");
@@ -161,15 +184,15 @@ static int check_kernel(struct dump *dump)
 	 * makedumpfile may leave out a page for being zero. Ours fall in no other class.
 	 * But without the whole dump, there is no telling why a page is not in it.
 	 */
-	if (kdump_set_number_attr(dump->kdump, KDUMP_ATTR_ZERO_EXCLUDED, dump->whole) ||
-	    kdump_get_number_attr(dump->kdump, KDUMP_ATTR_PAGE_SIZE, &page_size))
-		return perfbuf__fail(EBADMSG, "%s", kdump_get_err(dump->kdump));
+	if (set_number(dump, KDUMP_ATTR_ZERO_EXCLUDED, dump->whole))
+		return perfbuf__fail(EBADMSG, "%s", LOADED(kdump_get_err)(dump->kdump));
+	page_size = get_number(dump, KDUMP_ATTR_PAGE_SIZE);
 	if (!is_page_size(page_size))
 		return perfbuf__fail(EBADMSG, "the dump has a bad page size");
 	dump->page_size = page_size;
 	dump->page = perfbuf__zalloc(dump->page_size);
 
-	kdump_get_number_attr(dump->kdump, "max_pfn", &pages);
+	pages = get_number(dump, "max_pfn");
 	dump->room = pages && pages < ~0ULL / page_size ? pages * page_size : ~0ULL;
 	return dump->page ? 0 : -ENOMEM;
 }
@@ -191,9 +214,11 @@ int perfbuf__dump_attach(struct dump *dump, const struct perfbuf_dump_file *file
 {
 	int err;
 
+	if (!dlopen(KDUMPFILE_SONAME, RTLD_LAZY | RTLD_GLOBAL))
+		return perfbuf__fail(ELIBACC, "reading a dump takes %s", dlerror());
 	dump->whole = true;
 	dump->files = perfbuf__zalloc(nr * sizeof(*dump->files));
-	dump->kdump = kdump_new();
+	dump->kdump = LOADED(kdump_new)();
 	if (!dump->files || !dump->kdump)
 		return perfbuf__fail(ENOMEM, "%s", strerror(ENOMEM));
 	for (size_t i = 0; i < nr; i++)
@@ -210,7 +235,7 @@ int perfbuf__dump_attach(struct dump *dump, const struct perfbuf_dump_file *file
 void perfbuf__dump_detach(struct dump *dump)
 {
 	if (dump->kdump)
-		kdump_free(dump->kdump);
+		LOADED(kdump_free)(dump->kdump);
 	perfbuf__proxy_free(dump->proxy);
 	for (size_t i = 0; i < dump->nr_files; i++) {
 		if (dump->files[i].fd >= 0)

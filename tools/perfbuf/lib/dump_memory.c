@@ -11,7 +11,7 @@ int perfbuf__dump_symbol(struct dump *dump, const char *name, __u64 *address)
 {
 	kdump_addr_t value;
 
-	if (kdump_vmcoreinfo_symbol(dump->kdump, name, &value))
+	if (LOADED(kdump_vmcoreinfo_symbol)(dump->kdump, name, &value))
 		return perfbuf__fail(ENODATA, "VMCOREINFO has no %s", name);
 	*address = value;
 	return 0;
@@ -55,7 +55,7 @@ static kdump_status read_page(struct dump *dump, __u64 address)
 
 	faulted = false;
 	sigaction(SIGBUS, &new, &old);
-	status = kdump_read(dump->kdump, KDUMP_KVADDR, address, dump->page, &size);
+	status = LOADED(kdump_read)(dump->kdump, KDUMP_KVADDR, address, dump->page, &size);
 	sigaction(SIGBUS, &old, NULL);
 	return !status && (faulted || is_cut(dump)) ? KDUMP_ERR_EOF : status;
 }
@@ -76,7 +76,7 @@ static int load_page(struct dump *dump, __u64 address)
 	/* A disk's error, or a compression that this libkdumpfile was built without */
 	if (status == KDUMP_ERR_SYSTEM || status == KDUMP_ERR_NOTIMPL)
 		return perfbuf__fail(ENXIO, "page %#llx cannot be read: %s", address,
-				     kdump_get_err(dump->kdump));
+				     LOADED(kdump_get_err)(dump->kdump));
 	return perfbuf__fail(ENXIO, "page %#llx is missing: the dump is truncated or damaged",
 			     address);
 }

@@ -216,7 +216,7 @@ static kdump_status read_physical(struct proxy *proxy, __u64 address, void *page
 		return read_from_segment(proxy, address, page);
 	if (!stage(proxy, address, page))
 		return KDUMP_ERR_EOF;
-	return kdump_read(proxy->dump->kdump, KDUMP_MACHPHYSADDR, address, page, &size);
+	return LOADED(kdump_read)(proxy->dump->kdump, KDUMP_MACHPHYSADDR, address, page, &size);
 }
 
 static void put_table(const addrxlat_buffer_t *buffer)
@@ -281,9 +281,9 @@ int perfbuf__proxy_prepare(struct proxy *proxy, const struct dump_header *header
 	addrxlat_cb_t *callbacks = NULL;
 	addrxlat_ctx_t *context;
 
-	if (!kdump_get_addrxlat(proxy->dump->kdump, &context, NULL)) {
-		callbacks = addrxlat_ctx_add_cb(context);
-		addrxlat_ctx_decref(context);
+	if (!LOADED(kdump_get_addrxlat)(proxy->dump->kdump, &context, NULL)) {
+		callbacks = LOADED(addrxlat_ctx_add_cb)(context);
+		LOADED(addrxlat_ctx_decref)(context);
 	}
 	if (!callbacks)
 		return perfbuf__fail(ENOMEM, "%s", strerror(ENOMEM));
@@ -305,13 +305,13 @@ kdump_status perfbuf__proxy_read(struct proxy *proxy, __u64 address, void *page)
 	addrxlat_fulladdr_t full = { address, ADDRXLAT_KVADDR };
 	addrxlat_ctx_t *context;
 	addrxlat_sys_t *system;
-	kdump_status status = kdump_get_addrxlat(proxy->dump->kdump, &context, &system);
+	kdump_status status = LOADED(kdump_get_addrxlat)(proxy->dump->kdump, &context, &system);
 
 	if (status)
 		return status;
-	if (addrxlat_fulladdr_conv(&full, ADDRXLAT_MACHPHYSADDR, context, system))
+	if (LOADED(addrxlat_fulladdr_conv)(&full, ADDRXLAT_MACHPHYSADDR, context, system))
 		status = KDUMP_ERR_ADDRXLAT;
-	addrxlat_sys_decref(system);
-	addrxlat_ctx_decref(context);
+	LOADED(addrxlat_sys_decref)(system);
+	LOADED(addrxlat_ctx_decref)(context);
 	return status ?: read_physical(proxy, full.addr, page);
 }

@@ -3,6 +3,7 @@
 #ifndef PERFBUF_UTIL_H
 #define PERFBUF_UTIL_H
 
+#include <dlfcn.h>
 #include <endian.h>
 #include <stddef.h>
 #include <sys/param.h>
@@ -22,6 +23,13 @@
 #define DESC_MAX		(16 << 20)
 
 #define container_of(ptr, type, member)	((type *)((char *)(ptr) - offsetof(type, member)))
+
+/*
+ * libarchive and libkdumpfile bring 16 libraries into a process. Mapping those would
+ * write trace over the evidence before "perfbuf stop pt" got to stop it. So the code
+ * that needs one of the two loads it, with RTLD_GLOBAL, and calls it through this.
+ */
+#define LOADED(function)	((typeof(&(function)))dlsym(RTLD_DEFAULT, #function))
 
 /* -1, 0 or 1, as qsort() wants it. */
 static inline int compare(unsigned long long a, unsigned long long b)
