@@ -19,6 +19,8 @@ class Patch:
     diff: bytes
     directory: str = "patches"  # where the diff is from
     group: str = ""
+    # Runs of lines that it inserts into files that earlier patches add: (path, lines)
+    grows: tuple[tuple[str, str], ...] = ()
 
     @property
     def path(self) -> str:
@@ -34,30 +36,47 @@ class Patch:
 
     def render(self) -> bytes:
         adds = "".join(f"Adds: {path}\n" for path in self.adds)
-        head = f"Subject: {self.message}---\n{adds}".encode()
+        grows = "".join(f"Grows: {path}\n" + "".join(f"+{line}" for line in lines.splitlines(True))
+                        for path, lines in self.grows)
+        head = f"Subject: {self.message}---\n{adds}{grows}".encode()
         return head + b"\n" + self.diff if self.diff else head
 
 
 def parse(name: str, content: bytes) -> Patch:
     form = re.fullmatch(rb"Subject: ([^\n]+)\n(\n.*?)??(?<=\n)---\n"
-                        rb"((?:Adds: \S+\n)*)\n*(diff --git .*)?", content, re.S)
+                        rb"((?:Adds: \S+\n)*)((?:Grows: \S+\n(?:\+[^\n]*\n)+)*)"
+                        rb"\n*(diff --git .*)?", content, re.S)
     if not form:
         raise RigError(f"patches/{name}: expected 'Subject: ...', a blank line, the message, "
-                       "'---', any 'Adds: PATH' lines, and then a diff or nothing")
+                       "'---', any 'Adds: PATH' lines, any 'Grows: PATH' with their '+' lines, "
+                       "and then a diff or nothing")
     try:
-        subject, body, adds = ((part or b"").decode() for part in form.groups()[:3])
+        subject, body, adds, grows = ((part or b"").decode() for part in form.groups()[:4])
     except UnicodeDecodeError:
         raise RigError(f"patches/{name}: the message is not UTF-8") from None
     patch = Patch(name, subject.strip(), body.strip("\n"), tuple(adds.split()[1::2]),
-                  form[4] or b"")
+                  form[5] or b"", grows=tuple(
+                      (path, re.sub(r"(?m)^\+", "", lines))
+                      for path, lines in re.findall(r"Grows: (\S+)\n((?:\+.*\n)+)", grows)))
     if re.search(r"^(---(\s|$)|diff -|Index: )", patch.body, re.M):
         raise RigError(f"{patch.path}: git am would cut the message at its '---' or 'diff' line")
-    if not patch.adds and not patch.diff:
+    if not (patch.adds or patch.grows or patch.diff):
         raise RigError(f"{patch.path}: changes nothing")
     for path in [*patch.adds, *patch.edits]:
         if {"", ".", "..", ".git"} & set(path.split("/")):
             raise RigError(f"{patch.path}: {path} is not a plain path in the kernel tree")
     return patch
+
+
+def shrunk(patch: Patch, path: str, file: File) -> File:
+    """A file as it was before the patch grew it."""
+    text = "\n" + file.data.decode()
+    for lines in (lines for grown, lines in patch.grows if grown == path):
+        if (count := text.count("\n" + lines)) != 1:
+            raise RigError(f"{patch.path}: grows {path} by lines that it has {count} times; "
+                           f"they have to be there once:\n{lines}")
+        text = text.replace("\n" + lines, "\n")
+    return File(text[1:].encode(), file.executable)
 
 
 def name_for(subject: str) -> str:
@@ -124,6 +143,9 @@ def load(checkout: Path, base: str = BASES[0]) -> list[Patch]:
             group = line.lstrip("# ")
         elif name := name_on(line, base):
             patches.append(replace(_ported(checkout, _read(checkout, name), base), group=group))
+            if patches[-1].grows and "[" in line:
+                raise RigError(f"patches/{name}: grows a file that all bases share, so it "
+                               "cannot be for one base alone")
     check_distinct(patches)
     return patches
 

@@ -35,6 +35,15 @@ class Series:
         return [(each.message, change) for each, change in zip(self.patches, self.changes)]
 
 
+def _shrink(series: Series) -> None:
+    """The checkout has the final text of a file that grows. Take back what later patches insert."""
+    earlier: Files = {}
+    for each, change in zip(reversed(series.patches), reversed(series.changes)):
+        change |= {path: earlier[path] for path in change if path in earlier}
+        for path in {path for path, _ in each.grows}:
+            earlier[path] = patch.shrunk(each, path, change[path] or File(b""))
+
+
 def assemble(checkout: Path, upstream: Callable[[str], File | None]) -> Series:
     """upstream() gives a file of the base by its path."""
     series = Series(patch.load(checkout, patch.base_of(upstream("Makefile"))), {}, [])
@@ -61,7 +70,12 @@ def assemble(checkout: Path, upstream: Callable[[str], File | None]) -> Series:
                 if change[path] is None:
                     raise RigError(f"{each.path}: adds {path}, which is not in the checkout")
                 added.add(path)
+            for path in {path for path, _ in each.grows}:
+                if path not in added - set(each.adds):
+                    raise RigError(f"{each.path}: grows {path}, which no earlier patch adds")
+                change[path] = read_file(checkout / path)
             series.changes.append(change)
+    _shrink(series)
     return series
 
 

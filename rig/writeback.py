@@ -63,6 +63,16 @@ def _as_ports(checkout: Path, base: str, patches: list[patch.Patch]) -> Files:
     return {path: file for path, file in ports.items() if file}
 
 
+def _insertions(tree: Path, commit: str, subject: str, path: str) -> list[tuple[str, str]]:
+    """The runs of lines that a commit inserts into a file that an earlier one adds."""
+    diff = git.git(tree, "diff-tree", "-r", "--no-commit-id", "-U0", commit, "--", path).decode()
+    hunks = re.split(r"(?m)^@@ .*\n", diff)[1:]
+    if not hunks or any(re.search(r"(?m)^[^+]", hunk) for hunk in hunks):
+        raise RigError(f"'{subject}' changes {path}, which an earlier patch adds, by more than "
+                       "inserting lines; move the change into that patch")
+    return [(path, re.sub(r"(?m)^\+", "", hunk)) for hunk in hunks]
+
+
 def render(checkout: Path, tree: Path, names: dict[str, str]) -> tuple[dict[str, str], Files]:
     """The commits base..HEAD as names by subject, and as files of the checkout."""
     patches = []
@@ -71,21 +81,25 @@ def render(checkout: Path, tree: Path, names: dict[str, str]) -> tuple[dict[str,
         subject, _, body = git.text(tree, "log", "-1", "--format=%s%n%b", commit).partition("\n")
         diff_tree = ("diff-tree", "-r", "--no-commit-id", "--no-renames", commit)
         fields = git.text(tree, *diff_tree, "--name-status", "-z").split("\0")
-        adds = []
+        adds, grows = [], []
         for status, path in zip(fields[::2], fields[1::2]):
             if path in files:
-                raise RigError(f"'{subject}' edits {path}, which an earlier patch adds; "
-                               "move the edit into that patch")
-            if status == "A":
+                grows += _insertions(tree, commit, subject, path)
+                files[path] = git.read(tree, commit, path)
+            elif status == "A":
                 if path.split("/")[0] in ("patches", "rig", "tests", "docs", "build"):
                     raise RigError(f"'{subject}' adds {path}, which is not a kernel path")
                 adds.append(path)
                 files[path] = git.read(tree, commit, path)
-        diff = git.git(tree, *diff_tree, "-p", "--diff-filter=a")
+        diff = git.git(tree, *diff_tree, "-p", "--diff-filter=a", "--",
+                       *(f":(exclude,literal){path}" for path, _ in grows))
         if re.search(rb"^Binary files ", diff, re.M):
             raise RigError(f"'{subject}' edits a binary file")
         new = patch.Patch(names.get(subject) or patch.name_for(subject), subject, body,
-                          tuple(adds), re.sub(rb"(?m)^index .*\n", b"", diff))
+                          tuple(adds), re.sub(rb"(?m)^index .*\n", b"", diff),
+                          grows=tuple(grows))
+        for path in {path for path, _ in grows}:
+            patch.shrunk(new, path, files[path] or File(b""))
         patches.append(patch.parse(new.name, new.render()))
     patch.check_distinct(patches)
     if (base := _base(tree)) == BASES[0]:

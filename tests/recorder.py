@@ -171,7 +171,7 @@ class Recorder:
 
 
 @contextmanager
-def boot(append="", parallel=False, **options):
+def boot(append="", parallel=False, qemu_args=(), **options):
     """A guest in which CPU 1 runs only what a test sends there, so that its ring turns slowly.
 
     Unless they are to run in parallel, the CPUs take turns and time is counted in instructions.
@@ -180,7 +180,8 @@ def boot(append="", parallel=False, **options):
     # The debug kernel takes several times the instructions for the same work.
     icount = "shift=1" if default_flavor() == "debug" else "shift=4"
     with Guest(append=f"irqaffinity=0 workqueue.unbound_cpus=0 {append}", timeout=900,
-               qemu_args=[] if parallel else ["-icount", icount], **options) as guest:
+               qemu_args=[*qemu_args, *([] if parallel else ["-icount", icount])],
+               **options) as guest:
         guest.run("taskset -p 1 1")
         yield Recorder(guest)
 

@@ -47,19 +47,22 @@ def test_the_example_of_the_manual_page_builds_with_pkg_config(root, tmp_path):
     run("gcc", "-Wall", "-Werror", *image.SANITIZE, tmp_path / "example.c", "-o",
         tmp_path / "example", *flags.split())
     image.mce_image().write(image.mce(0)).save(tmp_path / "cpu0")
-    assert run(tmp_path / "example", tmp_path / "cpu0") == f"{image.CORRECTED:#x}\n"
+    assert "libperfbuf.so.1" in run("readelf", "-d", tmp_path / "example")
+    assert run(tmp_path / "example", tmp_path / "cpu0",
+               LD_LIBRARY_PATH=f"{root}/opt/pb/lib") == f"{image.CORRECTED:#x}\n"
 
 
 @pytest.mark.parametrize("header, call", [
     ("perfbuf.h", "perfbuf_log_open(argv[1])"), ("perfbuf_dump.h", "perfbuf_dump_open(argv[1])"),
     ("perfbuf_process.h", "perfbuf_process_open(argv[1], 0)")])
-def test_a_program_links_with_the_libraries_that_its_header_names(root, tmp_path, header, call):
+def test_a_program_links_statically_as_its_header_says(root, tmp_path, header, call):
     prefix, program, path = root / "opt/pb", tmp_path / "program", tmp_path / "input"
     libraries = re.search(r"Link with (.*?)\.", (prefix / "include" / header).read_text())[1]
     (tmp_path / "program.c").write_text(
         f"#include <{header}>\nint main(int argc, char **argv) {{ return !{call}; }}\n")
     run("gcc", *image.SANITIZE, f"-I{prefix}/include", f"-I{prefix}/include/perfbuf",
-        f"-L{prefix}/lib", tmp_path / "program.c", "-o", program, *libraries.split())
+        f"-L{prefix}/lib", tmp_path / "program.c", "-o", program,
+        *libraries.replace("-lperfbuf", "-l:libperfbuf.a").split())
     buffer = image.errors(1)
     path.write_bytes({"perfbuf.h": buffer.bytes(),
                       "perfbuf_dump.h": seeds.flatten(seeds.as_kdump(Dump().add("a", buffer))),
@@ -71,6 +74,16 @@ def test_the_library_keeps_to_its_prefix(root):
     names = run("nm", "-gj", "--defined-only", root / "opt/pb/lib/libperfbuf.a").split()
     assert "perfbuf_error" in names
     assert not [name for name in names if not name.startswith(("perfbuf_", "__odr_asan"))]
+
+
+def test_the_shared_object_has_just_the_calls_of_the_headers_and_takes_no_signal(root):
+    prefix = root / "opt/pb"
+    declared = {name for header in prefix.glob("include/*.h") for name in re.findall(
+        r"^(?!static)\w.*?\b(perfbuf_\w+)\(", header.read_text(), re.M)}
+    library = prefix / "lib/libperfbuf.so"
+    exported = set(run("nm", "-Dj", "--defined-only", library).split()) - {"LIBPERFBUF_1"}
+    assert len(declared) > 40 and exported == {f"{name}@@LIBPERFBUF_1" for name in declared}
+    assert not re.findall(r"\b(?:signal|sigaction|sigprocmask)\b", run("nm", "-Du", library))
 
 
 @pytest.mark.parametrize("line, offered", [

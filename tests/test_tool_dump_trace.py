@@ -133,12 +133,14 @@ def test_a_call_by_way_of_a_thunk_that_the_kernel_generated(tmp_path, thunk):
     stream = psb_at(SECOND, address("outer")) + tip(address("stuck"))
     dump.add("pt/cpu0", kernel_trace(ring_of(stream), aux_head=len(stream), state=CRASHED))
     shown = objects("show", dump.save(tmp_path / "vmcore"))
-    assert (targets(shown, "branch")[-2:], ending(shown)["errors"]) == (["its_thunks", "stuck"], 0)
+    assert (targets(shown, "branch"), ending(shown)["errors"]) == (["stuck"], 0)
+    assert targets(shown, "call") == ["stuck"]
 
 
 def test_a_function_is_not_named_by_a_label_at_its_address(tmp_path):
     dump = Dump({"__softirqentry_text_end": 0x40, "__x86_indirect_thunk_array": 0x40,
-                 "__x86_indirect_thunk_rax": 0x40, "__static_call_text_start": 0x40})
+                 "__x86_indirect_thunk_rax": 0x40, "__static_call_text_start": 0x40,
+                 "__pi_a": 0x40})
     stream = last_run(last=TEXT + 0x40)
     dump.add("pt/cpu0", kernel_trace(ring_of(stream), aux_head=len(stream), state=CRASHED))
     shown = objects("show", dump.save(tmp_path / "vmcore"))
@@ -287,18 +289,12 @@ def test_a_module_is_linked_where_it_was(tmp_path, name):
     assert "not the size" in warnings and "module absent: no file found" in warnings
 
 
-@pytest.mark.parametrize("script, message", [
-    (None, "cannot run perf"), ("echo broken >&2; exit 3", "could not decode it: broken"),
-    ("kill -ALRM $$", "did not decode it in")])
-def test_a_decoder_that_fails_is_reported_and_leaves_no_file(tmp_path, script, message):
+def test_decoding_takes_no_other_program_and_no_file(tmp_path):
     path = Dump().add("pt/cpu0", hung()).save(tmp_path / "vmcore")
-    (tmp_path / "tmp").mkdir()
-    if script:
-        (tmp_path / "perf").write_text(f"#!/bin/sh\n{script}\n")
-        (tmp_path / "perf").chmod(0o755)
-    done = perfbuf("show", path, status=1, env={"PATH": tmp_path, "TMPDIR": tmp_path / "tmp"})
-    assert message in done.stderr and "no clean stop" in done.stdout
-    assert not list((tmp_path / "tmp").iterdir())
+    done = perfbuf("show", path, env={"PATH": "/nowhere", "TMPDIR": "/nowhere"})
+    assert "ends in stuck+0x0" in done.stdout
+    imports = subprocess.check_output(["nm", "-Du", image.tool_directory() / "perfbuf"], text=True)
+    assert "pt_insn_next" in imports and not re.search(r"\b(v?fork|posix_spawnp?)\b", imports)
 
 
 def test_lists_of_tasks_and_modules_that_loop_do_not_stop_the_decoding(tmp_path):

@@ -15,7 +15,7 @@ NOW = "2024-03-31T12:30:15+02:00"  # a Sunday, on which summer time began in Ber
 # It prints what parse.c makes of its argument, at the time that $NOW gives.
 PROGRAM = r"""
 #include <time.h>
-#include "main.h"
+#include "util/parse.h"
 
 int __wrap_clock_gettime(clockid_t clock, struct timespec *now)
 {
@@ -23,7 +23,7 @@ int __wrap_clock_gettime(clockid_t clock, struct timespec *now)
     return 0;
 }
 
-static int print_value(int argc, char **argv)
+int main(int argc, char **argv)
 {
     unsigned long long value;
 
@@ -31,9 +31,6 @@ static int print_value(int argc, char **argv)
         return 1;
     return printf("%llu", value) < 0;
 }
-
-static const struct command command = { "value", "", "", print_value };
-COMMAND(command);
 """
 
 
@@ -47,12 +44,12 @@ def value(tmp_path_factory):
     source = CHECKOUT / "tools/perfbuf"
     subprocess.run(["gcc", *image.SANITIZE, "-D_GNU_SOURCE", f"-I{source}", f"-I{source}/include",
                     f"-I{built}/uapi", "-o", program, "-xc", "-", "-xnone",
-                    *(built / name for name in ("main.o", "parse.o", "out.o", "libperfbuf.a")),
-                    "-lz", "-Wl,--wrap=clock_gettime"],
+                    *(built / "util" / name for name in ("parse.o", "util.o", "out.o")),
+                    "-Wl,--wrap=clock_gettime"],
                    input=PROGRAM, text=True, check=True, timeout=120)
 
     def parse(kind, text):
-        done = subprocess.run([program, "value", kind, text], capture_output=True, text=True,
+        done = subprocess.run([program, kind, text], capture_output=True, text=True,
                               timeout=60, env={**image.ENVIRONMENT, "TZ": "Europe/Berlin",
                                                "NOW": str(nanoseconds(NOW) // SECOND)})
         assert done.returncode in (0, 1), done.stderr

@@ -27,9 +27,7 @@ endif
 
 TEP_CFLAGS := $(shell $(PKG_CONFIG) --cflags libtraceevent 2>/dev/null)
 TEP_LIBS := $(shell $(PKG_CONFIG) --libs libtraceevent 2>/dev/null || echo -ltraceevent)
-# Without libipt, a trace that was cut off ends at its last timing packet.
-HAVE_LIBIPT := $(shell $(CC) $(CPPFLAGS) -E -include intel-pt.h -xc /dev/null >/dev/null 2>&1 && echo y)
-LIBS := $(TEP_LIBS) -lelf -lz -ldl $(if $(HAVE_LIBIPT),-lipt)
+LIBS := $(TEP_LIBS) -lipt -lelf -lz -ldl
 # Of a library that is loaded only when it is needed; see LOADED()
 soname = $(shell LC_ALL=C readelf -d "$$($(CC) $(LDFLAGS) -print-file-name=lib$(1).so)" | \
 		 sed -n 's/.*(SONAME).*\[\(.*\)\]/\1/p')
@@ -38,21 +36,65 @@ SONAMES := -DARCHIVE_SONAME='"$(call soname,archive)"' \
 
 ALL_CFLAGS := -std=gnu11 -Wall -Wextra -Wshadow -Wmissing-prototypes -Wno-unused-parameter \
 	      -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -D__SANE_USERSPACE_TYPES__ \
-	      -Iinclude -I$(O)/uapi $(patsubst -I%,-isystem %,$(TEP_CFLAGS)) \
-	      $(if $(HAVE_LIBIPT),-DHAVE_LIBIPT) $(SONAMES) $(CPPFLAGS) $(CFLAGS) $(EXTRA_CFLAGS)
+	      -I. -Iinclude -I$(O)/uapi $(patsubst -I%,-isystem %,$(TEP_CFLAGS)) \
+	      $(SONAMES) $(CPPFLAGS) $(CFLAGS) $(EXTRA_CFLAGS)
 
 # Only these come from the tree, since the system's headers may not have them.
 UAPI := $(addprefix $(O)/uapi/linux/,perf_buffer.h perf_buffer_mce.h perf_buffer_table.h \
 				      perf_buffer_thread.h)
-LIB_OBJS := $(patsubst %.c,$(O)/%.o,$(sort $(wildcard lib/*.c)))
-CMD_OBJS := $(patsubst %.c,$(O)/%.o,$(sort $(wildcard *.c)))
-UNITS := $(wildcard *.service.in *.mount.in)
+
+lib-y :=
+lib-y += lib/error.o
+lib-y += lib/image/event.o lib/image/image.o lib/image/source.o
+lib-y += lib/mce/mce.o lib/ring/record.o
+lib-y += lib/ring/reader.o
+lib-y += lib/ring/aux_ring.o lib/ring/pt_seam.o
+lib-y += lib/log/copies.o lib/log/log.o lib/log/stream.o lib/mce/join.o
+lib-y += lib/dump/flat.o lib/dump/pages.o lib/dump/proxy.o
+lib-y += lib/dump/files.o lib/dump/header.o lib/dump/memory.o
+lib-y += lib/dump/dump.o lib/dump/kernel.o lib/dump/source.o
+lib-y += lib/process/notes.o
+lib-y += lib/process/core.o lib/process/live.o lib/process/process.o
+
+cmd-y :=
+cmd-y += util/json.o util/out.o util/util.o
+cmd-y += util/parse.o
+cmd-y += source/input.o source/spool.o
+cmd-y += source/boot.o source/build_id.o source/log.o source/logs.o source/parts.o source/process.o
+cmd-y += cmd/cmd.o cmd/list.o cmd/source.o main.o view/buffer.o view/missing.o view/table.o
+cmd-y += cmd/control.o cmd/start.o cmd/stop.o
+cmd-y += cmd/run.o cmd/run_advice.o cmd/run_event.o
+cmd-y += code/symbols.o code/text.o code/x86/insn.o code/x86/patch.o
+cmd-y += code/dump.o code/kcore.o code/x86/generated.o
+cmd-y += code/x86/vmlinux.o
+cmd-y += code/x86/module.o
+cmd-y += code/kernel.o code/pokes.o source/scan.o
+cmd-y += code/binary.o code/process.o code/program.o
+cmd-y += trace/pt.o trace/pt_tail.o trace/pt_walk.o trace/trace.o
+cmd-y += trace/pt_infer.o
+cmd-y += source/pid_ns.o trace/tasks.o
+cmd-y += trace/cut.o trace/recording.o
+cmd-y += util/outfile.o util/output.o
+cmd-y += export/aux.o export/perf_data.o export/perf_traces.o
+cmd-y += export/perf_kernel.o export/perf_tasks.o
+cmd-y += cmd/code.o cmd/save.o export/perf.o
+cmd-y += trace/flow.o trace/fold.o trace/history.o
+cmd-y += trace/bts_decode.o trace/pt_clock.o trace/pt_decode.o
+cmd-y += trace/ending.o view/ending.o view/process.o view/traces.o
+cmd-y += view/mce.o view/summary.o
+cmd-y += view/print_format.o view/sample.o
+cmd-y += cmd/show.o source/cursor.o source/follow.o
+
+LIB_OBJS := $(addprefix $(O)/,$(lib-y))
+CMD_OBJS := $(addprefix $(O)/,$(cmd-y))
+UNITS := perfbuf-mce.service sys-fs-perf.mount
 PAGES := $(O)/perfbuf.1 $(O)/libperfbuf.3
 LINUX_VERSION = $(shell sed -n 's/^\(VERSION\|PATCHLEVEL\) = //p' ../../Makefile 2>/dev/null | paste -sd.)
 FILL_IN = sed -e 's|@bindir@|$(bindir)|; s|@libdir@|$(libdir)|; s|@includedir@|$(includedir)|' \
 	      -e 's|@version@|$(or $(LINUX_VERSION),0)|'
 
-all: $(O)/libperfbuf.a $(CMD_OBJS) $(if $(wildcard main.c),$(O)/perfbuf)
+all: $(O)/libperfbuf.a $(CMD_OBJS)
+all: $(O)/perfbuf
 
 $(UAPI): $(O)/uapi/%: ../../include/uapi/%
 	$(Q)install -D -m 644 $< $@
@@ -65,6 +107,14 @@ $(O)/%.o: %.c $(UAPI) Makefile
 $(O)/libperfbuf.a: $(LIB_OBJS)
 	$(call say,AR)
 	$(Q)rm -f $@ && $(AR) rcs $@ $^
+
+SONAME := libperfbuf.so.1
+all: $(O)/$(SONAME)
+$(LIB_OBJS): ALL_CFLAGS += -fPIC -fno-semantic-interposition
+$(O)/$(SONAME): $(LIB_OBJS) lib/libperfbuf.map
+	$(call say,LINK)
+	$(Q)$(CC) $(CFLAGS) $(EXTRA_CFLAGS) $(LDFLAGS) -shared -o $@ $(LIB_OBJS) -lelf -lz -ldl \
+		-Wl,-soname,$(SONAME),--version-script,lib/libperfbuf.map,--no-undefined-version
 
 $(O)/perfbuf: $(CMD_OBJS) $(O)/libperfbuf.a
 	$(call say,LINK)
@@ -83,13 +133,14 @@ doc: $(PAGES)
 install: all $(if $(shell command -v $(RST2MAN)),install-doc)
 	install -D -t "$(DESTDIR)$(bindir)" $(O)/perfbuf
 	install -D check-hardware.sh "$(DESTDIR)$(bindir)/perfbuf-check-hardware"
-	install -D -m 644 -t "$(DESTDIR)$(libdir)" $(O)/libperfbuf.a
+	install -D -m 644 -t "$(DESTDIR)$(libdir)" $(O)/libperfbuf.a $(O)/$(SONAME)
+	ln -sf $(SONAME) "$(DESTDIR)$(libdir)/libperfbuf.so"
 	install -D -m 644 -t "$(DESTDIR)$(includedir)" include/*.h
 	install -D -m 644 -t "$(DESTDIR)$(includedir)/perfbuf/linux" $(UAPI)
 	install -D -m 644 -t "$(DESTDIR)$(completiondir)" bash-completion/perfbuf
 	$(FILL_IN) libperfbuf.pc.in | \
 		install -D -m 644 /dev/stdin "$(DESTDIR)$(libdir)/pkgconfig/libperfbuf.pc"
-	for unit in $(UNITS:.in=); do \
+	for unit in $(UNITS); do \
 		$(FILL_IN) $$unit.in | \
 			install -D -m 644 /dev/stdin "$(DESTDIR)$(unitdir)/$$unit" || exit; \
 	done
@@ -99,7 +150,8 @@ install-doc: doc
 	install -D -m 644 -t "$(DESTDIR)$(mandir)/man3" $(O)/libperfbuf.3
 
 clean:
-	$(Q)rm -f $(addprefix $(O)/,perfbuf libperfbuf.a *.[od] lib/*.[od]) $(PAGES) $(UAPI)
+	$(Q)rm -f $(addprefix $(O)/,perfbuf libperfbuf.a libperfbuf.so.*) $(PAGES) $(UAPI) \
+		$(foreach object,$(LIB_OBJS) $(CMD_OBJS),$(object) $(object:.o=.d))
 
 -include $(LIB_OBJS:.o=.d) $(CMD_OBJS:.o=.d)
 

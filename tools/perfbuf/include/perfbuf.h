@@ -280,6 +280,8 @@ struct perfbuf_log *perfbuf_log_open(const char *path);
 /* The same, with @open in the place of perfbuf_buffer_open(). */
 struct perfbuf_log *perfbuf_log_open_with(const char *path,
 					  struct perfbuf_buffer *(*open)(const char *path));
+/* A log of just @buffer, which it owns from here on. A NULL @buffer is a failure passed on. */
+struct perfbuf_log *perfbuf_log_new(const char *path, struct perfbuf_buffer *buffer);
 /* Append the buffers that have appeared since, and make the list of problems anew. */
 int perfbuf_log_rescan(struct perfbuf_log *log);
 void perfbuf_log_close(struct perfbuf_log *log);

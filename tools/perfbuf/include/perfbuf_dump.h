@@ -2,7 +2,6 @@
 /*
  * The logs in a dump of a kernel's memory. Link with -lperfbuf -lz -ldl.
  * Only the pages that are asked for are read, and none of them is trusted.
- * SIGBUS is caught during a read, so only one thread may read dumps at a time.
  */
 #ifndef PERFBUF_DUMP_H
 #define PERFBUF_DUMP_H

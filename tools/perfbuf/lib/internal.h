@@ -9,7 +9,7 @@
 
 #include <perfbuf.h>
 
-#include "util.h"
+#include "lib/util.h"
 
 #define MCE_RECORD_MAX		4096
 
@@ -28,11 +28,11 @@ int perfbuf__grow(void *array, size_t nr, size_t size);
 /* Make room for @array[@nr], in an array that has only ever grown by this. */
 #define grow(array, nr)		perfbuf__grow(&(array), nr, sizeof((array)[0]))
 
-/* source.c */
+/* image/source.c */
 bool perfbuf__in_perffs(const char *path);
 int perfbuf__pread(int fd, void *to, __u64 offset, size_t size);
 
-/* image.c: one load from the control page, with acquire semantics if live. */
+/* image/image.c: one load from the control page, with acquire semantics if live. */
 int perfbuf__load(struct perfbuf_source *source, size_t offset, __u64 *value);
 
 #define PAGE_FIELD(field)	offsetof(struct perf_event_mmap_page, field)
@@ -50,37 +50,37 @@ static inline bool perfbuf__lacks(struct perfbuf_source *source, __u64 offset, _
 	return source->lacks && source->lacks(source, offset, size);
 }
 
-/* reader.c */
+/* ring/reader.c */
 bool perfbuf__reader_behind(const struct perfbuf_reader *reader);
 int perfbuf__check_counters(struct perfbuf_buffer *buffer);
 
-/* aux_ring.c: from any @offset of the ring, and around its end. */
+/* ring/aux_ring.c: from any @offset of the ring, and around its end. */
 int perfbuf__aux_ring(struct perfbuf_aux *aux, void *to, __u64 offset, size_t size);
 
-/* pt_seam.c */
+/* ring/pt_seam.c */
 int perfbuf__pt_find_seam(struct perfbuf_aux *aux);
 
-/* log.c */
+/* log/log.c */
 int perfbuf__log_add(struct perfbuf_log *log, struct perfbuf_source *source, const char *name);
 int perfbuf__set_stand_ins_apart(struct perfbuf_log *log);
 int perfbuf__log_problem(struct perfbuf_log *log, const char *name, int error);
 
-/* log_copies.c */
+/* log/log.copies.c */
 bool perfbuf__is_copy(struct perfbuf_buffer *a, struct perfbuf_buffer *b, bool *b_is_newer);
 
-/* event.c */
+/* image/event.c */
 int perfbuf__add_event(struct perfbuf_buffer *buffer, const struct perf_event_header *record);
 const struct perfbuf_event *perfbuf__find_event(const struct perfbuf_buffer *buffer, __u64 id);
 void perfbuf__classify(struct perfbuf_buffer *buffer);
 
-/* record.c */
+/* ring/record.c */
 bool perfbuf__parse(struct perfbuf_item *item, const struct perf_event_header *record);
 
-/* mce.c */
+/* mce/mce.c */
 bool perfbuf__mce_valid(const void *record, size_t room, enum perfbuf_kind kind);
 void perfbuf__mce_seal(struct perf_mce_header *head);
 
-/* mce_join.c */
+/* mce/join.c */
 struct mce_join;
 struct mce_join *perfbuf__join_new(struct perfbuf_log *log);
 void perfbuf__join_free(struct mce_join *join);

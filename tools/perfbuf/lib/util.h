@@ -11,7 +11,6 @@
 #define __printf(a, b)		__attribute((__format__(__printf__, a, b)))
 #define __noreturn		__attribute((__noreturn__))
 #define noinline		__attribute((__noinline__))
-#define __used_in(name)		__attribute((__used__, __section__(name)))
 
 #define ARRAY_SIZE(array)	(sizeof(array) / sizeof(*(array)))
 #define BIT_ULL(n)		(1ULL << (n))

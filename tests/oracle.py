@@ -1,0 +1,70 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The distribution's perf as the judge of what perfbuf show decodes."""
+
+import itertools
+import re
+from datetime import datetime, timezone
+from typing import NamedTuple
+
+import ptperf
+
+LINE = re.compile(r"^ *(.*?) +(-?\d+) +(?:\[\d+\] +)?(?:(\d+)\.(\d{9}): +)?([a-z].*?) +"
+                  r"([0-9a-f]+) ([^ +]+)\S* => +([0-9a-f]+) ([^ +\n]+)", re.M)
+THUNK = re.compile(r"__x86_indirect_\w+|its_thunks|\w+_return_thunk")
+
+
+class Branch(NamedTuple):
+    kind: str
+    source: int
+    target: int
+    tid: int
+    task: str
+    time: int = 0
+
+
+def of_perf(path, *options, fields="comm,tid,cpu,time"):
+    """With the thunks folded away, and each run of one branch as its last. No error is allowed."""
+    text = ptperf.script(path, "--itrace=be", "--ns", "-F",
+                         f"hw:{fields},flags,ip,addr,sym,symoff", *options)
+    assert not re.findall(r".*trace error.*", text)[:5]
+    branches, entry, interrupted = [], None, {}
+    for task, tid, seconds, nanoseconds, kind, source, name, target, to_name in LINE.findall(text):
+        branch = Branch(" ".join(kind.split()), int(source, 16), int(target, 16), int(tid),
+                        "" if task == f":{tid}" else task, int(seconds + nanoseconds or 0))
+        if entry and branch.kind in ("hw int", "tr end async"):
+            interrupted[branch.tid, branch.source], entry = entry, None
+        if entry:
+            if not THUNK.fullmatch(to_name):
+                branches.append(entry._replace(target=branch.target, time=branch.time))
+                entry = None
+        elif THUNK.fullmatch(to_name) and not THUNK.fullmatch(name) and kind in ("call", "jmp",
+                                                                                 "jcc"):
+            entry = branch._replace(kind="return" if "return" in to_name else kind)
+        else:
+            branches.append(branch)
+            entry = interrupted.pop((branch.tid, branch.target), None)
+    return [list(run)[-1] for _, run in itertools.groupby(branches, lambda each: each[:4])]
+
+
+def nanoseconds_of(text):
+    if not text:
+        return 0
+    whole = datetime.fromisoformat(text[:19]).replace(tzinfo=timezone.utc)
+    return int(whole.timestamp()) * 10**9 + int(text[20:29])
+
+
+def of_show(items):
+    """From the objects of perfbuf show --json, of which none may be an error."""
+    assert not [item for item in items if item["type"] == "decode-error"][:5]
+    return [Branch(item["kind"], int(item["from"], 16), int(item["to"], 16), item["tid"],
+                   item["task"], nanoseconds_of(item["time"]))
+            for item in items if item["type"] == "branch"]
+
+
+def assert_same_end(ours, theirs, fields=5):
+    """Ours may start later. Returns the pairs."""
+    pairs = list(zip(reversed(ours), reversed(theirs)))[::-1]
+    wrong = [at for at, (one, other) in enumerate(pairs) if one[:fields] != other[:fields]]
+    assert not wrong, f"{len(wrong)} of {len(pairs)} differ; the last:\n" + "\n".join(
+        f"{one}\n{other}\n" for one, other in pairs[max(wrong[-1] - 2, 0):wrong[-1] + 2])
+    return pairs

@@ -1,0 +1,11 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Stopping and starting the buffers of a log. */
+#ifndef PERFBUF_CMD_CONTROL_H
+#define PERFBUF_CMD_CONTROL_H
+
+#include "cmd/cmd.h"
+
+/* Give @request to each buffer of the log @name. Returns whether all took it. */
+bool control_log(const char *name, unsigned long request);
+
+#endif /* PERFBUF_CMD_CONTROL_H */

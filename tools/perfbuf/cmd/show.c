@@ -1,0 +1,388 @@
+// SPDX-License-Identifier: GPL-2.0
+/* perfbuf show: a log's records, oldest first. */
+#include "cmd/code.h"
+#include "cmd/source.h"
+#include "source/cursor.h"
+#include "source/follow.h"
+#include "util/parse.h"
+#include "view/buffer.h"
+#include "view/mce.h"
+#include "view/process.h"
+#include "view/sample.h"
+#include "view/summary.h"
+#include "view/traces.h"
+
+/* At most this many items are shown again after a kill. */
+#define CURSOR_INTERVAL	4096
+#define LAST_DEFAULT	20
+#define LAST_MAX	100000
+
+/* One of the logs that are shown */
+struct shown {
+	const char *name;
+	struct perfbuf_log *log;
+	struct perfbuf_stream *stream;
+	struct cursor_file *cursor;
+};
+
+struct show {
+	struct shown *now;
+	const struct shown *headed;	/* the last heading was of this one */
+	struct follower *follower;
+	struct sample_printer *samples;
+	struct summary counts;
+	struct code_options code;
+	const char *cpus, *cursor_path;
+	unsigned long long last;
+	__u64 since;
+	bool summary, follow, several;
+};
+
+/* With several logs, a heading tells which of them the lines that follow are from. */
+static void print_heading(struct show *show)
+{
+	bool first = !show->headed;
+
+	if (!show->several || show->headed == show->now)
+		return;
+	show->headed = show->now;
+	if (json_output) {
+		json_begin("begin");
+		json_string("log", show->now->name);
+		json_end();
+		return;
+	}
+	out_str(first ? "log " : "\nlog ");
+	out_name(show->now->name);
+	out_str("\n");
+}
+
+static bool selected(const struct show *show, const struct perfbuf_item *item, long long cpu)
+{
+	__u64 last = item->realtime;
+
+	if (item->type == PERFBUF_GAP)
+		last = perfbuf_buffer_realtime(item->buffer, item->gap->end);
+	/* Records were dropped at any time up to now. */
+	if (last && last < show->since && item->type != PERFBUF_DROPPED)
+		return false;
+	if (!show->cpus || (cpu < 0 && item->type != PERFBUF_RECORD))
+		return true;
+	return cpu_list_has(show->cpus, cpu);
+}
+
+/* The buffer of a CPU that has not been online since the log was made */
+static bool awaits_cpu(const struct perfbuf_item *item)
+{
+	return item->type == PERFBUF_STATE && item->buffer->state == PERF_BUFFER_STATE_OFFLINE &&
+	       item->buffer->kind < PERFBUF_MCE && !item->buffer->gaps.count;
+}
+
+static void show_item(struct show *show, const struct perfbuf_item *item)
+{
+	struct perfbuf_mce mce;
+	bool is_mce = perfbuf_item_mce(item, &mce);
+
+	if (!selected(show, item, is_mce ? (long long)mce.regs.extcpu : item->cpu) ||
+	    awaits_cpu(item) ||
+	    (item->type == PERFBUF_RECORD && item->record->type != PERF_RECORD_SAMPLE))
+		return;
+	print_heading(show);
+	if (show->summary)
+		summary_add(&show->counts, item, is_mce ? &mce : NULL);
+	else if (is_mce)
+		print_mce(item, &mce);
+	else if (item->type == PERFBUF_GAP)
+		print_gap(item->buffer, item->gap);
+	else if (item->type == PERFBUF_STATE)
+		print_state(item->buffer);
+	else if (item->type != PERFBUF_RECORD)
+		print_loss(item);
+	else
+		print_sample(show->samples, item);
+}
+
+/* The cursor moves only past what has been written out. */
+static void checkpoint(const struct shown *shown)
+{
+	if (!out_flush() || (shown->cursor && !cursor_save(shown->cursor)))
+		finish(false);
+}
+
+static void show_news(struct show *show)
+{
+	const struct shown *now = show->now;
+	const struct perfbuf_item *item;
+	size_t nr = 0;
+	int ret;
+
+	if (now->cursor && !cursor_seek(now->cursor))
+		finish(false);
+	if (perfbuf_stream_refresh(now->stream))
+		finish(log_fail(now->log));
+	while ((ret = perfbuf_stream_next(now->stream, &item)) > 0) {
+		show_item(show, item);
+		if (!(++nr % CURSOR_INTERVAL) && ((now->cursor && !show->summary) || out_failed()))
+			checkpoint(now);
+	}
+	if (ret)
+		finish(log_fail(now->log));
+	if (show->summary)
+		summary_print(&show->counts);
+	checkpoint(now);
+}
+
+static void point_at_aux(struct show *show)
+{
+	const struct perfbuf_log *log = show->now->log;
+
+	for (size_t i = 0; i < log->nr_buffers; i++) {
+		const struct perfbuf_buffer *buffer = log->buffers[i];
+		int cpu = buffer->desc.cpu;
+
+		if (!buffer->aux_size || (show->cpus && cpu >= 0 && !cpu_list_has(show->cpus, cpu)))
+			continue;
+		print_heading(show);
+		print_aux(buffer);
+	}
+}
+
+static bool has_kind(const struct perfbuf_log *log, enum perfbuf_kind kind)
+{
+	for (size_t i = 0; i < log->nr_buffers; i++)
+		if (log->buffers[i]->kind == kind)
+			return true;
+	for (size_t i = 0; i < log->nr_stand_ins; i++)
+		if (log->stand_ins[i]->kind == kind)
+			return true;
+	return false;
+}
+
+/* Those that only serve others are left to "list". */
+static void show_stand_ins(struct show *show)
+{
+	const struct perfbuf_log *log = show->now->log;
+
+	for (size_t i = 0; i < log->nr_stand_ins; i++) {
+		struct perfbuf_item item = {
+			.type = PERFBUF_DROPPED,
+			.buffer = log->stand_ins[i],
+			.count = records_lost_with(log->stand_ins[i]),
+			.cpu = log->stand_ins[i]->desc.cpu,
+		};
+
+		if (item.buffer->kind == PERFBUF_SAMPLES || item.buffer->kind == PERFBUF_MCE)
+			show_item(show, &item);
+	}
+	if (show->summary && log->nr_stand_ins && !log->nr_buffers)
+		summary_print(&show->counts);
+}
+
+static void show_thread_records(struct show *show, const struct perfbuf_process *process,
+				const struct perfbuf_thread *thread)
+{
+	struct perfbuf_log own = *process->log;
+
+	own.buffers = thread->buffers;
+	own.nr_buffers = thread->nr_buffers;
+	show->now->log = &own;
+	show->now->stream = must(perfbuf_stream_new(&own, NULL));
+	show_news(show);
+	perfbuf_stream_free(show->now->stream);
+	if (json_output || !show->last || !has_branches(&own))
+		point_at_aux(show);
+	show->now->log = process->log;
+}
+
+static bool show_threads(struct show *show, struct perfbuf_log *log)
+{
+	const struct perfbuf_process *process = log->process;
+	bool decode = show->last && has_branches(log), good = true;
+	struct traces_view traces = {};
+
+	if (show->follow || show->cursor_path)
+		die("%s: --follow and --cursor are for logs, not for a process", log->path);
+	log_report_problems(log);
+	print_process(process);
+	recording_init(&traces.recording, log, &show->code);
+	if (decode)
+		good = traces_view_open(&traces, log, NULL, &show->code, show->last);
+	for (size_t i = 0; i < process->nr_threads; i++) {
+		print_thread(&traces.recording.process, process->threads[i]);
+		show_thread_records(show, process, process->threads[i]);
+		if (good)
+			traces_view_print(&traces, process->threads[i]->tid);
+	}
+	if (!log->nr_buffers)
+		pr_warn("%s: none of its traces is there", log->path);
+	return traces_view_close(&traces) && good && log->nr_buffers && log_is_whole(log);
+}
+
+static bool show_traces(const struct show *show, struct perfbuf_log *log)
+{
+	struct traces_view traces;
+	bool good = traces_view_open(&traces, log, show->cpus, &show->code, show->last);
+
+	if (good)
+		traces_view_print(&traces, -1);
+	return traces_view_close(&traces) && good;
+}
+
+static bool finish_log(struct show *show)
+{
+	struct perfbuf_log *log = show->now->log;
+
+	point_at_aux(show);
+	if (show->last && !show->follow && has_branches(log) && !show_traces(show, log))
+		return false;
+	return log_is_whole(log);
+}
+
+/* Show what the log has now. If it is to be followed, follow_logs() finishes it. */
+static bool show_log(struct show *show)
+{
+	struct shown *now = show->now;
+	struct perfbuf_log *log = now->log;
+	bool follow = show->follow && log->live;
+
+	if (log->process)
+		return show_threads(show, log);
+	show_stand_ins(show);
+	if (!log_check(log))
+		return log->nr_stand_ins && !log->nr_problems;
+	if (!has_kind(log, PERFBUF_MCE) && has_kind(log, PERFBUF_MCE_IP)) {
+		pr_warn("%s: only addresses; they are shown with their log", log->path);
+		return false;
+	}
+	now->stream = must(perfbuf_stream_new(log, NULL));
+	if (show->cursor_path) {
+		now->cursor = cursor_load(show->cursor_path, log, now->stream);
+		if (!now->cursor)
+			finish(false);
+	}
+	if (follow) {
+		show->follower = show->follower ?: follow_start();
+		if (!show->follower || !follow_add(show->follower, log, now))
+			finish(false);
+	}
+	show_news(show);
+	return follow || finish_log(show);
+}
+
+static bool follow_logs(struct show *show)
+{
+	bool whole = true, ended;
+	void *next;
+
+	while (out_flush() && follow_wait(show->follower, &next, &ended)) {
+		if (!next)
+			return whole;
+		show->now = next;
+		show_news(show);
+		if (ended)
+			whole &= finish_log(show);
+	}
+	return false;
+}
+
+static void __noreturn show_logs(struct show *show, struct logs *logs)
+{
+	const char *source = logs->request.argument;
+	struct shown *all = xcalloc(logs->nr, sizeof(*all));
+	bool good = !logs->failed;
+
+	show->several = logs->nr > 1;
+	if (show->several && show->cursor_path)
+		die("%s: --cursor is for one log; --log chooses from: %s", source,
+		    logs_names(logs));
+	for (size_t i = 0; i < logs->nr; i++) {
+		struct perfbuf_log *log = logs->list[i].log;
+
+		if (show->summary && log->nr_buffers + log->nr_stand_ins &&
+		    !has_kind(log, PERFBUF_MCE))
+			continue;
+		all[i] = (struct shown){ .name = logs->list[i].name, .log = log };
+		show->now = &all[i];
+		print_heading(show);
+		good &= show_log(show);
+	}
+	if (!show->now)
+		die("%s: --summary is for machine checks", source);
+	if (show->follower)
+		good &= follow_logs(show);
+	finish(good);
+}
+
+static __u64 since_option(const char *text)
+{
+	__u64 since;
+
+	if (is_ambiguous_date(text))
+		usage_error("'%s' does not say which part is the day; write YYYY-MM-DD", text);
+	if (!parse_time(text, &since))
+		usage_error("--since: '%s' is no time such as '2024-05-01 13:00' or '2h'", text);
+	return since;
+}
+
+static void show_source(int argc, char **argv)
+{
+	static const struct option options[] = {
+		{ "json",	no_argument,		NULL, 'j' },
+		{ "follow",	no_argument,		NULL, 'f' },
+		{ "summary",	no_argument,		NULL, 'S' },
+		{ "cursor",	required_argument,	NULL, 'c' },
+		{ "since",	required_argument,	NULL, 's' },
+		{ "cpu",	required_argument,	NULL, 'C' },
+		{ "last",	required_argument,	NULL, 'n' },
+		{ "help",	no_argument,		NULL, 'h' },
+		SOURCE_OPTIONS,
+		CODE_OPTIONS,
+		{}
+	};
+	struct show show = { .last = LAST_DEFAULT, .samples = sample_printer_new() };
+	struct logs logs = {};
+	int option;
+
+	while ((option = next_option(argc, argv, "fn:", options)) != -1) {
+		json_output |= option == 'j';
+		show.follow |= option == 'f';
+		show.summary |= option == 'S';
+		if (option == 'c')
+			show.cursor_path = optarg;
+		if (option == 'n' && is_off(optarg))
+			show.last = 0;
+		else if (option == 'n' && !parse_number(optarg, LAST_MAX, &show.last))
+			usage_error("--last: '%s' is not a number up to %d", optarg, LAST_MAX);
+		if (option == 'C')
+			show.cpus = optarg;
+		if (option == 's')
+			show.since = since_option(optarg);
+		take_source_option(&logs.request, option);
+		take_code_option(&show.code, option);
+	}
+	take_source_operands(&logs.request, argc, argv, true);
+	if (show.cpus && !cpu_list_valid(show.cpus))
+		usage_error("--cpu: '%s' is not a list such as 0,2-3", show.cpus);
+	if (show.summary && show.follow)
+		usage_error("--summary and --follow exclude each other");
+	if (!logs_open(&logs))
+		exit_unopened(&logs);
+	show_logs(&show, &logs);
+}
+
+const struct command show_command = {
+	.name = "show",
+	.synopsis = "SOURCE [--follow] [--json] [--summary] [OPTION...]",
+	.help = "Print the records of a log, oldest first, with its losses and gaps, and how\n"
+		"each Intel PT or BTS trace in it ends. For a core or a process, do so for each\n"
+		"thread, the one that crashed first.\n"
+		"  -f, --follow        wait for more\n"
+		"  --json              one object a line\n"
+		"  --summary           count machine checks by CPU, bank, severity and page\n"
+		"  --cursor FILE       start where FILE says, and keep it up to date\n"
+		"  --since TIME        such as '2024-05-01 13:00', 'today' or '2h ago'\n"
+		"  --cpu LIST          of these CPUs only, such as 0,2-3\n"
+		"  -n, --last N        branches of each trace; 20 by default, 0 to decode none\n"
+		SOURCE_OPTIONS_HELP CODE_OPTIONS_HELP,
+	.run = show_source,
+};

@@ -1,0 +1,36 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <limits.h>
+#include <unistd.h>
+
+#include "cmd/source.h"
+#include "util/parse.h"
+
+void take_source_option(struct source_request *request, int option)
+{
+	unsigned long long tid;
+
+	if (option == 'l')
+		request->log = optarg;
+	if (option != 't')
+		return;
+	if (!parse_number(optarg, INT_MAX, &tid) || !tid)
+		usage_error("--tid: '%s' is not the number of a thread", optarg);
+	request->tid = tid;
+}
+
+void take_source_operands(struct source_request *request, int argc, char **argv, bool needed)
+{
+	for (int i = optind + 1; i < argc; i++)
+		if (access(argv[i], F_OK))
+			usage_error("unexpected argument '%s': %s", argv[i], strerror(errno));
+	request->more_parts = argv + optind + 1;
+	request->nr_more_parts = MAX(argc - optind - 1, 0);
+	request->argument = only_operand(MIN(argc, optind + 1), argv, needed ? "SOURCE" : NULL);
+}
+
+void exit_unopened(const struct logs *logs)
+{
+	if (logs->misused)
+		usage_error(NULL);
+	exit(EXIT_FAILURE);
+}

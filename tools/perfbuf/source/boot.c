@@ -1,0 +1,52 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "source/boot.h"
+#include "source/build_id.h"
+
+struct boot_id boot_id_of(const struct perfbuf_buffer *buffer)
+{
+	struct boot_id id = {};
+	char *at = id.text;
+
+	for (int i = 0; i < 16; i++) {
+		if (i == 4 || i == 6 || i == 8 || i == 10)
+			*at++ = '-';
+		*at++ = "0123456789abcdef"[buffer->desc.boot_id[i] / 16];
+		*at++ = "0123456789abcdef"[buffer->desc.boot_id[i] % 16];
+	}
+	return id;
+}
+
+bool is_this_boot(const struct perfbuf_buffer *buffer)
+{
+	char *id __autofree = read_text("/proc/sys/kernel/random/boot_id");
+
+	if (!id || !*id)
+		return buffer->source->control;
+	return !strcmp(id, boot_id_of(buffer).text);
+}
+
+bool notes_name_kernel(const void *notes, size_t size, const struct perfbuf_buffer *buffer)
+{
+	struct build_id id = build_id_in_notes(notes, size, 4);
+
+	return id.size && id.size <= buffer->desc.build_id_size &&
+	       !memcmp(id.bytes, buffer->desc.build_id, id.size);
+}
+
+bool is_this_build(const struct perfbuf_buffer *buffer)
+{
+	FILE *file = fopen("/sys/kernel/notes", "re");
+	char notes[4096];
+	size_t size;
+
+	if (!file)
+		return false;
+	size = fread(notes, 1, sizeof(notes), file);
+	fclose(file);
+	return notes_name_kernel(notes, size, buffer);
+}
+
+bool is_of_dumped_boot(const struct perfbuf_log *log)
+{
+	return log->dump && strncmp(log->name, LAST_BOOT "/", strlen(LAST_BOOT "/"));
+}

@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Which boot, and which build of the kernel, a log is from. */
+#ifndef PERFBUF_SOURCE_BOOT_H
+#define PERFBUF_SOURCE_BOOT_H
+
+#include "util/util.h"
+
+#define LAST_BOOT	"last-boot"
+
+struct boot_id {
+	char text[37];
+};
+
+struct boot_id boot_id_of(const struct perfbuf_buffer *buffer);
+bool is_this_boot(const struct perfbuf_buffer *buffer);
+/* Whether the running kernel is the same build as the one that recorded @buffer */
+bool is_this_build(const struct perfbuf_buffer *buffer);
+/* A dump also has the logs that its kernel had rescued from the boot before. */
+bool is_of_dumped_boot(const struct perfbuf_log *log);
+/* Whether these ELF notes have the build id of the kernel that recorded @buffer */
+bool notes_name_kernel(const void *notes, size_t size, const struct perfbuf_buffer *buffer);
+
+#endif /* PERFBUF_SOURCE_BOOT_H */

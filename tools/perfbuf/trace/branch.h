@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* One change in the flow of control. */
+#ifndef PERFBUF_TRACE_BRANCH_H
+#define PERFBUF_TRACE_BRANCH_H
+
+#include "code/symbols.h"
+#include "code/x86/insn.h"
+
+struct place {
+	__u64 address;
+	const struct symbol *symbol;	/* or NULL */
+	__u64 offset;			/* in that */
+};
+
+struct branch {
+	enum branch_kind kind;
+	bool starts, ends;		/* it comes from, or leads to, what is not traced */
+	__u64 time;			/* 0 if not known */
+	__s32 tid;			/* -1 likewise */
+	struct place from, to;
+	const char *error;		/* why a decoder lost its way at @from */
+};
+
+struct branch_sink {
+	void (*take)(void *context, const struct branch *branch);
+	void *context;
+};
+
+#endif /* PERFBUF_TRACE_BRANCH_H */

@@ -1,0 +1,45 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * How a trace ends: inside which calls, and by which branches. The last branches of a
+ * crash are those of its handler; the calls show the way there.
+ */
+#ifndef PERFBUF_TRACE_ENDING_H
+#define PERFBUF_TRACE_ENDING_H
+
+#include "trace/flow.h"
+
+#define CALLS_MAX	64
+
+struct repeated {
+	struct branch branch;		/* with the time of the last */
+	__u64 count;			/* times in a row */
+};
+
+struct ending {
+	const struct trace *trace;
+	const struct perfbuf_thread *thread;	/* if the trace is of a process */
+	struct repeated *last;		/* a ring of @wanted */
+	size_t wanted;
+	__u64 nr_last;			/* ever */
+	__u64 errors;
+	struct repeated calls[CALLS_MAX];	/* that have not returned, outermost first */
+	size_t nr_calls;
+
+	struct place left;		/* where the last branch left the trace, if it did */
+	struct branch held;		/* until the next one tells whether it matters */
+	bool holding;
+};
+
+/* Decode @trace, which has been cut, and keep its @wanted last branches. */
+void ending_find(struct ending *ending, struct scene *scene, struct trace *trace, size_t wanted);
+void ending_free(struct ending *ending);
+
+/* @back is 0 for the very last branch. Returns NULL if there are not so many. */
+static inline struct repeated *ending_branch(const struct ending *ending, __u64 back)
+{
+	if (back >= MIN(ending->nr_last, ending->wanted))
+		return NULL;
+	return &ending->last[(ending->nr_last - 1 - back) % ending->wanted];
+}
+
+#endif /* PERFBUF_TRACE_ENDING_H */

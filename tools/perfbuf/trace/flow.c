@@ -1,0 +1,223 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <limits.h>
+
+#include "trace/flow.h"
+#include "trace/tasks.h"
+
+bool scene_open(struct scene *scene, struct recording *recording)
+{
+	struct kernel_code *kernel = &recording->kernel;
+
+	*scene = (struct scene){ .recording = recording };
+	if (kernel->found) {
+		if (!kernel_code_add_logged(kernel, recording->log))
+			return false;
+		recording_add_generated(recording);
+		scene->switch_to = symbols_address_of(&kernel->text.symbols, "__switch_to");
+		scene->switched_in =
+			symbols_address_of(&kernel->text.symbols, "__perf_event_task_sched_in");
+		text_index_symbols(&kernel->text);
+		pokes_undo(&kernel->pokes, &kernel->text);
+	}
+	scene->history = history_read(recording);
+	return scene->history;
+}
+
+void scene_close(struct scene *scene)
+{
+	history_free(scene->history);
+}
+
+/* A trace with no time is decoded against the state of things at its end. */
+static __u64 moment(__u64 time)
+{
+	return time ?: ULLONG_MAX;
+}
+
+const char *scene_task_name(const struct scene *scene, const struct trace *trace,
+			    const struct branch *branch)
+{
+	if (scene->recording->log->process)
+		return trace->buffer->thread.comm;
+	return history_name(scene->history, branch->tid, moment(branch->time));
+}
+
+void flow_start(struct flow *flow, struct scene *scene, struct trace *trace,
+		const struct branch_sink *sink)
+{
+	const struct perfbuf_event *event = aux_event(trace->buffer);
+
+	*flow = (struct flow){ .scene = scene, .trace = trace, .fold.sink = *sink };
+	flow->sees_switches = scene->switch_to && event && !event->attr.exclude_kernel;
+	flow_set_time(flow, 0);
+}
+
+void flow_end(struct flow *flow)
+{
+	fold_flush(&flow->fold);
+}
+
+static struct task_pair running(const struct flow *flow)
+{
+	const struct trace *trace = flow->trace;
+
+	if (!flow->nr_changes)
+		return (struct task_pair){ trace->buffer->desc.pid, trace->buffer->desc.tid };
+	return (struct task_pair) {
+		trace->changes[flow->nr_changes - 1].pid, trace->changes[flow->nr_changes - 1].tid
+	};
+}
+
+static const struct task_change *next_change(const struct flow *flow)
+{
+	const struct trace *trace = flow->trace;
+
+	return flow->time && flow->nr_changes < trace->nr_changes ?
+	       &trace->changes[flow->nr_changes] : NULL;
+}
+
+/* A switch that has begun is taken as @done, or else waits for the trace to show it. */
+static void catch_up(struct flow *flow, bool done)
+{
+	const struct task_change *next;
+
+	while ((next = next_change(flow)) && (done ? next->time : next->settled) <= flow->time)
+		flow->nr_changes++;
+	flow->mapping = NULL;
+}
+
+void flow_set_time(struct flow *flow, __u64 time)
+{
+	struct kernel_code *kernel = &flow->scene->recording->kernel;
+
+	if (time && time <= flow->time)
+		return;
+	flow->time = time;
+	pokes_seek(&kernel->pokes, &kernel->text, moment(time));
+
+	/* If a switch had no record, the trace has run ahead of the records. */
+	while (flow->nr_changes && flow->trace->changes[flow->nr_changes - 1].time > time)
+		flow->nr_changes--;
+	catch_up(flow, !flow->sees_switches);
+}
+
+/* The timing packets may be far apart, but the trace shows just where the task changes. */
+static void watch_for_switch(struct flow *flow, __u64 address)
+{
+	const struct task_change *next = next_change(flow);
+
+	if (address == flow->scene->switch_to && next && next->is_switch) {
+		flow->nr_changes++;
+		flow->mapping = NULL;
+	} else if (address == flow->scene->switched_in) {
+		catch_up(flow, true);
+	}
+}
+
+static bool is_kernel(__u64 address)
+{
+	return (__s64)address < 0;
+}
+
+static const struct region *region_at(const struct flow *flow, __u64 address)
+{
+	return process_code_at(&flow->scene->recording->process, address);
+}
+
+/* The program at a user's @address, and the @offset in it; or NULL. */
+static struct program *program_at(struct flow *flow, __u64 address, __u64 *offset)
+{
+	const struct region *region = region_at(flow, address);
+	const struct mapping *mapping = flow->mapping;
+
+	if (region) {
+		*offset = address - region->map->start + (region->map->vdso ? 0 : region->map->offset);
+		return region->program;
+	}
+	if (!mapping || address < mapping->start || address >= mapping->end)
+		mapping = history_mapping(flow->scene->history, running(flow).pid,
+					  moment(flow->time), address);
+	flow->mapping = mapping;
+	if (!mapping)
+		return NULL;
+	*offset = address - mapping->start + mapping->offset;
+	return mapping->program;
+}
+
+static const char *read_memory(struct flow *flow, __u64 address, size_t *room)
+{
+	__u64 page = address - address % sizeof(flow->page);
+
+	if (page != flow->page_address || !page) {
+		flow->page_address = 0;
+		if (perfbuf_process_read(flow->trace->log->process, flow->page, page,
+					 sizeof(flow->page)))
+			return NULL;
+		flow->page_address = page;
+	}
+	*room = page + sizeof(flow->page) - address;
+	return flow->page + (address - page);
+}
+
+static const char *find_code(struct flow *flow, __u64 address, size_t *room)
+{
+	const struct region *region;
+	struct program *program;
+	__u64 offset;
+
+	if (is_kernel(address))
+		return text_from(&flow->scene->recording->kernel.text, address, room);
+	region = region_at(flow, address);
+	if (region && region->in_memory)
+		return read_memory(flow, address, room);
+	program = program_at(flow, address, &offset);
+	return program ? program_bytes(program, offset, room) : NULL;
+}
+
+size_t flow_read_code(struct flow *flow, void *to, __u64 address, size_t size)
+{
+	size_t done = 0, room;
+	const char *code;
+
+	for (; done < size && (code = find_code(flow, address + done, &room)); done += room) {
+		room = MIN(room, size - done);
+		memcpy(to + done, code, room);
+	}
+	return done;
+}
+
+static void name_place(struct flow *flow, struct place *place)
+{
+	const struct symbols *kernel = &flow->scene->recording->kernel.text.symbols;
+	struct program *program;
+	__u64 offset;
+
+	if (is_kernel(place->address)) {
+		place->symbol = symbols_at(kernel, place->address);
+		place->offset = place->symbol ? place->address - place->symbol->start : 0;
+		return;
+	}
+	program = place->address ? program_at(flow, place->address, &offset) : NULL;
+	if (program)
+		place->symbol = program_symbol(program, offset, &place->offset);
+}
+
+void flow_branch(struct flow *flow, struct branch branch)
+{
+	branch.time = flow->time;
+	branch.tid = running(flow).tid;
+	name_place(flow, &branch.from);
+	name_place(flow, &branch.to);
+	fold_branch(&flow->fold, &branch);
+
+	/* The return from an interrupt at the first instruction is no second call. */
+	if (flow->sees_switches && branch.kind != BRANCH_IRET && branch.to.address)
+		watch_for_switch(flow, branch.to.address);
+}
+
+void flow_error(struct flow *flow, __u64 address, const char *error)
+{
+	flow_branch(flow, (struct branch) {
+		.kind = BRANCH_ERROR, .from.address = address, .error = error
+	});
+}

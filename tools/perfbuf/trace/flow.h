@@ -1,0 +1,49 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * Where a decoder is in its trace: the time, the task that runs, and so the code that an
+ * address means. It makes whole branches of the addresses that the decoder finds.
+ */
+#ifndef PERFBUF_TRACE_FLOW_H
+#define PERFBUF_TRACE_FLOW_H
+
+#include "trace/fold.h"
+#include "trace/history.h"
+
+/* What the flows of one recording share */
+struct scene {
+	struct recording *recording;
+	struct history *history;
+	__u64 switch_to, switched_in;	/* functions of the kernel's context switch, or 0 */
+};
+
+/* A failure has been reported. The traces have been cut. */
+bool scene_open(struct scene *scene, struct recording *recording);
+void scene_close(struct scene *scene);
+/* An empty string if it is not known */
+const char *scene_task_name(const struct scene *scene, const struct trace *trace,
+			    const struct branch *branch);
+
+struct flow {
+	struct scene *scene;
+	struct trace *trace;
+	struct fold fold;
+	__u64 time;			/* 0 if the trace has none */
+	size_t nr_changes;		/* of task, that have happened */
+	bool sees_switches;		/* the trace shows each one */
+
+	const struct mapping *mapping;	/* the last that was needed, until time or task change */
+	__u64 page_address;		/* of the last that was read from a process, or 0 */
+	char page[4096];
+};
+
+void flow_start(struct flow *flow, struct scene *scene, struct trace *trace,
+		const struct branch_sink *sink);
+void flow_end(struct flow *flow);
+void flow_set_time(struct flow *flow, __u64 time);
+/* Up to @size bytes of the code at @address. Returns how many there are. */
+size_t flow_read_code(struct flow *flow, void *to, __u64 address, size_t size);
+/* @branch needs only its kind, its flags and its addresses. */
+void flow_branch(struct flow *flow, struct branch branch);
+void flow_error(struct flow *flow, __u64 address, const char *error);
+
+#endif /* PERFBUF_TRACE_FLOW_H */

@@ -1,0 +1,296 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <elf.h>
+#include <limits.h>
+#include <sys/auxv.h>
+
+#include "source/boot.h"
+#include "source/scan.h"
+#include "trace/history.h"
+#include "trace/tasks.h"
+
+#define GENERATIONS_MAX	64
+#define MAP_ID_MAX	20
+
+enum fact_kind { FACT_NAME, FACT_MAP, FACT_FORK, FACT_EXEC };
+
+struct fact {
+	__s32 id;			/* a tid for a name, and a pid for a map */
+	__u64 time;
+	size_t order;
+	enum fact_kind kind;
+	__s32 parent;
+	char *text;			/* the name, or the path */
+	struct mapping mapping;
+	__u8 id_size, build_id[MAP_ID_MAX];
+	bool looked_up;
+};
+
+struct facts {
+	struct fact *list;		/* by id, and then by time */
+	size_t nr;
+};
+
+struct history {
+	struct recording *recording;
+	struct tasks *tasks;
+	struct facts names, maps;
+	struct program *vdso;
+};
+
+struct map_body {
+	__s32 pid, tid;
+	__u64 start, size, offset;
+};
+
+struct map2_body {
+	struct map_body map;
+	__u8 id_size, reserved[3], build_id[MAP_ID_MAX];	/* or the device and inode */
+	__u32 prot, flags;
+};
+
+static struct fact *add_fact(struct facts *facts, __s32 id, __u64 time, enum fact_kind kind)
+{
+	struct fact *fact = append(facts->list, facts->nr);
+
+	*fact = (struct fact){ .id = id, .time = time, .order = facts->nr, .kind = kind };
+	return fact;
+}
+
+static void add_name(void *context, __s32 pid, __s32 tid, __u64 time, const char *name)
+{
+	struct history *history = context;
+
+	add_fact(&history->names, tid, time, FACT_NAME)->text = xstrdup(name);
+}
+
+static void add_map(void *context, __s32 pid, __u64 time, const struct task_map *map)
+{
+	struct fact *fact = add_fact(&((struct history *)context)->maps, pid, time, FACT_MAP);
+
+	fact->mapping = (struct mapping){ map->start, map->start + map->size, map->offset, NULL };
+	fact->text = xstrdup(map->path);
+}
+
+static void read_map(struct history *history, const struct perfbuf_item *item)
+{
+	const struct map2_body *map2 = record_body(item, PERF_RECORD_MMAP2, sizeof(*map2));
+	const struct map_body *map = map2 ? &map2->map :
+					    record_body(item, PERF_RECORD_MMAP, sizeof(*map));
+	struct fact *fact;
+
+	if (!map || (item->record->misc & PERF_RECORD_MISC_MMAP_DATA))
+		return;
+	fact = add_fact(&history->maps, map->pid, item->time, FACT_MAP);
+	fact->mapping = (struct mapping){ map->start, map->start + map->size, map->offset, NULL };
+	fact->text = record_string(item, map2 ? sizeof(*map2) : sizeof(*map));
+	if (map2 && (item->record->misc & PERF_RECORD_MISC_MMAP_BUILD_ID)) {
+		fact->id_size = MIN(map2->id_size, MAP_ID_MAX);
+		memcpy(fact->build_id, map2->build_id, MAP_ID_MAX);
+	}
+}
+
+static void read_record(struct history *history, const struct perfbuf_item *item)
+{
+	const struct task_pair *named = record_body(item, PERF_RECORD_COMM, sizeof(*named));
+	const struct fork_body *fork = record_body(item, PERF_RECORD_FORK, sizeof(*fork));
+
+	if (named)
+		add_fact(&history->names, named->tid, item->time, FACT_NAME)->text =
+			record_string(item, sizeof(*named));
+	if (named && (item->record->misc & PERF_RECORD_MISC_COMM_EXEC))
+		add_fact(&history->maps, named->pid, item->time, FACT_EXEC);
+	if (fork)
+		add_fact(&history->names, fork->tid, item->time, FACT_FORK)->parent = fork->ptid;
+	if (fork && fork->pid != fork->ppid)
+		add_fact(&history->maps, fork->pid, item->time, FACT_FORK)->parent = fork->ppid;
+	read_map(history, item);
+}
+
+static int compare_facts(const void *a, const void *b)
+{
+	const struct fact *x = a, *y = b;
+
+	return compare(x->id, y->id) ?: compare(x->time, y->time) ?: compare(x->order, y->order);
+}
+
+static bool read_records(struct history *history)
+{
+	const struct recording *recording = history->recording;
+	const struct perfbuf_item *item;
+	int ret;
+
+	for (size_t i = 0; i < recording->nr_traces; i++) {
+		const struct perf_desc_buffer *desc = &recording->traces[i].buffer->desc;
+
+		tasks_introduce(history->tasks,
+				&(struct perfbuf_item){ .pid = desc->pid, .tid = desc->tid });
+	}
+	while ((ret = perfbuf_stream_next(recording->records, &item)) > 0) {
+		if (item->type != PERFBUF_RECORD)
+			continue;
+		tasks_introduce(history->tasks, item);
+		read_record(history, item);
+		tasks_complete(history->tasks, item);
+	}
+	sort(history->names.list, history->names.nr, sizeof(struct fact), compare_facts);
+	sort(history->maps.list, history->maps.nr, sizeof(struct fact), compare_facts);
+	return !ret || log_fail(recording->log);
+}
+
+struct history *history_read(struct recording *recording)
+{
+	struct history *history = xcalloc(1, sizeof(*history));
+	const struct task_sink sink = { add_name, add_map, history };
+
+	history->recording = recording;
+	history->tasks = tasks_new(recording->log, &sink);
+	if (history->tasks && (has_own_maps(recording->log) || read_records(history)))
+		return history;
+	history_free(history);
+	return NULL;
+}
+
+static void free_facts(struct facts *facts)
+{
+	for (size_t i = 0; i < facts->nr; i++)
+		free(facts->list[i].text);
+	free(facts->list);
+}
+
+void history_free(struct history *history)
+{
+	if (!history)
+		return;
+	tasks_free(history->tasks);
+	free_facts(&history->names);
+	free_facts(&history->maps);
+	free(history);
+}
+
+/* The index after the last fact about @id that is no later than @time */
+static size_t seek(const struct facts *facts, __s32 id, __u64 time)
+{
+	const struct fact key = { .id = id, .time = time, .order = SIZE_MAX };
+	size_t low = 0, high = facts->nr;
+
+	while (low < high) {
+		size_t middle = (low + high) / 2;
+
+		if (compare_facts(&facts->list[middle], &key) < 0)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+const char *history_name(const struct history *history, __s32 tid, __u64 time)
+{
+	for (int i = 0; i < GENERATIONS_MAX && tid; i++) {
+		size_t at = seek(&history->names, tid, time);
+		const struct fact *fact = at ? &history->names.list[at - 1] : NULL;
+
+		if (!fact || fact->id != tid)
+			break;
+		if (fact->kind == FACT_NAME)
+			return fact->text;
+		tid = fact->parent;
+		time = fact->time;
+	}
+	return tid ? "" : "swapper";
+}
+
+static bool covers(const struct fact *fact, __u64 address)
+{
+	return address >= fact->mapping.start && address < fact->mapping.end;
+}
+
+/* The newest map of the address. A process starts with those of its parent. */
+static struct fact *find_earlier(const struct facts *maps, __s32 pid, __u64 time, __u64 address)
+{
+	for (int i = 0; i < GENERATIONS_MAX; i++) {
+		size_t at = seek(maps, pid, time);
+		struct fact *fact = NULL;
+
+		while (at-- && maps->list[at].id == pid) {
+			fact = &maps->list[at];
+			if (covers(fact, address))
+				return fact;
+			if (fact->kind != FACT_MAP)
+				break;
+		}
+		if (!fact || fact->kind != FACT_FORK)
+			break;
+		pid = fact->parent;
+		time = fact->time;
+	}
+	return NULL;
+}
+
+/* Between two timing packets, the time of a trace lags behind that of the records. */
+static struct fact *find_later(const struct facts *maps, __s32 pid, __u64 time, __u64 address)
+{
+	for (size_t at = seek(maps, pid, time); at < maps->nr && maps->list[at].id == pid; at++) {
+		struct fact *fact = &maps->list[at];
+
+		if (covers(fact, address))
+			return fact;
+		if (fact->kind == FACT_FORK)
+			return find_earlier(maps, pid, fact->time, address);
+	}
+	return NULL;
+}
+
+/* Every 64-bit process of a kernel has the same one. */
+static struct program *own_vdso(struct history *history)
+{
+	const Elf64_Ehdr *vdso = (const void *)getauxval(AT_SYSINFO_EHDR);
+	struct recording *recording = history->recording;
+	size_t size;
+
+	if (history->vdso || !vdso || vdso->e_ident[EI_CLASS] != ELFCLASS64 ||
+	    !is_this_build(recording->log->buffers[0]))
+		return history->vdso;
+	size = vdso->e_shoff + vdso->e_shnum * vdso->e_shentsize;
+	history->vdso = program_from_memory(&recording->programs,
+					    memcpy(must(malloc(size)), vdso, size), size);
+	return history->vdso;
+}
+
+static struct program *open_under(struct history *history, const char *root,
+				  const struct fact *fact)
+{
+	char *path __autofree = xasprintf("%s%s", root, fact->text);
+	struct program *program = program_open(&history->recording->programs, path);
+
+	if (program && memcmp(program_build_id(program)->bytes, fact->build_id, fact->id_size))
+		return NULL;
+	return program;
+}
+
+/* A path means what it does to the process, which may be in a container. */
+static struct program *find_program(struct history *history, __s32 pid, const struct fact *fact)
+{
+	char *root __autofree = xasprintf("/proc/%d/root", tasks_find_in_proc(history->tasks, pid));
+	const char *symfs = history->recording->process.binaries.symfs;
+
+	if (!strcmp(fact->text, "[vdso]"))
+		return fact->mapping.start > UINT_MAX ? own_vdso(history) : NULL;
+	if (fact->text[0] != '/' || fact->text[1] == '/')
+		return NULL;
+	return (symfs ? open_under(history, symfs, fact) : NULL) ?:
+	       open_under(history, root, fact) ?: open_under(history, "", fact);
+}
+
+const struct mapping *history_mapping(struct history *history, __s32 pid, __u64 time,
+				      __u64 address)
+{
+	struct fact *fact = find_earlier(&history->maps, pid, time, address) ?:
+			    find_later(&history->maps, pid, time, address);
+
+	if (fact && !fact->looked_up) {
+		fact->mapping.program = find_program(history, pid, fact);
+		fact->looked_up = true;
+	}
+	return fact ? &fact->mapping : NULL;
+}

@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Text on standard output, through a buffer. */
+#ifndef PERFBUF_UTIL_OUT_H
+#define PERFBUF_UTIL_OUT_H
+
+#include "util/util.h"
+
+/* Returns whether all output so far was written. A failure has been reported. */
+bool out_flush(void);
+bool out_failed(void);
+void out_message(const char *text);
+
+void out_bytes(const char *bytes, size_t size);
+void __printf(1, 2) out_printf(const char *format, ...);
+/* With zeros in front, up to @least digits */
+void out_digits(__u64 value, int least);
+void out_dec(__u64 value);
+void out_signed(__s64 value);
+void out_hex(__u64 value);
+void out_time(__u64 realtime, __u64 time);
+
+/* For anything that comes from an image or a file name. These return the width. */
+size_t out_escaped(const char *text, size_t size);
+size_t out_name(const char *text);
+size_t out_size(__u64 bytes);
+/* The same, for the inside of a JSON string */
+void out_json_escaped(const char *text, size_t size);
+
+static inline void out_str(const char *text)
+{
+	out_bytes(text, strlen(text));
+}
+
+#endif /* PERFBUF_UTIL_OUT_H */

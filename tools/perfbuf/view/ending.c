@@ -1,0 +1,203 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "view/buffer.h"
+#include "view/ending.h"
+
+struct cause {
+	const char *name, *words;
+};
+
+static struct cause cause_of(const struct ending *ending)
+{
+	const struct perfbuf_thread *thread = ending->thread;
+	const struct perfbuf_aux *aux = ending->trace->aux;
+	const struct perfbuf_buffer *buffer = aux->buffer;
+
+	if (aux->missing_end)
+		return (struct cause){ "missing", "the rest is missing from the dump" };
+	if (buffer->state & PERF_BUFFER_STATE_UNPINNED)
+		return (struct cause){ "unpinned", "the thread ran on while memory was short" };
+	if (thread && thread->dumping)
+		return (struct cause){ "crashed", "crashed: the thread got the signal" };
+	if (thread && buffer->source->dumped)
+		return (struct cause){ "stopped", "the thread was stopped for the dump" };
+	if (buffer->state & PERF_BUFFER_STATE_CRASHED)
+		return (struct cause){ "crashed", "crashed: an oops or a panic stopped it" };
+	if (aux->cut_off)
+		return (struct cause){ "cut-off", "no clean stop: the machine was reset or hung" };
+	if (buffer->state)
+		return (struct cause){ "stopped", "it was stopped" };
+	if (buffer->source->dumped)
+		return (struct cause){ "stopped", "it was not running at the dump" };
+	return (struct cause){ "recording", "it was copied while recording" };
+}
+
+/* The words are those of "perf script". */
+static char *kind_name(const struct branch *branch)
+{
+	static const char * const names[] = {
+		[BRANCH_NONE] = "", [BRANCH_CALL] = "call", [BRANCH_RETURN] = "return",
+		[BRANCH_JCC] = "jcc", [BRANCH_JMP] = "jmp", [BRANCH_INT] = "int",
+		[BRANCH_IRET] = "iret", [BRANCH_SYSCALL] = "syscall", [BRANCH_SYSRET] = "sysret",
+		[BRANCH_VMENTRY] = "vmentry", [BRANCH_INTERRUPT] = "hw int",
+		[BRANCH_TX_ABORT] = "tx abrt", [BRANCH_SIGNAL] = "signal", [BRANCH_ERROR] = "error",
+	};
+
+	if (branch->starts)
+		return xstrdup("tr strt");
+	if (!branch->ends)
+		return xstrdup(names[branch->kind]);
+	if (branch->kind == BRANCH_NONE)
+		return xstrdup("tr end");
+	return xasprintf("tr end %s", branch->kind == BRANCH_INTERRUPT ? "async" :
+					 names[branch->kind]);
+}
+
+char *place_name(const struct place *place)
+{
+	return xasprintf("%s+0x%llx", place->symbol->name, place->offset);
+}
+
+static void print_place(const struct place *place)
+{
+	char *name __autofree = place->symbol ? place_name(place) : NULL;
+
+	if (name)
+		out_name(name);
+	else
+		out_hex(place->address);
+}
+
+static void json_place(const char *key, const char *symbol_key, const struct place *place)
+{
+	char *name __autofree = place->symbol ? place_name(place) : NULL;
+
+	json_hex(key, place->address);
+	if (name)
+		json_string(symbol_key, name);
+}
+
+static void json_branch(const struct perfbuf_buffer *buffer, const struct repeated *entry,
+			const char *task, const char *type)
+{
+	const struct branch *branch = &entry->branch;
+	char *kind __autofree = kind_name(branch);
+
+	json_begin(branch->error ? "decode-error" : type);
+	json_string("buffer", buffer->name);
+	json_int("cpu", buffer->desc.cpu);
+	json_int("tid", branch->tid);
+	json_time("time", perfbuf_buffer_realtime(buffer, branch->time));
+	json_uint("count", entry->count);
+	json_place("from", "from_symbol", &branch->from);
+	if (branch->error) {
+		json_string("error", branch->error);
+	} else {
+		json_place("to", "to_symbol", &branch->to);
+		json_string("kind", kind);
+		json_string("task", task);
+	}
+	json_end();
+}
+
+static void text_branch(const struct ending *ending, const struct repeated *entry, const char *task)
+{
+	const struct branch *branch = &entry->branch;
+	char *kind __autofree = kind_name(branch);
+
+	out_str("    ");
+	if (branch->time || !ending->thread) {
+		out_time(perfbuf_buffer_realtime(ending->trace->buffer, branch->time), branch->time);
+		out_str(" ");
+	}
+	out_name(branch->error ? "" : task);
+	out_printf("/%d %-7s ", branch->tid, kind);
+	print_place(&branch->from);
+	out_str(branch->error ? ": " : " => ");
+	if (branch->error)
+		out_str(branch->error);
+	else
+		print_place(&branch->to);
+	if (entry->count > 1)
+		out_printf(" (%llu times)", entry->count);
+	out_str("\n");
+}
+
+static void print_branch(const struct scene *scene, const struct ending *ending,
+			 const struct repeated *entry, const char *type)
+{
+	const char *task = scene_task_name(scene, ending->trace, &entry->branch);
+
+	if (json_output)
+		json_branch(ending->trace->buffer, entry, task, type);
+	else
+		text_branch(ending, entry, task);
+}
+
+/* The last place that is known to have been reached, or NULL */
+static const struct place *end_of(const struct branch *last)
+{
+	if (last->error)
+		return NULL;
+	return last->ends && !last->to.address ? &last->from : &last->to;
+}
+
+static void print_end(const struct ending *ending, const struct branch *last)
+{
+	const struct perfbuf_aux *aux = ending->trace->aux;
+	const struct place *end = last ? end_of(last) : NULL;
+	__u64 confirmed = ending->trace->confirmed;
+	__u64 realtime = perfbuf_buffer_realtime(aux->buffer, last ? last->time : 0);
+	struct cause cause = cause_of(ending);
+
+	if (json_output) {
+		json_begin("trace");
+		json_buffer(aux->buffer);
+		json_string("end", cause.name);
+		json_state("state", aux->buffer->state);
+		json_time("time", realtime);
+		json_uint("size", aux->size + confirmed);
+		json_uint("confirmed", confirmed);
+		json_uint("doubtful", aux->doubtful - confirmed);
+		json_uint("errors", ending->errors);
+		if (end)
+			json_place("ip", "symbol", end);
+		json_end();
+		return;
+	}
+	out_str(ending->thread ? "" : "\n");
+	out_buffer(aux->buffer);
+	out_str(": the trace ends");
+	if (end) {
+		out_str(" in ");
+		print_place(end);
+	}
+	if (realtime) {
+		out_str(" at ");
+		out_time(realtime, 0);
+	}
+	out_printf(" (%s)\n", cause.words);
+	if (confirmed)
+		out_printf("  only the code tells its last %llu bytes from the older lap\n",
+			   confirmed);
+	else if (aux->doubtful)
+		out_printf("  up to %llu more bytes cannot be told from the older lap\n",
+			   aux->doubtful);
+	if (ending->errors)
+		out_printf("  the decoder lost its way %llu time%s\n", ending->errors,
+			   ending->errors == 1 ? "" : "s");
+}
+
+void print_ending(const struct scene *scene, const struct ending *ending)
+{
+	const struct repeated *last = ending_branch(ending, 0);
+
+	print_end(ending, last ? &last->branch : NULL);
+	if (!json_output && ending->nr_calls)
+		out_str("  calls that had not returned:\n");
+	for (size_t i = 0; i < ending->nr_calls; i++)
+		print_branch(scene, ending, &ending->calls[i], "call");
+	if (!json_output)
+		out_str(last ? "  last branches:\n" : "  no branches\n");
+	for (__u64 back = MIN(ending->nr_last, ending->wanted); back--;)
+		print_branch(scene, ending, ending_branch(ending, back), "branch");
+}

@@ -1,0 +1,12 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* How a trace ends, in words: why, inside which calls, and by which branches. */
+#ifndef PERFBUF_VIEW_ENDING_H
+#define PERFBUF_VIEW_ENDING_H
+
+#include "trace/ending.h"
+
+/* As "name+0x1f", into memory that the caller frees */
+char *place_name(const struct place *place);
+void print_ending(const struct scene *scene, const struct ending *ending);
+
+#endif /* PERFBUF_VIEW_ENDING_H */

@@ -1,0 +1,69 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "view/ending.h"
+#include "view/process.h"
+#include "view/traces.h"
+
+/* Enough to get back through the handler of a fault or of a machine check. */
+#define TAIL_PACKETS	2048
+/* With more threads, only the first has its calls followed so far back. */
+#define FEW_THREADS	16
+#define SHORT_PACKETS	128
+
+static bool is_decoded(const struct trace *trace)
+{
+	return is_pt(trace->buffer) || is_bts(trace->buffer);
+}
+
+static __u64 tail_of(const struct trace *trace)
+{
+	const struct perfbuf_process *process = trace->log->process;
+
+	if (!process || process->nr_threads <= FEW_THREADS ||
+	    process->threads[0]->tid == trace->buffer->desc.tid)
+		return TAIL_PACKETS;
+	return SHORT_PACKETS;
+}
+
+bool traces_view_open(struct traces_view *view, struct perfbuf_log *log, const char *cpus,
+		      const struct code_options *options, size_t last)
+{
+	struct recording *recording = &view->recording;
+
+	*view = (struct traces_view){ .last = last };
+	if (!recording_open(recording, log, cpus, options))
+		return false;
+	if (log->process) {
+		process_code_find(&recording->process);
+		print_doubtful_binaries(&recording->process);
+	}
+	for (size_t i = 0; i < recording->nr_traces; i++) {
+		struct trace *trace = &recording->traces[i];
+
+		if (is_decoded(trace))
+			recording_cut(recording, trace, tail_of(trace) + 2 * last);
+	}
+	return scene_open(&view->scene, recording);
+}
+
+void traces_view_print(struct traces_view *view, __s32 tid)
+{
+	for (size_t i = 0; i < view->recording.nr_traces; i++) {
+		struct trace *trace = &view->recording.traces[i];
+		struct ending ending;
+
+		if (!is_decoded(trace) || (tid != -1 && tid != trace->buffer->desc.tid))
+			continue;
+		ending_find(&ending, &view->scene, trace, view->last);
+		print_ending(&view->scene, &ending);
+		ending_free(&ending);
+	}
+}
+
+bool traces_view_close(struct traces_view *view)
+{
+	bool good = !recording_failed(&view->recording) && !view->recording.process.lacking;
+
+	scene_close(&view->scene);
+	recording_close(&view->recording);
+	return good;
+}
