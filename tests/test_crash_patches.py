@@ -148,6 +148,13 @@ def test_a_static_key_of_a_module(tmp_path):
     assert show(tmp_path, path, "", options=["--modules", tmp_path])[:2] == (["patched"] * 5, 0)
 
 
+def test_a_module_s_paravirtual_call_is_made_direct(tmp_path):
+    assemble(tmp_path / "driver.ko", "call *pv_ops+8(%rip); jmp *%rax", "-c")
+    path = trace(tmp_path, PATCHED, MODULE, [(b"driver", MODULE, PAGE)])
+    assert show(tmp_path, path, "", table="pv_ops: .quad built, patched; .size pv_ops, 16",
+                options=["--modules", tmp_path])[:2] == (["patched"] * 5, 0)
+
+
 def test_a_function_that_the_code_does_not_name_is_a_hole_and_is_told(tmp_path):
     _, errors, warnings = show(tmp_path, trace(tmp_path, PATCHED), "call __SCT__it",
                                "__SCT__it: ret; .skip 4", CALLS)

@@ -42,7 +42,7 @@ bool control_log(const char *name, unsigned long request)
 		die("%s: a copy does not record; name a log in %s", log->path, PERFBUF_MOUNT_POINT);
 	done = !log->nr_problems;
 	for (size_t i = 0; i < log->nr_buffers; i++) {
-		char *path __autofree = log_path_of(log, log->buffers[i]->name);
+		char *path __free(free) = log_path_of(log, log->buffers[i]->name);
 
 		if (request != PERF_BUFFER_IOC_STOP || !goes_on(log, log->buffers[i]))
 			done &= control_buffer(path, request);

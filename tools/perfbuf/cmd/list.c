@@ -17,7 +17,8 @@ static void list_unreadable(struct table *table, const char *path, const char *n
 		table->failed = !pr_fail("%s: %s", path, why);
 }
 
-static size_t list_below(struct table *table, const char *path, const char *prefix, int depth, bool files);
+static size_t list_below(struct table *table, const char *path, const char *prefix, int depth,
+			 bool files);
 
 static void list_entry(struct table *table, const char *path, const char *name, int depth)
 {
@@ -31,7 +32,8 @@ static void list_entry(struct table *table, const char *path, const char *name, 
 		table->failed |= log_report_problems(log);
 		table_add_log(table, log, name, false);
 	} else if (log->nr_problems) {
-		list_unreadable(table, path, name, log->problems[0].message, log->problems[0].error);
+		list_unreadable(table, path, name, log->problems[0].message,
+				log->problems[0].error);
 	}
 	perfbuf_log_close(log);
 	if (directory && depth < DEPTH_MAX)
@@ -39,7 +41,8 @@ static void list_entry(struct table *table, const char *path, const char *name, 
 	free(prefix);
 }
 
-static size_t list_below(struct table *table, const char *path, const char *prefix, int depth, bool files)
+static size_t list_below(struct table *table, const char *path, const char *prefix, int depth,
+			 bool files)
 {
 	struct dirent **entries;
 	int nr = scan_logs(path, &entries);
@@ -122,7 +125,8 @@ static void list(int argc, char **argv)
 	static const struct option options[] = {
 		{ "json",	no_argument,		NULL, 'j' },
 		{ "help",	no_argument,		NULL, 'h' },
-		SOURCE_OPTIONS,
+		{ "log",	required_argument,	NULL, 'l' },
+		{ "tid",	required_argument,	NULL, 't' },
 		{}
 	};
 	struct table table = {};

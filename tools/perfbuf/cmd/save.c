@@ -37,9 +37,9 @@ static void clean_up_at_end(void)
 /* A file holds one log. A trace is what cannot be had in full from "show". */
 static struct perfbuf_log *choose_log(const struct logs *logs)
 {
+	char *names __free(free) = logs_names(logs);
 	static const char * const preferred[] = { "pt", "mce" };
 	const char *source = logs->request.argument;
-	char *names __autofree = logs_names(logs);
 
 	if (logs->nr == 1)
 		return logs->list[0].log;
@@ -58,7 +58,7 @@ static struct perfbuf_log *choose_log(const struct logs *logs)
 
 static void spare_file(const struct perfbuf_log *log, const char *name)
 {
-	char *path __autofree = log_path_of(log, name);
+	char *path __free(free) = log_path_of(log, name);
 
 	output_spare(&output, path);
 }
@@ -101,8 +101,11 @@ static void save(int argc, char **argv)
 		{ "output",	required_argument,	NULL, 'o' },
 		{ "aux",	no_argument,		NULL, 'a' },
 		{ "help",	no_argument,		NULL, 'h' },
-		SOURCE_OPTIONS,
-		CODE_OPTIONS,
+		{ "log",	required_argument,	NULL, 'l' },
+		{ "tid",	required_argument,	NULL, 't' },
+		{ "symfs",	required_argument,	NULL, 'y' },
+		{ "vmlinux",	required_argument,	NULL, 'k' },
+		{ "modules",	required_argument,	NULL, 'm' },
 		{}
 	};
 	struct code_options code = {};
@@ -132,7 +135,8 @@ static void save(int argc, char **argv)
 	if (log->process)
 		warn_of_missing(log->process);
 	clean_up_at_end();
-	good = log_check(log) && (aux ? export_aux(log, &output, path) : save_log(log, &code, path));
+	good = log_check(log) &&
+	       (aux ? export_aux(log, &output, path) : save_log(log, &code, path));
 	finish(good && !logs.failed && log_is_whole(log));
 }
 

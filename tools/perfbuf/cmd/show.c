@@ -335,8 +335,11 @@ static void show_source(int argc, char **argv)
 		{ "cpu",	required_argument,	NULL, 'C' },
 		{ "last",	required_argument,	NULL, 'n' },
 		{ "help",	no_argument,		NULL, 'h' },
-		SOURCE_OPTIONS,
-		CODE_OPTIONS,
+		{ "log",	required_argument,	NULL, 'l' },
+		{ "tid",	required_argument,	NULL, 't' },
+		{ "symfs",	required_argument,	NULL, 'y' },
+		{ "vmlinux",	required_argument,	NULL, 'k' },
+		{ "modules",	required_argument,	NULL, 'm' },
 		{}
 	};
 	struct show show = { .last = LAST_DEFAULT, .samples = sample_printer_new() };

@@ -6,15 +6,11 @@
 #include "cmd/cmd.h"
 #include "source/logs.h"
 
-#define SOURCE_OPTIONS \
-	{ "log",	required_argument,	NULL, 'l' }, \
-	{ "tid",	required_argument,	NULL, 't' }
-
 #define SOURCE_OPTIONS_HELP \
 	"  --log NAME          only this log of a dump or of last-boot\n" \
 	"  --tid TID           only this thread of a core or of a process\n"
 
-/* If @option is one of SOURCE_OPTIONS, put its value into @request. */
+/* If @option is 'l' for --log or 't' for --tid, put its value into @request. */
 void take_source_option(struct source_request *request, int option);
 /* only_operand(), for a SOURCE. The other parts of a split dump may follow it. */
 void take_source_operands(struct source_request *request, int argc, char **argv, bool needed);

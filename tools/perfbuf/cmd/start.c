@@ -149,8 +149,10 @@ static void start_log(int argc, char **argv)
 			set_cpus(&settings, optarg);
 		else if (option == 'm' && is_off(optarg))
 			set(&settings, "nomtc");
-		else if (option == 'm' || option == 'p' || option == 'f')
-			set_value(&settings, option == 'm' ? "mtc" : option == 'p' ? "psb" : "filter", optarg);
+		else if (option == 'm' || option == 'p')
+			set_value(&settings, option == 'm' ? "mtc" : "psb", optarg);
+		else if (option == 'f')
+			set_value(&settings, "filter", optarg);
 		else
 			set(&settings, option == 'k' ? "kernel" : option == 'u' ? "user" :
 			    option == 'y' ? "cyc" : option == 'S' ? "nosurvive" : "nomtc");

@@ -76,9 +76,10 @@ static void consider(const struct binaries *binaries, struct binary *binary,
 static void search(const struct binaries *binaries, struct binary *binary,
 		   const struct perfbuf_map *first)
 {
-	char *path __autofree = xasprintf("%s%s", first->path[0] == '/' ? "" : "/", first->path);
+	char *path __free(free) = xasprintf("%s%s", first->path[0] == '/' ? "" : "/", first->path);
 	const struct perfbuf_process *process = binaries->process;
-	char *root __autofree = xasprintf("/proc/%d/root", process->pid);
+
+	char *root __free(free) = xasprintf("/proc/%d/root", process->pid);
 	size_t length = strlen(path), size = first->offset ? 0 : MIN(first->held, HEAD_MAX);
 	struct mapped_head mapped = {};
 

@@ -9,7 +9,7 @@
 void text_add_running_modules(struct text *text)
 {
 	FILE *file = fopen("/proc/modules", "re");
-	char name[64], *line __autofree = NULL;
+	char name[64], *line __free(free) = NULL;
 	__u64 start, size;
 	size_t room = 0;
 
@@ -49,17 +49,20 @@ static void add_symbol(struct text *text, char *line, bool modules)
 	symbols_add(&text->symbols, address, type[1], name, module);
 }
 
-static bool read_symbols(struct text *text, bool modules)
+static bool read_symbols(struct text *text, bool modules, __u64 *paravirt_ops)
 {
-	char buffer[64 << 10], *line __autofree = NULL;
+	char buffer[64 << 10], *line __free(free) = NULL;
 	FILE *file = fopen("/proc/kallsyms", "re");
 	size_t room = 0;
 
 	if (!file)
 		return false;
 	setvbuf(file, buffer, _IOFBF, sizeof(buffer));
-	while (getline(&line, &room, file) > 0)
+	while (getline(&line, &room, file) > 0) {
+		if (strstr(line, " " PARAVIRT_OPS "\n"))
+			*paravirt_ops = strtoull(line, NULL, 16);
 		add_symbol(text, line, modules);
+	}
 	fclose(file);
 	return true;
 }
@@ -139,15 +142,19 @@ static bool read_segments(struct text *text, struct kcore *kcore)
 
 static char *read_text_by(struct text *text, struct kcore *kcore, bool modules)
 {
+	__u64 paravirt_ops = 0;
+
 	if (modules)
 		text_add_running_modules(text);
-	if (!read_symbols(text, modules))
+	if (!read_symbols(text, modules, &paravirt_ops))
 		return xasprintf("/proc/kallsyms: %s", strerror(errno));
 	if (!text_add_range(text, text->start, text->end - text->start))
 		return xstrdup("/proc/kallsyms hides its addresses (kptr_restrict)");
 	text_allocate(text);
 	if (!read_segments(text, kcore))
 		return xasprintf("/proc/kcore: %s", strerror(errno));
+	if (paravirt_ops)
+		read_kcore(kcore, text->paravirt_ops, paravirt_ops, sizeof(text->paravirt_ops));
 	text_add_thunks(text, &(struct kernel_memory){ .read = read_kcore, .context = kcore });
 	return NULL;
 }

@@ -36,6 +36,20 @@ static bool reach_as_far(const struct pokes *logged, const struct pokes *running
 }
 
 /*
+ * The last boot may lack any one of them, or all that one task made. A tracer patches several
+ * sites on one path, and the trace fits no better until all of those are taken back.
+ */
+static void doubt_pokes(struct text *text, const struct pokes *pokes)
+{
+	for (size_t i = pokes->nr; i--;) {
+		const struct poke *poke = &pokes->list[i];
+
+		text_add_other_code(text, poke->address, poke->address, poke->old, poke->old_size);
+		text_add_other_code(text, poke->address, poke->tid, poke->old, poke->old_size);
+	}
+}
+
+/*
  * Two boots of a kernel differ least before either has been patched at run time.
  * But a log that starts late cannot redo what every boot does. Then this boot's
  * pokes stay, but for those that the trace contradicts.
@@ -51,12 +65,10 @@ static char *from_this_boot(struct kernel_code *code, __u64 start)
 		return problem;
 	if (!pokes_read(&running, log))
 		pokes_free(&running);
-	if (reach_as_far(&code->pokes, &running, start - text->start)) {
+	if (reach_as_far(&code->pokes, &running, start - text->start))
 		pokes_undo(&running, text);
-	} else {
-		for (const struct poke *poke = running.list + running.nr; poke-- > running.list;)
-			text_add_other_code(text, poke->address, poke->old, poke->old_size);
-	}
+	else
+		doubt_pokes(text, &running);
 	pokes_free(&running);
 	perfbuf_log_close(log);
 	return NULL;
@@ -66,7 +78,8 @@ static char *from_this_boot(struct kernel_code *code, __u64 start)
 static void patch_text(struct kernel_code *code)
 {
 	const struct pokes *pokes = &code->pokes;
-	__u64 *poked __autofree = xcalloc(pokes->nr, sizeof(*poked));
+
+	__u64 *poked __free(free) = xcalloc(pokes->nr, sizeof(*poked));
 
 	pokes_redo(pokes, &code->text);
 	for (size_t i = 0; i < pokes->nr; i++)
@@ -114,7 +127,8 @@ static const struct ksymbol_body *registered(const struct perfbuf_item *item, __
 static void name_code(struct text *text, const struct perfbuf_item *item, const char *module)
 {
 	const struct ksymbol_body *body = (const void *)(item->record + 1);
-	char *name __autofree = record_string(item, sizeof(*body));
+
+	char *name __free(free) = record_string(item, sizeof(*body));
 	struct symbol *symbol = symbols_add(&text->symbols, body->address, 't', name, module);
 
 	if (symbol)
@@ -165,7 +179,7 @@ static bool copy_text(struct kernel_code *code, const struct perfbuf_log *log, c
 bool kernel_code_load(struct kernel_code *code, const struct perfbuf_log *log,
 		      const struct code_options *options)
 {
-	char *problem __autofree = NULL;
+	char *problem __free(free) = NULL;
 
 	code->exact = is_of_dumped_boot(log) || is_this_boot(log->buffers[0]);
 	if (code->exact && (!copy_text(code, log, &problem) || code->text.too_long))

@@ -31,6 +31,7 @@ static void keep_poke(const struct perfbuf_item *item, void *context)
 	poke = append(pokes->list, pokes->nr);
 	poke->time = item->time;
 	poke->address = body->address;
+	poke->tid = item->tid;
 	poke->order = pokes->nr;
 	poke->old_size = body->old_size;
 	poke->new_size = body->new_size;

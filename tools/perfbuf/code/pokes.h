@@ -8,6 +8,7 @@
 struct poke {
 	__u64 time, address;
 	size_t order;
+	__s32 tid;			/* that made it */
 	__u16 old_size, new_size;	/* one is 0 if code was generated or freed */
 	char *old, *new;
 	bool fits;			/* the text was what it left, when it was undone */

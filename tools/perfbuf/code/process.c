@@ -2,7 +2,7 @@
 #include "code/process.h"
 
 #define MEMORY_MAX	(256ULL << 20)	/* of code that no file has */
-#define VDSO_MAX	(1 << 20)
+#define VDSO_MAX	BIT_ULL(20)
 
 /* False if the memory is not all there, or is more than what is @left. */
 static bool take_memory(const struct perfbuf_process *process, const struct perfbuf_map *map,

@@ -41,7 +41,8 @@ struct elf_head elf_head_parse(char *bytes, size_t size)
 	GElf_Ehdr header;
 
 	if (elf && gelf_getehdr(elf, &header))
-		head.headers = MIN(size, header.e_phoff + header.e_phnum * 1ULL * header.e_phentsize);
+		head.headers =
+			MIN(size, header.e_phoff + header.e_phnum * 1ULL * header.e_phentsize);
 	for (int i = 0; head.headers && !head.id.size && gelf_getphdr(elf, i, &segment); i++)
 		if (segment.p_type == PT_NOTE && segment.p_offset < size)
 			head.id = build_id_in_notes(bytes + segment.p_offset,
@@ -211,9 +212,9 @@ static void add_stubs(struct symbols *symbols, const struct symbols *slots, Elf_
 	size_t size = header->sh_entsize == 8 ? 8 : 16;
 
 	for (size_t at = 0; data && data->d_buf && at + size <= data->d_size; at += size) {
+		char *name __free(free) = NULL;
 		const char *stub = data->d_buf + at;
 		const char *jump = memmem(stub, size - sizeof(__s32), PLT_JUMP, strlen(PLT_JUMP));
-		char *name __autofree = NULL;
 		const struct symbol *slot;
 		__s32 distance;
 
@@ -255,7 +256,8 @@ static void read_symbols(struct symbols *symbols, Elf *elf)
 static void read_debug_file(struct program *program)
 {
 	struct build_id_text id = build_id_text(&program->id);
-	char *path __autofree = xasprintf(DEBUG_FILES "/%.2s/%s.debug", id.text, id.text + 2);
+
+	char *path __free(free) = xasprintf(DEBUG_FILES "/%.2s/%s.debug", id.text, id.text + 2);
 	struct stat st;
 	char *bytes = map_file(path, &st);
 	Elf *elf;

@@ -7,6 +7,7 @@
 
 #define TEXT_PAGE	4096ULL
 #define TURNED_KEYS	3
+#define PARAVIRT_OPS	"pv_ops"
 /* Of generated code, whose size is not told */
 #define GENERATED_MAX	(64 << 10)
 
@@ -39,6 +40,7 @@ struct text {
 	size_t nr_patches;
 	struct choice *choices;
 	size_t nr_choices;
+	__u64 paravirt_ops[128];	/* the functions in that table; all 0 if not known */
 	__u64 turned_keys[TURNED_KEYS];	/* static keys that nearly every boot turns */
 };
 

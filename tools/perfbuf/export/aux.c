@@ -6,7 +6,7 @@
 
 void aux_write_bytes(struct outfile *file, struct trace *trace)
 {
-	char *block __autofree = must(malloc(BLOCK));
+	char *block __free(free) = must(malloc(BLOCK));
 
 	for (__u64 at = trace->from; at < trace->to; at += BLOCK) {
 		size_t size = MIN(trace->to - at, BLOCK);

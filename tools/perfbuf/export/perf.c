@@ -197,7 +197,8 @@ static void warn_of_losses(const struct writer *writer)
 		pr_warn("%s: %zu of its buffers did not survive the reset", log->path,
 			log->nr_stand_ins);
 	if (writer->lost.damaged)
-		pr_warn("%s: %llu damaged records are counted as lost", log->path, writer->lost.damaged);
+		pr_warn("%s: %llu damaged records are counted as lost", log->path,
+			writer->lost.damaged);
 	if (writer->lost.records)
 		pr_warn("%s: %llu records were lost", log->path, writer->lost.records);
 	if (writer->lost.sideband)
@@ -239,7 +240,7 @@ static bool write_contents(struct writer *writer, struct output *output, const c
 
 bool export_perf(struct recording *recording, struct output *output, const char *path)
 {
-	struct writer *writer __autofree = xcalloc(1, sizeof(*writer));
+	struct writer *writer __free(free) = xcalloc(1, sizeof(*writer));
 	struct kernel_code *kernel = &recording->kernel;
 	bool good;
 

@@ -82,7 +82,8 @@ static void put_string(struct perf_data *data, const char *string)
 
 static void put_header(struct perf_data *data, __u32 type, __u16 misc, size_t size)
 {
-	put(data, &(struct perf_event_header){ type, misc, size }, sizeof(struct perf_event_header));
+	put(data, &(struct perf_event_header){ type, misc, size },
+	    sizeof(struct perf_event_header));
 }
 
 /* "perf script" refuses an event without an address, even one that takes no samples. */
@@ -173,7 +174,9 @@ void perf_data_begin(struct perf_data *data, struct outfile *file)
 /* Sideband must fall between the right branches, or perf loses track at a context switch. */
 static __u64 sideband_time(struct perf_data *data, __u64 time)
 {
-	return data->first->pmu_kind == PERF_DESC_PMU_INTEL_PT ? pt_redate(&data->first->clock, time) : time;
+	const struct perfbuf_buffer *first = data->first;
+
+	return first->pmu_kind == PERF_DESC_PMU_INTEL_PT ? pt_redate(&first->clock, time) : time;
 }
 
 static size_t make_sample_id(struct perf_data *data, __u64 *words, const struct origin *origin)
@@ -197,8 +200,8 @@ static size_t make_sample_id(struct perf_data *data, __u64 *words, const struct 
 	return nr * sizeof(*words);
 }
 
-static bool make(struct perf_data *data, __u32 type, __u16 misc, const struct origin *origin, const void *body,
-		 size_t size, const char *string)
+static bool make(struct perf_data *data, __u32 type, __u16 misc, const struct origin *origin,
+		 const void *body, size_t size, const char *string)
 {
 	__u64 sample_id[6];
 	size_t id_size = origin ? make_sample_id(data, sample_id, origin) : 0;
@@ -216,14 +219,15 @@ static bool make(struct perf_data *data, __u32 type, __u16 misc, const struct or
 	return true;
 }
 
-void perf_data_make(struct perf_data *data, __u32 type, __u16 misc, const struct origin *origin, const void *body,
-		    size_t size, const char *string)
+void perf_data_make(struct perf_data *data, __u32 type, __u16 misc, const struct origin *origin,
+		    const void *body, size_t size, const char *string)
 {
 	if (!make(data, type, misc, origin, body, size, string))
 		pr_warn("a record of type %u is too long for perf.data", type);
 }
 
-static bool put_sample(struct perf_data *data, const struct perf_event_header *record, const struct perfbuf_event *event)
+static bool put_sample(struct perf_data *data, const struct perf_event_header *record,
+		       const struct perfbuf_event *event)
 {
 	size_t old = sizeof(*record), new = old + (1 + needs_ip(event)) * sizeof(__u64);
 
@@ -252,7 +256,8 @@ static void note_cpu(struct perf_data *data, __s32 cpu)
 bool perf_data_takes_samples(const struct perf_data *data, __u64 type)
 {
 	for (size_t i = 0; i < data->nr_evsels && !(type & PERF_SAMPLE_IP); i++)
-		if (data->evsels[i].event->attr.sample_type == type && needs_ip(data->evsels[i].event))
+		if (data->evsels[i].event->attr.sample_type == type &&
+		    needs_ip(data->evsels[i].event))
 			return false;
 	return type & PERF_SAMPLE_IDENTIFIER;
 }
@@ -313,7 +318,8 @@ static bool has_format(struct perf_data *data, size_t index)
 	if (!event->format)
 		return false;
 	for (size_t i = 0; i < index; i++)
-		if (data->evsels[i].event->format && !strcmp(data->evsels[i].event->format, event->format))
+		if (data->evsels[i].event->format &&
+		    !strcmp(data->evsels[i].event->format, event->format))
 			return false;
 	return true;
 }
@@ -435,14 +441,15 @@ static void put_features(struct perf_data *data)
 		bool present;
 		void (*put)(struct perf_data *data);
 	} features[] = {
-		{ 1,  count_formats(data),			put_tracing_data },
-		{ 2,  data->first->desc.build_id_size,	put_build_id },
-		{ 4,  true,				put_release },
-		{ 6,  true,				put_machine },
-		{ 7,  true,				put_nr_cpus },
-		{ 12, true,				put_event_names },
-		{ 18, data->nr_aux,				put_aux_index },
-		{ 29, data->first->clock.ref_realtime && data->first->clock.clockid >= 0, put_clock },
+		{ 1, count_formats(data), put_tracing_data },
+		{ 2, data->first->desc.build_id_size, put_build_id },
+		{ 4, true, put_release },
+		{ 6, true, put_machine },
+		{ 7, true, put_nr_cpus },
+		{ 12, true, put_event_names },
+		{ 18, data->nr_aux, put_aux_index },
+		{ 29, data->first->clock.ref_realtime && data->first->clock.clockid >= 0,
+		  put_clock },
 	};
 	struct section table[ARRAY_SIZE(features)] = {};
 	__u64 table_offset = outfile_tell(data->file);

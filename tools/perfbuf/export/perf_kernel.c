@@ -77,7 +77,8 @@ static bool write_symbols(struct output *output, const struct symbols *symbols)
 	struct outfile *file = output_open(output, KALLSYMS_FILE);
 	char start[32];
 
-	for (const struct symbol *each = symbols->list; each < symbols->list + symbols->nr; each++) {
+	for (const struct symbol *each = symbols->list; each < symbols->list + symbols->nr;
+	     each++) {
 		snprintf(start, sizeof(start), "%016llx %c ", each->start, each->type);
 		put_text(file, start);
 		put_word(file, each->name);
@@ -125,7 +126,7 @@ static void write_running_modules(struct perf_data *data)
 
 	text_add_running_modules(&running);
 	for (size_t i = 0; i < running.nr_modules; i++) {
-		char *name __autofree = xasprintf("[%s]", running.modules[i].name);
+		char *name __free(free) = xasprintf("[%s]", running.modules[i].name);
 
 		write_map(data, name, running.modules[i].start, running.modules[i].size, 0);
 	}

@@ -82,8 +82,8 @@ static void write_code(struct perf_data *data, __s32 pid, const struct perfbuf_m
 
 static bool open_copy(struct copy *copy, const char *path)
 {
-	char *parent __autofree = xstrdup(path), *name __autofree = xstrdup(path);
-	char *directory __autofree = realpath(dirname(parent), NULL);
+	char *parent __free(free) = xstrdup(path), *name __free(free) = xstrdup(path);
+	char *directory __free(free) = realpath(dirname(parent), NULL);
 
 	if (!directory)
 		return pr_fail("%s: %s", path, strerror(errno));
@@ -135,9 +135,9 @@ static void write_files(struct perf_data *data, struct output *output, __s32 pid
 			const struct process_code *code)
 {
 	for (size_t i = 0; i < code->nr_regions; i++) {
+		char *file __free(free) = NULL;
 		const struct region *region = &code->regions[i];
 		const struct binary *binary = region->binary;
-		char *file __autofree = NULL;
 
 		if (!binary || region->in_memory)
 			continue;

@@ -28,7 +28,7 @@
  * write trace over the evidence before "perfbuf stop pt" got to stop it. So the code
  * that needs one of the two loads it, with RTLD_GLOBAL, and calls it through this.
  */
-#define LOADED(function)	((typeof(&(function)))dlsym(RTLD_DEFAULT, #function))
+#define LOADED(function)	((typeof(function) *)dlsym(RTLD_DEFAULT, #function))
 
 /* -1, 0 or 1, as qsort() wants it. */
 static inline int compare(unsigned long long a, unsigned long long b)

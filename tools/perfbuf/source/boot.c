@@ -18,7 +18,7 @@ struct boot_id boot_id_of(const struct perfbuf_buffer *buffer)
 
 bool is_this_boot(const struct perfbuf_buffer *buffer)
 {
-	char *id __autofree = read_text("/proc/sys/kernel/random/boot_id");
+	char *id __free(free) = read_text("/proc/sys/kernel/random/boot_id");
 
 	if (!id || !*id)
 		return buffer->source->control;

@@ -212,7 +212,7 @@ static FILE *write_places(const struct cursor_file *file, const char *path)
 
 bool cursor_save(struct cursor_file *file)
 {
-	char *new __autofree = NULL;
+	char *new __free(free) = NULL;
 	FILE *output;
 
 	for (size_t i = 0; i < file->nr_buffers; i++) {

@@ -143,7 +143,8 @@ static char *describe_excess(__u64 limit)
 {
 	if (limit == UNPACKED_MAX)
 		return xasprintf("it unpacks to over %llu GiB, which is the limit", limit >> 30);
-	return xasprintf("it unpacks to over %llu bytes, which is more than its headers allow", limit);
+	return xasprintf("it unpacks to over %llu bytes, which is more than its headers allow",
+			 limit);
 }
 
 static __u64 declared_limit(const struct spool *spool)
@@ -213,7 +214,7 @@ static int unpack_input(struct input *input, enum input_wanted wanted, bool regu
 	int fd, err = 0;
 
 	if (!dlopen(ARCHIVE_SONAME, RTLD_LAZY | RTLD_GLOBAL)) {
-		char *why __autofree = xasprintf("unpacking it takes %s", dlerror());
+		char *why __free(free) = xasprintf("unpacking it takes %s", dlerror());
 
 		return perfbuf_set_error(ELIBACC, why);
 	}

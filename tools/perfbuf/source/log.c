@@ -75,7 +75,7 @@ char *log_path_of(const struct perfbuf_log *log, const char *name)
 
 static void warn_of(const struct perfbuf_log *log, const char *name, const char *text)
 {
-	char *path __autofree = log_path_of(log, name);
+	char *path __free(free) = log_path_of(log, name);
 
 	pr_warn("%s: %s", path, text);
 }

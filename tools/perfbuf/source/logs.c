@@ -27,8 +27,8 @@ static bool exists(const char *path)
 /* A log in perffs wins over a file of the same name, which is still ./NAME; then a PID. */
 static char *look_up(const char *source, bool processes)
 {
-	char *in_perffs __autofree = xasprintf("%s/%s", PERFBUF_MOUNT_POINT, source);
-	char *in_proc __autofree = xasprintf("/proc/%s", source);
+	char *in_perffs __free(free) = xasprintf("%s/%s", PERFBUF_MOUNT_POINT, source);
+	char *in_proc __free(free) = xasprintf("/proc/%s", source);
 	bool mounted;
 
 	if (!strcmp(source, "-"))
@@ -66,7 +66,7 @@ char *logs_names(const struct logs *logs)
 	char *names = xstrdup(logs->nr ? logs->list[0].name : "none");
 
 	for (size_t i = 1; i < logs->nr; i++) {
-		char *shorter __autofree = names;
+		char *shorter __free(free) = names;
 
 		names = xasprintf("%s, %s", shorter, logs->list[i].name);
 	}
@@ -75,8 +75,8 @@ char *logs_names(const struct logs *logs)
 
 static bool keep_wanted(struct logs *logs)
 {
+	char *names __free(free) = NULL;
 	const char *wanted = logs->request.log;
-	char *names __autofree = NULL;
 
 	if (!wanted)
 		return true;
@@ -291,7 +291,7 @@ bool logs_open(struct logs *logs)
 
 struct perfbuf_log *log_open_named(const char *name)
 {
-	char *path __autofree = look_up(name, false);
+	char *path __free(free) = look_up(name, false);
 	struct perfbuf_log *log = path ? log_open(path) : NULL;
 
 	if (path && !log)

@@ -84,8 +84,9 @@ static int compare_likeness(const void *a, const void *b, void *name)
 static bool look_beside(struct parts *parts, const char *path)
 {
 	const char *name = basename(path);
-	char *directory __autofree = xasprintf("%.*s", (int)(name - path), path);
-	struct dirent **entries __autofree = NULL;
+
+	char *directory __free(free) = xasprintf("%.*s", (int)(name - path), path);
+	struct dirent **entries __free(free) = NULL;
 	int nr = scandir(*directory ? directory : ".", &entries, NULL, NULL);
 	bool good = true;
 

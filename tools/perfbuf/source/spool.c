@@ -28,9 +28,9 @@ static const char *directory(void)
 
 static int fail(const struct spool *spool, int error, const char *why)
 {
-	char *text = xasprintf("cannot unpack it in %s: %s%s", spool->on_disk ? directory() : "memory",
-			    why ?: strerror(error),
-			    spool->on_disk ? "; TMPDIR chooses another place" : "");
+	char *text = xasprintf("cannot unpack it in %s: %s%s",
+			       spool->on_disk ? directory() : "memory", why ?: strerror(error),
+			       spool->on_disk ? "; TMPDIR chooses another place" : "");
 
 	perfbuf_set_error(error, text);
 	free(text);

@@ -34,7 +34,7 @@ void bts_decode(struct flow *flow)
 {
 	struct trace *trace = flow->trace;
 	size_t nr = (trace->to - trace->from) / sizeof(struct bts_record);
-	struct bts_record *records __autofree =
+	struct bts_record *records __free(free) =
 		(void *)trace_copy(trace, trace->from, nr * sizeof(*records));
 	bool lost = false;
 

@@ -121,7 +121,8 @@ static void read_switches(struct switch_reader *reader)
 		if (buffer->desc.cpu != trace->buffer->desc.cpu || !has_switches(buffer))
 			continue;
 		*reader->kind = *reader->kind ?: SWITCHES_OF_CPUS;
-		trace->failed |= !scan_buffer(log, buffer, read_record, reader, &reader->known_from);
+		trace->failed |=
+			!scan_buffer(log, buffer, read_record, reader, &reader->known_from);
 		return;
 	}
 }

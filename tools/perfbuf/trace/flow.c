@@ -131,7 +131,8 @@ static struct program *program_at(struct flow *flow, __u64 address, __u64 *offse
 	const struct mapping *mapping = flow->mapping;
 
 	if (region) {
-		*offset = address - region->map->start + (region->map->vdso ? 0 : region->map->offset);
+		*offset = address - region->map->start +
+			  (region->map->vdso ? 0 : region->map->offset);
 		return region->program;
 	}
 	if (!mapping || address < mapping->start || address >= mapping->end)

@@ -260,7 +260,7 @@ static struct program *own_vdso(struct history *history)
 static struct program *open_under(struct history *history, const char *root,
 				  const struct fact *fact)
 {
-	char *path __autofree = xasprintf("%s%s", root, fact->text);
+	char *path __free(free) = xasprintf("%s%s", root, fact->text);
 	struct program *program = program_open(&history->recording->programs, path);
 
 	if (program && memcmp(program_build_id(program)->bytes, fact->build_id, fact->id_size))
@@ -271,7 +271,8 @@ static struct program *open_under(struct history *history, const char *root,
 /* A path means what it does to the process, which may be in a container. */
 static struct program *find_program(struct history *history, __s32 pid, const struct fact *fact)
 {
-	char *root __autofree = xasprintf("/proc/%d/root", tasks_find_in_proc(history->tasks, pid));
+	char *root __free(free) =
+		xasprintf("/proc/%d/root", tasks_find_in_proc(history->tasks, pid));
 	const char *symfs = history->recording->process.binaries.symfs;
 
 	if (!strcmp(fact->text, "[vdso]"))

@@ -96,7 +96,7 @@ bool pt_packets_next(struct pt_packets *packets)
 	return true;
 }
 
-void pt_packets_close(struct pt_packets *packets)
+void cleanup_pt_packets(struct pt_packets *packets)
 {
 	pt_pkt_free_decoder(packets->decoder);
 }
@@ -115,8 +115,9 @@ bool pt_is_branch_packet(const struct pt_packet *packet)
 static __u64 psb_time(struct trace *trace, __u64 offset)
 {
 	size_t size = MIN(PSB_PLUS_MAX, trace->aux->size - offset);
-	__u8 *bytes __autofree = trace_copy(trace, offset, size);
-	struct pt_packets packets __pt_packets = pt_packets_open(bytes, size);
+
+	__u8 *bytes __free(free) = trace_copy(trace, offset, size);
+	struct pt_packets packets __free(pt_packets) = pt_packets_open(bytes, size);
 
 	while (pt_packets_next(&packets) && !pt_is_branch_packet(&packets.packet))
 		if (packets.packet.type == ppt_tsc)
@@ -175,7 +176,7 @@ static __u64 expand_ip(const struct pt_packet_ip *ip, __u64 last)
 
 size_t pt_list_tips(const __u8 *bytes, size_t size, struct tip **tips)
 {
-	struct pt_packets packets __pt_packets = pt_packets_open(bytes, size);
+	struct pt_packets packets __free(pt_packets) = pt_packets_open(bytes, size);
 	const struct pt_packet *packet = &packets.packet;
 	const struct pt_packet_mode *mode = &packet->payload.mode;
 	const struct pt_packet_ip *ip = &packet->payload.ip;

@@ -40,11 +40,10 @@ struct pt_packets {
 
 struct pt_packets pt_packets_open(const __u8 *bytes, size_t size);
 bool pt_packets_next(struct pt_packets *packets);
-void pt_packets_close(struct pt_packets *packets);
+/* For __free(pt_packets) */
+void cleanup_pt_packets(struct pt_packets *packets);
 /* Whether the CPU made it for a branch */
 bool pt_is_branch_packet(const struct pt_packet *packet);
-
-#define __pt_packets	__attribute((__cleanup__(pt_packets_close)))
 
 /* In a MODE.Exec packet */
 #define PT_MODE_64	1

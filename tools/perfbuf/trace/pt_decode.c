@@ -234,7 +234,8 @@ static int follow(struct decoder *decoder, int status)
 
 	while (status >= 0) {
 		if (!(status & pts_event_pending)) {
-			status = step(decoder, (status & pts_eos) || pt_clock_has_ended(&decoder->clock));
+			status = step(decoder,
+				      (status & pts_eos) || pt_clock_has_ended(&decoder->clock));
 			continue;
 		}
 		status = pt_insn_event(decoder->code, &event, sizeof(event));
@@ -351,7 +352,8 @@ void pt_decode(struct flow *flow)
 	status = follow(&decoder, start_at_psb(&decoder, 0));
 	while (status != -pte_eos) {
 		lose_way(&decoder, error_text(-status));
-		status = status == -ERROR_STEPS ? -pte_eos : follow(&decoder, start_again(&decoder));
+		status = status == -ERROR_STEPS ? -pte_eos :
+						  follow(&decoder, start_again(&decoder));
 	}
 
 	pt_insn_free_decoder(decoder.code);

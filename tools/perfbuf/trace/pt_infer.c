@@ -213,7 +213,8 @@ static size_t pick_spans(struct search *search, size_t choice, bool blames, stru
 {
 	size_t nr = 0;
 
-	for (struct span *span = search->spans; span < search->spans + search->nr_spans && nr < WITNESSES; span++) {
+	for (struct span *span = search->spans;
+	     span < search->spans + search->nr_spans && nr < WITNESSES; span++) {
 		if (!passes(span, choice, blames))
 			continue;
 		survey(search, span);
@@ -252,7 +253,8 @@ static void mark_stale(struct search *search, size_t choice)
 }
 
 /* Give @choice the value that gains the most, if that is @least or more. */
-static bool choose_best(struct search *search, size_t choice, struct span **witnesses, size_t nr, size_t least)
+static bool choose_best(struct search *search, size_t choice, struct span **witnesses, size_t nr,
+			size_t least)
 {
 	unsigned int old = search->text->choices[choice].value, best = old;
 
@@ -338,14 +340,16 @@ static struct passage *list_suspects(struct search *search, enum choice_kind kin
 	}
 	/* What mostly fits is a bystander. */
 	for (size_t i = 0; i < search->text->nr_choices; i++)
-		if (search->text->choices[i].kind == kind && totals[i].blamed > totals[i].cleared / 2)
+		if (search->text->choices[i].kind == kind &&
+		    totals[i].blamed > totals[i].cleared / 2)
 			totals[nr++] = totals[i];
 	qsort(totals, nr, sizeof(*totals), compare_blame);
 	*count = nr;
 	return totals;
 }
 
-static bool improve_all(struct search *search, enum choice_kind kind, bool (*how)(struct search *search, size_t choice))
+static bool improve_all(struct search *search, enum choice_kind kind,
+			bool (*how)(struct search *search, size_t choice))
 {
 	bool better = false;
 	size_t nr;
@@ -442,7 +446,7 @@ static bool may_pass_site(struct search *search, const struct span *span)
 
 static void add_spans(struct search *search, struct trace *trace, __u64 wanted)
 {
-	__u64 *psbs __autofree = NULL, end = trace->aux->size, to = end;
+	__u64 *psbs __free(free) = NULL, end = trace->aux->size, to = end;
 	size_t nr = pt_list_psbs(trace, to - MIN(to, wanted + PT_SPAN_MAX), to, &psbs);
 
 	for (; nr-- && end - to < wanted; to = psbs[nr]) {
@@ -459,7 +463,7 @@ static void add_spans(struct search *search, struct trace *trace, __u64 wanted)
 
 bool pt_infer_patches(struct trace *traces, size_t nr_traces, struct text *text)
 {
-	struct search *search __autofree = xcalloc(1, sizeof(*search));
+	struct search *search __free(free) = xcalloc(1, sizeof(*search));
 	size_t misfits;
 
 	if (!text->nr_choices)

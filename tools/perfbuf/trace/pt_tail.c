@@ -9,8 +9,8 @@
 /* Timing packets are worth nothing, and those of a CPU that spins are worth little. */
 static __u64 weigh(struct trace *trace, __u64 from, size_t size)
 {
-	__u8 *bytes __autofree = trace_copy(trace, from, size), last = 0;
-	struct pt_packets packets __pt_packets = pt_packets_open(bytes, size);
+	__u8 *bytes __free(free) = trace_copy(trace, from, size), last = 0;
+	struct pt_packets packets __free(pt_packets) = pt_packets_open(bytes, size);
 	__u64 weight = 0;
 
 	while (pt_packets_next(&packets)) {
@@ -27,7 +27,7 @@ static __u64 weigh(struct trace *trace, __u64 from, size_t size)
 
 __u64 pt_tail_start(struct trace *trace, __u64 packets)
 {
-	__u64 *psbs __autofree = NULL, weight = 0, start = trace->to;
+	__u64 *psbs __free(free) = NULL, weight = 0, start = trace->to;
 	size_t nr = pt_list_psbs(trace, trace->from, trace->to, &psbs);
 
 	if (!nr)
@@ -41,7 +41,7 @@ __u64 pt_tail_start(struct trace *trace, __u64 packets)
 
 static size_t whole_packets(const __u8 *bytes, size_t size)
 {
-	struct pt_packets packets __pt_packets = pt_packets_open(bytes, size);
+	struct pt_packets packets __free(pt_packets) = pt_packets_open(bytes, size);
 	bool in_psb = true, needs_tip = false;
 	size_t end = 0;
 
@@ -63,9 +63,9 @@ static size_t whole_packets(const __u8 *bytes, size_t size)
 /* With the padding that follows it in perf.data, part of an address would be a wrong one. */
 __u64 pt_whole_end(struct trace *trace)
 {
-	__u64 *psbs __autofree = NULL, to = trace->to;
+	__u8 *bytes __free(free) = NULL;
+	__u64 *psbs __free(free) = NULL, to = trace->to;
 	size_t nr = pt_list_psbs(trace, MAX(trace->from, to - MIN(to, PT_SPAN_MAX)), to, &psbs);
-	__u8 *bytes __autofree = NULL;
 
 	if (!nr)
 		return to;
@@ -150,7 +150,7 @@ static size_t count_tips(const struct pt_span *span, size_t to)
 /* The end of the PSB+, or of the last TSC before @to. No chance gives a TSC that fits. */
 static size_t certain_end(const struct pt_span *span, size_t to)
 {
-	struct pt_packets packets __pt_packets = pt_packets_open(span->bytes, to);
+	struct pt_packets packets __free(pt_packets) = pt_packets_open(span->bytes, to);
 	bool in_psb = true;
 	size_t end = 0;
 
@@ -210,8 +210,8 @@ static size_t fit_code(const struct pt_span *span, size_t timed, bool garbled)
 /* The seam between the laps lies after the newest PSB. */
 __u64 pt_confirm_end(struct trace *trace, struct text *text)
 {
+	__u64 *psbs __free(free) = NULL, from, time;
 	const struct perfbuf_aux *aux = trace->aux;
-	__u64 *psbs __autofree = NULL, from, time;
 	size_t nr = pt_list_psbs(trace, 0, aux->size, &psbs), timed, end;
 	struct pt_span span;
 

@@ -69,7 +69,7 @@ static enum walk_end walk(const struct pt_span *span, const __u8 *bytes, size_t 
 enum walk_end pt_walk(const struct pt_span *span, const struct tip *from, size_t to,
 		      walk_visitor *visit, void *context)
 {
-	__u8 *stretch __autofree = NULL;
+	__u8 *stretch __free(free) = NULL;
 
 	if (!from)
 		return walk(span, span->bytes, to, 0, visit, context);

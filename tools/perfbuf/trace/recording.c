@@ -99,13 +99,14 @@ bool recording_cut(struct recording *recording, struct trace *trace, __u64 packe
 
 static void enter_by_pt(struct kernel_code *kernel, struct trace *trace)
 {
-	__u64 *psbs __autofree = NULL;
+	__u64 *psbs __free(free) = NULL;
 	size_t nr = pt_list_psbs(trace, trace->from, trace->to, &psbs);
 
 	for (size_t i = 0; i < nr; i++) {
 		size_t size = MIN((i + 1 < nr ? psbs[i + 1] : trace->to) - psbs[i], PT_SPAN_MAX);
-		__u8 *bytes __autofree = trace_copy(trace, psbs[i], size);
-		struct tip *tips __autofree = NULL;
+
+		__u8 *bytes __free(free) = trace_copy(trace, psbs[i], size);
+		struct tip *tips __free(free) = NULL;
 
 		for (size_t j = pt_list_tips(bytes, size, &tips); j--;)
 			kernel_code_enter(kernel, tips[j].ip);
@@ -131,7 +132,8 @@ void recording_add_generated(struct recording *recording)
 		struct trace *trace = &recording->traces[i];
 
 		if (traces_kernel(trace))
-			(is_pt(trace->buffer) ? enter_by_pt : enter_by_bts)(&recording->kernel, trace);
+			(is_pt(trace->buffer) ? enter_by_pt : enter_by_bts)(&recording->kernel,
+									    trace);
 	}
 }
 

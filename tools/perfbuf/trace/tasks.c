@@ -220,9 +220,9 @@ static bool started_after(__u64 start_ticks, __u64 realtime)
 
 static bool tell_name(const struct tasks *tasks, __s32 pid, __s32 tid, __u64 time, __u64 realtime)
 {
-	char *path __autofree = xasprintf("/proc/%d/task/%d/stat", tasks_find_in_proc(tasks, pid),
+	char *path __free(free) = xasprintf("/proc/%d/task/%d/stat", tasks_find_in_proc(tasks, pid),
 					  tasks_find_in_proc(tasks, tid));
-	char *line __autofree = read_text(path);
+	char *line __free(free) = read_text(path);
 	char *name = line ? strchr(line, '(') : NULL, *end = name ? strrchr(name, ')') : NULL;
 
 	if (!end)
@@ -251,7 +251,8 @@ static bool parse_map(char *line, struct task_map *map)
 		   &map->offset, &map->major, &map->minor, &map->inode, &name) != 7)
 		return false;
 	map->size -= map->start;
-	map->prot = PROT_EXEC | (mode[0] == 'r' ? PROT_READ : 0) | (mode[1] == 'w' ? PROT_WRITE : 0);
+	map->prot = PROT_EXEC | (mode[0] == 'r' ? PROT_READ : 0) |
+		    (mode[1] == 'w' ? PROT_WRITE : 0);
 	map->flags = mode[3] == 's' ? MAP_SHARED : MAP_PRIVATE;
 	map->path = line[name] ? line + name : "//anon";
 	return mode[2] == 'x';
@@ -259,9 +260,9 @@ static bool parse_map(char *line, struct task_map *map)
 
 static void tell_maps(const struct tasks *tasks, __s32 pid, __u64 time)
 {
-	char *path __autofree = xasprintf("/proc/%d/maps", tasks_find_in_proc(tasks, pid));
+	char *line __free(free) = NULL;
+	char *path __free(free) = xasprintf("/proc/%d/maps", tasks_find_in_proc(tasks, pid));
 	FILE *maps = fopen(path, "re");
-	char *line __autofree = NULL;
 	struct task_map map;
 	size_t size = 0;
 

@@ -80,8 +80,8 @@ static const char *spared_as(const struct output *output, const char *path)
 /* @path is about to be replaced, if it exists. */
 static bool check_not_input(const struct output *output, const char *path)
 {
+	char *real __free(free) = realpath(path, NULL);
 	const char *input = spared_as(output, path);
-	char *real __autofree = realpath(path, NULL);
 
 	if (input)
 		return pr_fail("%s: it is the same file as the input %s; choose another output",
@@ -101,7 +101,7 @@ static bool check_inputs_spared(const struct output *output)
 	if (!check_not_input(output, output->main.final))
 		return false;
 	for (const char *const *file = output->layout->files; *file; file++) {
-		char *path __autofree = xasprintf("%s/%s", output->main.final, *file);
+		char *path __free(free) = xasprintf("%s/%s", output->main.final, *file);
 
 		if (!check_not_input(output, path))
 			return false;
@@ -112,15 +112,16 @@ static bool check_inputs_spared(const struct output *output)
 /* Whether all that is in the directory @prefix of the output could be from an earlier one. */
 static bool fits_layout(const struct output *output, const char *prefix)
 {
+	char *path __free(free) = xasprintf("%s/%s", output->main.final, prefix);
 	const struct output_layout *layout = output->layout;
-	char *path __autofree = xasprintf("%s/%s", output->main.final, prefix);
-	char *below __autofree = xasprintf("%s/", layout->subdirectory);
+
+	char *below __free(free) = xasprintf("%s/", layout->subdirectory);
 	DIR *dir = opendir(path);
 	struct dirent *entry;
 	bool fits = dir;
 
 	while (fits && (entry = readdir(dir))) {
-		char *name __autofree = xasprintf("%s%s", prefix, entry->d_name);
+		char *name __free(free) = xasprintf("%s%s", prefix, entry->d_name);
 		struct stat st;
 
 		fits = !strcmp(entry->d_name, ".") || !strcmp(entry->d_name, "..");
@@ -139,7 +140,8 @@ static bool fits_layout(const struct output *output, const char *prefix)
 static bool check_replaceable(const struct output *output)
 {
 	const char *final = output->main.final;
-	char *subdirectory __autofree = xasprintf("%s/%s", final, output->layout->subdirectory);
+
+	char *subdirectory __free(free) = xasprintf("%s/%s", final, output->layout->subdirectory);
 	struct stat st;
 
 	if (!check_inputs_spared(output))
@@ -154,7 +156,7 @@ static bool check_replaceable(const struct output *output)
 
 static char *in_parent(const struct output *output, const char *name)
 {
-	char *copy __autofree = xstrdup(output->main.final);
+	char *copy __free(free) = xstrdup(output->main.final);
 
 	return xasprintf("%s/%s", dirname(copy), name);
 }
@@ -229,7 +231,8 @@ static bool directory_synced(const struct output *output, int at, const char *pa
 static bool replace_in_steps(const struct output *output)
 {
 	const struct output_name *name = &output->main;
-	char *aside __autofree = xasprintf("%s.old", name->hidden);
+
+	char *aside __free(free) = xasprintf("%s.old", name->hidden);
 
 	if (rename(name->final, aside))
 		return fail(name);
@@ -273,7 +276,7 @@ static bool give_names(struct output *output)
 
 bool output_commit(struct output *output)
 {
-	char *parent __autofree = in_parent(output, ".");
+	char *parent __free(free) = in_parent(output, ".");
 	int fd = output->main.fd;
 	sigset_t old;
 	bool good;

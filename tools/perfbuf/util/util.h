@@ -34,13 +34,13 @@ void *append_zeroed(void *array, size_t *nr, size_t size);
 #define append(array, nr) \
 	((typeof(array))append_zeroed(&(array), &(nr), sizeof((array)[0])))
 
-static inline void free_pointed_to(void *pointer)
+static inline void cleanup_free(void *pointer)
 {
 	free(*(void **)pointer);
 }
 
-/* For a pointer that is freed when it goes out of scope */
-#define __autofree	__attribute((__cleanup__(free_pointed_to)))
+/* As in the kernel: "char *text __free(free)" is freed when it goes out of scope. */
+#define __free(name)	__attribute((__cleanup__(cleanup_##name)))
 
 /* qsort(), for an array that is NULL while it is empty */
 void sort(void *array, size_t nr, size_t size, int (*order)(const void *a, const void *b));

@@ -59,7 +59,7 @@ char *place_name(const struct place *place)
 
 static void print_place(const struct place *place)
 {
-	char *name __autofree = place->symbol ? place_name(place) : NULL;
+	char *name __free(free) = place->symbol ? place_name(place) : NULL;
 
 	if (name)
 		out_name(name);
@@ -69,7 +69,7 @@ static void print_place(const struct place *place)
 
 static void json_place(const char *key, const char *symbol_key, const struct place *place)
 {
-	char *name __autofree = place->symbol ? place_name(place) : NULL;
+	char *name __free(free) = place->symbol ? place_name(place) : NULL;
 
 	json_hex(key, place->address);
 	if (name)
@@ -80,7 +80,8 @@ static void json_branch(const struct perfbuf_buffer *buffer, const struct repeat
 			const char *task, const char *type)
 {
 	const struct branch *branch = &entry->branch;
-	char *kind __autofree = kind_name(branch);
+
+	char *kind __free(free) = kind_name(branch);
 
 	json_begin(branch->error ? "decode-error" : type);
 	json_string("buffer", buffer->name);
@@ -102,11 +103,13 @@ static void json_branch(const struct perfbuf_buffer *buffer, const struct repeat
 static void text_branch(const struct ending *ending, const struct repeated *entry, const char *task)
 {
 	const struct branch *branch = &entry->branch;
-	char *kind __autofree = kind_name(branch);
+
+	char *kind __free(free) = kind_name(branch);
 
 	out_str("    ");
 	if (branch->time || !ending->thread) {
-		out_time(perfbuf_buffer_realtime(ending->trace->buffer, branch->time), branch->time);
+		out_time(perfbuf_buffer_realtime(ending->trace->buffer, branch->time),
+			 branch->time);
 		out_str(" ");
 	}
 	out_name(branch->error ? "" : task);

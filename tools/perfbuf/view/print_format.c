@@ -195,7 +195,7 @@ static bool add_piece(struct print_format *plan, const char *source, const char 
 		return true;
 
 	text = xasprintf("%.*s%.*s\", %s\n", (int)(start - source), source, (int)(end - at), at,
-		      argument);
+			 argument);
 	piece->event = parse_tracepoint(text, tep_get_long_size(plan->event->tep));
 	free(text);
 	if (piece->way == BY_LIBRARY && (*letter != 'p' || !isalnum((unsigned char)letter[1]))) {
@@ -287,7 +287,8 @@ static void put_number(struct print_line *line, const struct piece *piece, __u64
 }
 
 /* With no @print, the fields by their names */
-static void put_by_library(struct print_line *line, const struct perfbuf_item *item, struct tep_event *event, bool print)
+static void put_by_library(struct print_line *line, const struct perfbuf_item *item,
+			   struct tep_event *event, bool print)
 {
 	struct tep_record record = { .data = line->copy, .size = item->raw_size, .ts = item->time };
 	struct trace_seq *text = &line->by_library;
@@ -304,7 +305,8 @@ static void put_by_library(struct print_line *line, const struct perfbuf_item *i
 	put(line, text->buffer, text->len);
 }
 
-static void put_remembered(struct print_line *line, const struct perfbuf_item *item, const struct piece *piece)
+static void put_remembered(struct print_line *line, const struct perfbuf_item *item,
+			   const struct piece *piece)
 {
 	__u64 value = read_number(item, piece->field);
 	struct memo *memo = &piece->memos[value * 0x9e3779b97f4a7c15ULL >> (64 - MEMO_BITS)];
@@ -317,10 +319,12 @@ static void put_remembered(struct print_line *line, const struct perfbuf_item *i
 	put_by_library(line, item, piece->event, true);
 	memo->value = value;
 	memo->size = line->length - start;
-	memo->text = memcpy(must(realloc(memo->text, memo->size + 1)), line->text + start, memo->size);
+	memo->text =
+		memcpy(must(realloc(memo->text, memo->size + 1)), line->text + start, memo->size);
 }
 
-static void put_piece(struct print_line *line, const struct perfbuf_item *item, const struct piece *piece)
+static void put_piece(struct print_line *line, const struct perfbuf_item *item,
+		      const struct piece *piece)
 {
 	const char *bytes;
 	size_t size;

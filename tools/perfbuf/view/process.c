@@ -132,9 +132,9 @@ static char *name_of_ip(struct process_code *code, const struct perfbuf_thread *
 
 static void print_heading(struct process_code *code, const struct perfbuf_thread *thread)
 {
+	char *symbol __free(free) = name_of_ip(code, thread);
 	const struct perfbuf_process *process = code->binaries.process;
 	const struct perfbuf_map *map = perfbuf_process_map(process, thread->ip);
-	char *symbol __autofree = name_of_ip(code, thread);
 	const char *file = !map || !thread->has_ip ? NULL : map->vdso ? "[vdso]" : map->path;
 
 	if (json_output) {

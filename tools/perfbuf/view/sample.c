@@ -61,7 +61,8 @@ static void parse_format(struct tracepoint *tracepoint, const struct perfbuf_buf
 	}
 }
 
-static const struct tracepoint *find_tracepoint(struct sample_printer *printer, const struct perfbuf_item *item)
+static const struct tracepoint *find_tracepoint(struct sample_printer *printer,
+						const struct perfbuf_item *item)
 {
 	struct tracepoint key = { .event = item->event }, *new, **found;
 
@@ -82,7 +83,8 @@ static const struct tracepoint *find_tracepoint(struct sample_printer *printer, 
 }
 
 /* libtraceevent trusts a record, so it gets only one whose fields are all there. */
-static const struct tracepoint *tracepoint_of(struct sample_printer *printer, const struct perfbuf_item *item)
+static const struct tracepoint *tracepoint_of(struct sample_printer *printer,
+					      const struct perfbuf_item *item)
 {
 	const struct tracepoint *tracepoint;
 	const struct tep_format_field *field;
@@ -158,7 +160,8 @@ static __u32 time_error(const struct perfbuf_item *item)
 	return wall->span[i].error < 1000 ? 0 : (wall->span[i].error + 999) / 1000;
 }
 
-static void json_sample(struct sample_printer *printer, const struct perfbuf_item *item, const struct tracepoint *tracepoint)
+static void json_sample(struct sample_printer *printer, const struct perfbuf_item *item,
+			const struct tracepoint *tracepoint)
 {
 	__u64 type = item->event->attr.sample_type;
 	const struct tep_format_field *field;
@@ -200,7 +203,8 @@ static void json_sample(struct sample_printer *printer, const struct perfbuf_ite
 	json_end();
 }
 
-static void text_sample(struct sample_printer *printer, const struct perfbuf_item *item, const struct tracepoint *tracepoint)
+static void text_sample(struct sample_printer *printer, const struct perfbuf_item *item,
+			const struct tracepoint *tracepoint)
 {
 	__u64 type = item->event->attr.sample_type;
 

@@ -117,6 +117,13 @@ static void text_tally(const struct tally *tally, bool heading)
 	out_str("\n");
 }
 
+static void text_total(const struct summary *summary, const struct tally *total)
+{
+	out_printf("%llu error%s, %llu not corrected; %llu more lost, %llu damaged\n", total->count,
+		   total->count == 1 ? "" : "s", total->uncorrected, summary->lost,
+		   summary->damaged);
+}
+
 void summary_print(struct summary *summary)
 {
 	const struct tally *total = tally_for(summary, BY_TOTAL, 0);
@@ -129,9 +136,7 @@ void summary_print(struct summary *summary)
 		else if (tallies[i] != total)
 			text_tally(tallies[i], tallies[i]->by != tallies[i - 1]->by);
 		else
-			out_printf("%llu error%s, %llu not corrected; %llu more lost, %llu damaged\n",
-				   total->count, total->count == 1 ? "" : "s", total->uncorrected,
-				   summary->lost, summary->damaged);
+			text_total(summary, total);
 	}
 	tdestroy(summary->tree, free);
 	free(tallies);

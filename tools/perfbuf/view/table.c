@@ -164,8 +164,8 @@ static void text_survival(const struct row *row, __u64 count, const char *what)
 
 static void text_row(const struct row *row, int indent, const char **events, size_t nr_events)
 {
+	char *owner __free(free) = owner_of(row->path);
 	const struct figures *figures = &row->figures;
-	char *owner __autofree = owner_of(row->path);
 	size_t width = 0;
 
 	out_printf("%*s", indent, "");
@@ -191,8 +191,8 @@ static void text_row(const struct row *row, int indent, const char **events, siz
 
 static void json_row(const struct row *row, const char **events, size_t nr_events)
 {
+	char *owner __free(free) = owner_of(row->path);
 	const struct figures *figures = &row->figures;
-	char *owner __autofree = owner_of(row->path);
 
 	json_string("path", row->path);
 	json_string("owner", owner);
@@ -236,7 +236,8 @@ static void list_buffer(const struct perfbuf_log *log, size_t index, const struc
 		[PERFBUF_MCE_IP] = "mce-ip",
 	};
 	struct perfbuf_buffer *buffer = log->buffers[index];
-	char *path __autofree = log_path_of(log, buffer->name);
+
+	char *path __free(free) = log_path_of(log, buffer->name);
 	struct row row = {
 		buffer->name, log->process ? log->path : path, &buffer, 1, *figures,
 		log->process ? &buffer->thread : NULL
@@ -260,7 +261,8 @@ static void list_buffer(const struct perfbuf_log *log, size_t index, const struc
 	}
 }
 
-static void list_rows(struct table *table, const struct perfbuf_log *log, const char *name, bool buffers)
+static void list_rows(struct table *table, const struct perfbuf_log *log, const char *name,
+		      bool buffers)
 {
 	struct row row = { name, log->path, log->buffers, log->nr_buffers, {}, NULL };
 	struct figures *each = must(calloc(log->nr_buffers, sizeof(*each)));
@@ -281,7 +283,8 @@ static void list_rows(struct table *table, const struct perfbuf_log *log, const 
 	free(each);
 }
 
-void table_add_log(struct table *table, const struct perfbuf_log *log, const char *name, bool buffers)
+void table_add_log(struct table *table, const struct perfbuf_log *log, const char *name,
+		   bool buffers)
 {
 	struct perfbuf_log all = *log;
 
@@ -296,7 +299,7 @@ void table_add_log(struct table *table, const struct perfbuf_log *log, const cha
 
 void table_add_unreadable(struct table *table, const char *path, const char *name, const char *why)
 {
-	char *owner __autofree = owner_of(path);
+	char *owner __free(free) = owner_of(path);
 
 	if (json_output) {
 		json_begin("unreadable");

@@ -64,7 +64,7 @@ static size_t list_targets(const struct text *text, __u64 **pages)
 
 void text_add_thunks(struct text *text, const struct kernel_memory *memory)
 {
-	__u64 *pages __autofree = NULL;
+	__u64 *pages __free(free) = NULL;
 	size_t nr = symbols_address_of(&text->symbols, ITS_SIGN) ? list_targets(text, &pages) : 0;
 	__u8 bytes[TEXT_PAGE];
 
@@ -87,7 +87,7 @@ bool text_may_lack(const struct text *text, __u64 address)
 /* It ends in the first page that has padding after it. Memory that was freed reads as zero. */
 bool text_add_generated(struct text *text, const struct kernel_memory *memory, __u64 address)
 {
-	char *bytes __autofree = must(malloc(GENERATED_MAX));
+	char *bytes __free(free) = must(malloc(GENERATED_MAX));
 	size_t into = address % TEXT_PAGE, size = 0, length;
 	__u64 start = address - into;
 

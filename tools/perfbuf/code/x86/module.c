@@ -8,6 +8,7 @@
 #include "source/input.h"
 
 #define WARNINGS_MAX	5
+#define MODRM_CALL_RIP	0x15
 
 struct module {
 	struct perf_desc_module desc;
@@ -28,6 +29,7 @@ struct modules {
 	struct module *list;
 	size_t nr;
 	void *imports;			/* a tree of struct import */
+	__u64 nop_function;		/* a paravirtual call of it is removed */
 };
 
 /* Newest first, since a module that has been unloaded may have left its place to another. */
@@ -82,14 +84,14 @@ static void search_tree(struct modules *all, const char *directory)
 /* modules.dep, which modinfo goes by, knows which of two files with one name is in use. */
 static void find_files(struct modules *all, const char *directory)
 {
-	char *index_path __autofree = xasprintf("%s/modules.dep", directory);
+	char *line __free(free) = NULL;
+	char *index_path __free(free) = xasprintf("%s/modules.dep", directory);
 	FILE *index = fopen(index_path, "re");
-	char *line __autofree = NULL;
 	bool lacking = false;
 	size_t room = 0;
 
 	while (index && getline(&line, &room, index) > 0) {
-		char *path __autofree =
+		char *path __free(free) =
 			xasprintf("%s/%.*s", directory, (int)strcspn(line, ":"), line);
 
 		consider(all, path);
@@ -229,6 +231,26 @@ static void resolve_imports(const struct text *text, const struct modules *all)
 	}
 }
 
+/* The kernel makes "call *pv_ops+@offset(%rip)" a direct call, which puts no TIP in the trace. */
+static void link_paravirt_call(struct text *text, const struct modules *all, __u64 site,
+			       __u64 offset)
+{
+	__u8 *call = (__u8 *)text_at(text, site, BRANCH_SIZE + 1);
+	__u64 function = 0;
+	__u32 distance;
+
+	if (offset < sizeof(text->paravirt_ops))
+		function = text->paravirt_ops[offset / sizeof(function)];
+	if (!call || call[0] != OP_INDIRECT || call[1] != MODRM_CALL_RIP || !function)
+		return;
+	memset(call, OP_NOP, BRANCH_SIZE + 1);
+	if (function == all->nop_function)
+		return;
+	distance = function - site - BRANCH_SIZE;
+	call[0] = OP_CALL;
+	memcpy(call + 1, &distance, sizeof(distance));
+}
+
 static void relocate(struct text *text, const struct modules *all, const struct module *module,
 		     Elf_Data *data, __u64 base)
 {
@@ -249,6 +271,10 @@ static void relocate(struct text *text, const struct modules *all, const struct 
 			import = find_import(all, symbol_name(module, &symbol));
 		if (import && !strcmp(import->name, "__fentry__")) {
 			text_remove_call(text, place - 1);
+			continue;
+		}
+		if (import && !strcmp(import->name, PARAVIRT_OPS)) {
+			link_paravirt_call(text, all, place - 2, entry.r_addend + sizeof(distance));
 			continue;
 		}
 		/* With no target, a branch goes to address 0, where the decoder finds no code. */
@@ -359,7 +385,7 @@ static void link_module(struct text *text, const struct modules *all, const stru
 
 void text_load_modules(struct text *text, const struct perfbuf_log *log, const char *directory)
 {
-	char *standard __autofree = xasprintf("/lib/modules/%s", log->buffers[0]->desc.release);
+	char *standard __free(free) = xasprintf("/lib/modules/%s", log->buffers[0]->desc.release);
 	size_t loaded = 0, failed = 0;
 	struct modules all = {};
 
@@ -389,6 +415,7 @@ void text_load_modules(struct text *text, const struct perfbuf_log *log, const c
 
 	text_allocate(text);
 	resolve_imports(text, &all);
+	all.nop_function = symbols_address_of(&text->symbols, "nop_func");
 	for (size_t i = 0; i < loaded; i++)
 		link_module(text, &all, &all.list[i]);
 	tdestroy(all.imports, free);

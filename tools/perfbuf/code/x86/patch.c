@@ -113,10 +113,10 @@ void text_add_static_key(struct text *text, __u64 site, __u64 target, __u64 key)
 		bytes[1] = target - site - size;
 }
 
-/* The choice is whether @site had these bytes instead. */
-void text_add_other_code(struct text *text, __u64 site, const char *code, size_t size)
+/* The choice, which the sites of one @key share, is whether @site had these bytes instead. */
+void text_add_other_code(struct text *text, __u64 site, __u64 key, const char *code, size_t size)
 {
-	__u8 *bytes = add_patch(text, site, size, CHOICE_STATIC_KEY, site, 1 << true);
+	__u8 *bytes = add_patch(text, site, size, CHOICE_STATIC_KEY, key, 1 << true);
 
 	if (bytes)
 		memcpy(bytes, code, size);
@@ -422,6 +422,8 @@ bool text_move(struct text *text, __u64 start)
 		text->sites[i] += shift;
 	for (size_t i = 0; i < text->nr_patches; i++)
 		text->patches[i].site += shift;
+	for (size_t i = 0; i < ARRAY_SIZE(text->paravirt_ops); i++)
+		text->paravirt_ops[i] += text->paravirt_ops[i] ? shift : 0;
 	for (size_t i = 0; i < text->symbols.nr; i++)
 		text->symbols.list[i].start += shift;
 	return true;

@@ -69,7 +69,7 @@ struct trampolines {
 __u64 text_alternative_slot(const struct text *text, const struct alternative *alt);
 void text_add_alternative(struct text *text, const struct alternative *alt);
 void text_add_static_key(struct text *text, __u64 site, __u64 target, __u64 key);
-void text_add_other_code(struct text *text, __u64 site, const char *code, size_t size);
+void text_add_other_code(struct text *text, __u64 site, __u64 key, const char *code, size_t size);
 void text_add_static_call(struct text *text, __u64 site);
 void text_add_trampolines(struct text *text, struct trampolines *set);
 void text_apply_patches(struct text *text, const __u64 *known, size_t nr_known);

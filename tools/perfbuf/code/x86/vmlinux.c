@@ -36,6 +36,7 @@ struct vmlinux {
 	__u64 starts[NR_TABLES], ends[NR_TABLES];
 	struct trampolines plain, apic;
 	__u64 nop_function, return_thunk;
+	__u64 paravirt_ops, paravirt_size;
 };
 
 static bool has_build_id(Elf *elf, const struct perfbuf_buffer *of)
@@ -87,6 +88,10 @@ static void read_symbols(struct text *text, struct vmlinux *file, Elf_Data *data
 			file->nop_function = symbol.st_value;
 		else if (!strcmp(name, "__x86_return_thunk"))
 			file->return_thunk = symbol.st_value;
+		if (!strcmp(name, PARAVIRT_OPS)) {
+			file->paravirt_ops = symbol.st_value;
+			file->paravirt_size = MIN(symbol.st_size, sizeof(text->paravirt_ops));
+		}
 		for (int key = 0; key < TURNED_KEYS; key++)
 			if (!strcmp(name, turned_keys[key]))
 				text->turned_keys[key] = key_of(symbol.st_value);
@@ -210,6 +215,14 @@ static void read_table(struct text *text, struct vmlinux *file, int table)
 	}
 }
 
+static void read_paravirt_ops(struct text *text, const struct vmlinux *file)
+{
+	const char *table = bytes_at(file->elf, file->paravirt_ops, file->paravirt_size);
+
+	if (table)
+		memcpy(text->paravirt_ops, table, file->paravirt_size);
+}
+
 bool text_from_vmlinux(struct text *text, const char *path, const struct perfbuf_buffer *of)
 {
 	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
@@ -226,6 +239,7 @@ bool text_from_vmlinux(struct text *text, const char *path, const struct perfbuf
 		problem = "its build id is not that of the kernel that was traced";
 	} else {
 		read_code(text, &file);
+		read_paravirt_ops(text, &file);
 		for (int table = 0; table < NR_TABLES; table++)
 			read_table(text, &file, table);
 		text_add_trampolines(text, &file.plain);

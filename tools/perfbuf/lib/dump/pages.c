@@ -62,7 +62,8 @@ int perfbuf__index_pages(struct page_index *index, int fd, const struct dump_hea
 		int last;
 
 		index->dumped_before[index->nr_groups] = index->count;
-		last = count_below(index, (index->nr_groups + 1ULL) * GROUP_PAGES - 1, &index->count);
+		last = count_below(index, (index->nr_groups + 1ULL) * GROUP_PAGES - 1,
+				   &index->count);
 		if (last < 0)
 			return last;
 		index->count += last;
@@ -79,7 +80,8 @@ int perfbuf__find_descriptor(const struct page_index *index, __u64 page, __u64 *
 
 	if (dumped < 0 || (header->split && rank_of(index, header->part.first, &first) < 0))
 		return -ERANGE;
-	*offset = dumped ? header->descriptors + (rank - first) * sizeof(struct page_descriptor) : 0;
+	*offset = dumped ? header->descriptors + (rank - first) * sizeof(struct page_descriptor) :
+			   0;
 	return 0;
 }
 
@@ -109,8 +111,9 @@ static bool lacks_block(struct dump_file *file, __u64 page)
 		perfbuf__index_pages(&file->index, file->fd, header);
 	if (perfbuf__find_descriptor(&file->index, page, &at))
 		return true;
-	return at && (perfbuf__pread(file->fd, &descriptor, at, sizeof(descriptor)) ||
-		      descriptor.offset > file->size || descriptor.size > file->size - descriptor.offset);
+	return at &&
+	       (perfbuf__pread(file->fd, &descriptor, at, sizeof(descriptor)) ||
+		descriptor.offset > file->size || descriptor.size > file->size - descriptor.offset);
 }
 
 bool perfbuf__is_cut_off(struct dump *dump, __u64 address)
