@@ -9,7 +9,7 @@ export PYTHONDONTWRITEBYTECODE := 1
 # A file's tests share guests, so they stay together.
 PARALLEL = -n auto --maxprocesses 8 --dist loadfile
 
-.PHONY: all demo test lint docs bench stress coverage each deb install
+.PHONY: all demo test test-host lint docs bench stress coverage each deb install
 .PHONY: shell series tree writeback help packages
 .NOTPARALLEL:
 
@@ -22,6 +22,9 @@ demo: packages ## boot a guest and show what it has recorded
 
 test: all ## run the tests; T=EXPRESSION selects some
 	@$(PYTHON) -m pytest -m 'not stress' $(if $(T),-k "$$T",$(PARALLEL))
+
+test-host: packages ## run only the tests that need no kernel and no QEMU
+	@$(PYTHON) -m pytest -m 'not stress' tests/host $(if $(T),-k "$$T",$(PARALLEL))
 
 lint: packages ## check the patches, the new kernel files and the scripts
 	@$(PYTHON) -m rig lint
@@ -47,7 +50,8 @@ coverage: all ## run the tests on the debug kernel, and count the lines of it an
 	@FLAVOR=debug $(PYTHON) -m rig kernel-coverage
 	@$(PYTHON) -m rig build-counting-tool
 	@# Those tests make the command's writes fail, and gcov's with them.
-	@COVERAGE=library $(PYTHON) -m pytest -m 'not stress' $(PARALLEL) --ignore tests/test_tool_output.py
+	@COVERAGE=library $(PYTHON) -m pytest -m 'not stress' $(PARALLEL) \
+		--ignore tests/host/test_tool_output.py
 	@$(PYTHON) -m rig library-coverage
 
 each: packages ## build every patch in turn, and boot at the end of each group

@@ -81,8 +81,8 @@ def build_tool() -> None:
 
 def of_library() -> None:
     ran: Lines = {str(source.relative_to(CHECKOUT)): defaultdict(bool)
-                  for source in (CHECKOUT / TOOL).glob("lib/*.c")}
-    _add_guests(ran, COUNTING_TOOL.glob("lib/*.gcno"), COUNTING_TOOL)
+                  for source in (CHECKOUT / TOOL).glob("lib/**/*.c")}
+    _add_guests(ran, COUNTING_TOOL.glob("lib/**/*.gcno"), COUNTING_TOOL)
     for on_host in (BUILD / "coverage").glob("*/lib"):
-        _add(ran, list(on_host.glob("*.gcda")))
+        _add(ran, list(on_host.rglob("*.gcda")))
     _judge("library", ran)

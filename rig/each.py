@@ -14,7 +14,7 @@ from rig.userspace import SELFTESTS, Userspace
 # Upstream's, but for one that needs a PMU that counts.
 STOCK_TESTS = ("mmap", "sigtrap_threads", "watermark_signal")
 # What a boot must find once a file is built in.
-EXPECTED = {"kernel/events/perffs.o": "perffs",
+EXPECTED = {"kernel/events/perfbuf/fs/perffs.o": "perffs",
             "arch/x86/kernel/cpu/mce/perfbuf.o": "/sys/fs/perf/mce/cpu0",
             "arch/x86/events/intel/pt_param.o": "/sys/fs/perf/pt/cpu0"}
 # It would take PCI. One patch edits it, so the guest kernel builds it as that patch leaves it.
@@ -50,9 +50,6 @@ def _tools(pristine: Path, files: Files, change: Files) -> None:
             with farm.workplace(pristine, "small", files) as work:
                 obj = work / f"obj-{variable}"
                 obj.mkdir(exist_ok=True)
-                # Make does not notice that a later patch's objects are in these.
-                for linked in "perfbuf", "libperfbuf.a":
-                    (obj / linked).unlink(missing_ok=True)
                 step.make_cleanly(f"build {directory}", work / "source" / directory,
                                   f"{variable}={obj}", f"KHDR_INCLUDES=-isystem {include}")
 

@@ -2,7 +2,6 @@
 """The kinds of kernel that the rig builds and boots."""
 
 from dataclasses import dataclass
-from pathlib import PurePath
 
 from rig.common import Files, choice
 
@@ -30,12 +29,12 @@ def default_flavor() -> str:
 
 def is_product(path: str) -> bool:
     """For a file that the series adds: is it kernel code, and no test or sample?"""
-    return path.endswith(".c") and path.startswith(("arch/", "kernel/"))
+    return path.endswith(".c") and path.startswith(("arch/", "kernel/")) and "/tests/" not in path
 
 
 def variables(flavor: Flavor, added: Files) -> list[str]:
-    """For make. Kbuild knows an object by its name alone."""
+    """For make, which works the variable out anew for each object."""
     if not flavor.instrument:
         return []
-    return [f"{flavor.instrument}=n", *(f"{flavor.instrument}_{PurePath(path).stem}.o=y"
-                                        for path in added if is_product(path))]
+    objects = " ".join(path.removesuffix(".c") + ".o" for path in added if is_product(path))
+    return [f"{flavor.instrument}=$(if $(filter {objects},$@),y,n)"]

@@ -11,11 +11,12 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from rig import base, cache, farm, git, kconfig, kernel, series, step
+from rig import base, cache, farm, git, kconfig, kernel, layers, series, step
 from rig.common import BASES, CHECKOUT, RigError, default_base, say
 from rig.userspace import Userspace
 
 BENCH_MODULE = "bench/module"
+TOOL = "tools/perfbuf"
 MOST_LINES = 600
 SPARSE_SUITE = "forky"
 
@@ -145,6 +146,21 @@ class Checks:
             line for line in output.splitlines()
             if re.search("warning:|error:", line) and (line.startswith(ours) or "[-W" in line)])
 
+    def _objects_in(self, folder: str) -> list[str]:
+        return [path.removeprefix(f"{folder}/").removesuffix(".c") for path in self.series.added()
+                if path.startswith(f"{folder}/") and path.endswith(".c")]
+
+    def layers(self) -> str:
+        """By the symbols of the objects. The kernel's are those that sparse_and_w1 has left."""
+        with farm.workplace(self.base, "lint", self.series.files()) as work:
+            found = layers.findings(layers.KERNEL, work / "obj" / layers.KERNEL_FOLDER,
+                                    self._objects_in(layers.KERNEL_FOLDER))
+        with tempfile.TemporaryDirectory() as obj:
+            step.run("compile the tool", ["make", step.JOBS, "-C", CHECKOUT / TOOL, f"O={obj}",
+                                          "CFLAGS=-O0 -Werror"])
+            return found + layers.findings(layers.TOOL, Path(obj), self._objects_in(TOOL),
+                                           layers.EXITS)
+
     def shellcheck(self) -> str:
         return _findings(["shellcheck"], self._named(r".*\.sh|\.ci/run|.*/bash-completion/.*"))
 
@@ -160,7 +176,7 @@ def main() -> None:
     checks = Checks()
     every: list[Callable[[], str]] = [checks.strays, checks.shellcheck, checks.flake8, checks.mypy,
                                       checks.patch_sizes, checks.kernel_doc, checks.uapi_headers,
-                                      checks.checkpatch, checks.sparse_and_w1]
+                                      checks.checkpatch, checks.sparse_and_w1, checks.layers]
     failed = []
     for check in every:
         try:

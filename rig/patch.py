@@ -143,11 +143,13 @@ def load(checkout: Path, base: str = BASES[0]) -> list[Patch]:
             group = line.lstrip("# ")
         elif name := name_on(line, base):
             patches.append(replace(_ported(checkout, _read(checkout, name), base), group=group))
-            if patches[-1].grows and "[" in line:
-                raise RigError(f"patches/{name}: grows a file that all bases share, so it "
-                               "cannot be for one base alone")
     check_distinct(patches)
     return patches
+
+
+def of_other_bases(checkout: Path, base: str) -> list[Patch]:
+    return [_read(checkout, name_on(line)) for line in series_lines(checkout)
+            if name_on(line) and not name_on(line, base)]
 
 
 def check_distinct(patches: list[Patch]) -> None:

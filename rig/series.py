@@ -35,10 +35,13 @@ class Series:
         return [(each.message, change) for each, change in zip(self.patches, self.changes)]
 
 
-def _shrink(series: Series) -> None:
-    """The checkout has the final text of a file that grows. Take back what later patches insert."""
+def _shrink(series: Series, absent: list[patch.Patch]) -> None:
+    """The checkout has a file as all patches leave it. Take back what the absent and later grow."""
+    final = series.files()
+    steps = [*zip(series.patches, series.changes),
+             *((each, {path: final[path] for path, _ in each.grows}) for each in absent)]
     earlier: Files = {}
-    for each, change in zip(reversed(series.patches), reversed(series.changes)):
+    for each, change in reversed(steps):
         change |= {path: earlier[path] for path in change if path in earlier}
         for path in {path for path, _ in each.grows}:
             earlier[path] = patch.shrunk(each, path, change[path] or File(b""))
@@ -46,7 +49,8 @@ def _shrink(series: Series) -> None:
 
 def assemble(checkout: Path, upstream: Callable[[str], File | None]) -> Series:
     """upstream() gives a file of the base by its path."""
-    series = Series(patch.load(checkout, patch.base_of(upstream("Makefile"))), {}, [])
+    base = patch.base_of(upstream("Makefile"))
+    series = Series(patch.load(checkout, base), {}, [])
     added: set[str] = set()
     with tempfile.TemporaryDirectory() as name:
         work = Path(name)
@@ -75,7 +79,7 @@ def assemble(checkout: Path, upstream: Callable[[str], File | None]) -> Series:
                     raise RigError(f"{each.path}: grows {path}, which no earlier patch adds")
                 change[path] = read_file(checkout / path)
             series.changes.append(change)
-    _shrink(series)
+    _shrink(series, patch.of_other_bases(checkout, base))
     return series
 
 

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-# The fuzzers of the reader library: make O=DIRECTORY. tests/test_fuzz.py runs them.
+# The fuzzers of the reader library: make O=DIRECTORY. tests/fuzz/test_fuzz.py runs them.
 
 TOOL := ../../tools/perfbuf
 CC := clang

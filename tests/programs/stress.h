@@ -34,7 +34,7 @@
 
 #define PAGE		4096UL
 #define PERFFS		"/sys/fs/perf"
-#define USER		61231	/* and the next: tests/stress.py watches their charges */
+#define USER		61231	/* and the next: tests/support/stress.py watches their charges */
 #define GOLDEN_RATIO	0x61c8864680b583ebULL
 #define PINNED		PERF_DETACH_THREADS
 #define PAGEABLE	(PERF_DETACH_THREADS | PERF_DETACH_PAGEABLE)

@@ -17,7 +17,7 @@
 #define NR_CONTEXTS	4
 #define NR_LENGTHS	13
 
-/* As lib/test_perf_nesting.c writes it */
+/* As kernel/events/perfbuf/tests/test_perf_nesting.c writes it */
 struct nested_record {
 	struct perf_event_header	header;
 	__u64				id;

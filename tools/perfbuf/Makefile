@@ -75,7 +75,7 @@ cmd-y += trace/pt_infer.o
 cmd-y += source/pid_ns.o trace/tasks.o
 cmd-y += trace/cut.o trace/recording.o
 cmd-y += util/outfile.o util/output.o
-cmd-y += export/aux.o export/perf_data.o export/perf_traces.o
+cmd-y += export/perf_data.o export/perf_traces.o export/raw.o
 cmd-y += export/perf_kernel.o export/perf_tasks.o
 cmd-y += cmd/code.o cmd/save.o export/perf.o
 cmd-y += trace/flow.o trace/fold.o trace/history.o
@@ -88,7 +88,8 @@ cmd-y += cmd/show.o source/cursor.o source/follow.o
 LIB_OBJS := $(addprefix $(O)/,$(lib-y))
 CMD_OBJS := $(addprefix $(O)/,$(cmd-y))
 UNITS := perfbuf-mce.service sys-fs-perf.mount
-PAGES := $(O)/perfbuf.1 $(O)/libperfbuf.3
+PAGES := $(addprefix $(O)/perfbuf,.1 -list.1 -show.1 -save.1 -run.1 -start.1 -json.7) \
+	 $(O)/libperfbuf.3
 LINUX_VERSION = $(shell sed -n 's/^\(VERSION\|PATCHLEVEL\) = //p' ../../Makefile 2>/dev/null | paste -sd.)
 FILL_IN = sed -e 's|@bindir@|$(bindir)|; s|@libdir@|$(libdir)|; s|@includedir@|$(includedir)|' \
 	      -e 's|@version@|$(or $(LINUX_VERSION),0)|'
@@ -120,9 +121,8 @@ $(O)/perfbuf: $(CMD_OBJS) $(O)/libperfbuf.a
 	$(call say,LINK)
 	$(Q)$(CC) $(CFLAGS) $(EXTRA_CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
 
-$(O)/perfbuf.1: Documentation/perfbuf.rst
-$(O)/libperfbuf.3: Documentation/libperfbuf.rst
-$(PAGES):
+.SECONDEXPANSION:
+$(PAGES): Documentation/$$(basename $$(@F)).rst
 	$(call say,GEN)
 	$(Q)mkdir -p $(@D)
 	$(Q)$(RST2MAN) --strict $< $@
@@ -146,8 +146,10 @@ install: all $(if $(shell command -v $(RST2MAN)),install-doc)
 	done
 
 install-doc: doc
-	install -D -m 644 -t "$(DESTDIR)$(mandir)/man1" $(O)/perfbuf.1
-	install -D -m 644 -t "$(DESTDIR)$(mandir)/man3" $(O)/libperfbuf.3
+	for page in $(PAGES); do \
+		install -D -m 644 -t "$(DESTDIR)$(mandir)/man$${page##*.}" $$page || exit; \
+	done
+	echo .so man1/perfbuf-start.1 >"$(DESTDIR)$(mandir)/man1/perfbuf-stop.1"
 
 clean:
 	$(Q)rm -f $(addprefix $(O)/,perfbuf libperfbuf.a libperfbuf.so.*) $(PAGES) $(UAPI) \

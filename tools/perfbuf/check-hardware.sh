@@ -73,9 +73,7 @@ else
 fi
 check "a thread records its page faults" trace_a_thread page-faults sample
 
-if ! command -v perf >/dev/null; then
-	say skip "traces: there is no perf to decode them"
-elif [ -r $recorder ] && [ "$(cat $recorder)" != 0 ]; then
+if [ -r $recorder ] && [ "$(cat $recorder)" != 0 ]; then
 	say skip "traces: the PT recorder is in use, and is left alone"
 else
 	if [ -d $pmus/intel_bts ]; then

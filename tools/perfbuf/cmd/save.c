@@ -4,8 +4,8 @@
 
 #include "cmd/code.h"
 #include "cmd/source.h"
-#include "export/aux.h"
 #include "export/perf.h"
+#include "export/raw.h"
 #include "view/missing.h"
 
 /* Static, so that it is cleaned up however the program ends */

@@ -10,8 +10,8 @@
 #include <limits.h>
 #include <time.h>
 
-#include "export/aux.h"
 #include "export/perf_data.h"
+#include "export/raw.h"
 #include "trace/pt.h"
 
 #define FILE_MAGIC	0x32454c4946524550ULL	/* "PERFILE2" */

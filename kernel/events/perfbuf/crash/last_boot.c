@@ -1,0 +1,374 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The buffers of the previous boot, /sys/fs/perf/last-boot.
+ *
+ * They are copied out of the surviving RAM before it is used again. Nothing in
+ * it is trusted: firmware may have cleared or used it, or it may have moved.
+ * The kernel checks only where a buffer's pages are. Their contents are for the
+ * reader to doubt.
+ *
+ * A buffer that the roster lists and that is not there gets a stand-in: an image
+ * with no records, which says what was lost.
+ */
+#define pr_fmt(fmt) "perfbuf: " fmt
+
+#include <linux/perf_crash.h>
+#include <linux/security.h>
+#include <linux/slab.h>
+
+#include "../access.h"
+#include "../account.h"
+#include "../aux_ring.h"
+#include "../desc.h"
+#include "../fs/perffs.h"
+#include "../mem_layout.h"
+#include "../object.h"
+#include "../roster.h"
+#include "last_boot.h"
+
+/* Each directory takes memory that the region does not. */
+#define MAX_DEPTH	16
+
+struct last_boot_buffer {
+	struct list_head	entry;
+	struct perf_buffer	*rb;
+	char			path[];
+};
+
+struct region {
+	const void	*base;
+	unsigned long	nr_pages;
+	unsigned long	budget;		/* slots could overlap, to use up memory */
+	unsigned long	*rescued;	/* a bit for the page of each such slot; or NULL */
+	u8		boot_id[16];
+	u64		next_id;	/* of stand-ins: down from the top, unlike any event's */
+};
+
+static __initdata LIST_HEAD(last_boot_buffers);
+
+static void copy_free(struct perf_held *held, enum perf_part part, void **pages, unsigned int nr)
+{
+	while (nr--)
+		free_page((unsigned long)pages[nr]);
+}
+
+static int copy_alloc(struct perf_held *held, enum perf_part part, void **pages, unsigned int nr)
+{
+	unsigned int i;
+
+	for (i = 0; i < nr; i++) {
+		pages[i] = (void *)get_zeroed_page(held->account.gfp);
+		if (!pages[i]) {
+			copy_free(held, part, pages, i);
+			return -ENOMEM;
+		}
+	}
+	return 0;
+}
+
+static const struct perf_page_source copy_source = {
+	.alloc	= copy_alloc,
+	.free	= copy_free,
+};
+
+static void last_boot_unlinked(struct perf_buffer *rb)
+{
+	/* It has no writer to end. The last reader frees it. */
+}
+
+static int last_boot_set_stopped(struct perf_buffer *rb, bool stop)
+{
+	return -ESHUTDOWN;
+}
+
+static const struct perf_buffer_ops last_boot_ops = {
+	.set_stopped	= last_boot_set_stopped,
+	.unlinked	= last_boot_unlinked,
+};
+
+static const void * __init page_at(struct region *region, unsigned long page)
+{
+	return region->base + (page << PAGE_SHIFT);
+}
+
+static void __init copy_pages(void **to, struct region *region, unsigned long first, u32 nr)
+{
+	while (nr--)
+		memcpy(*to++, page_at(region, first++), PAGE_SIZE);
+}
+
+static bool __init claim(struct region *region, u32 first, u32 nr)
+{
+	if (!first || first >= region->nr_pages || nr > region->nr_pages - first ||
+	    nr > region->budget)
+		return false;
+
+	region->budget -= nr;
+	return true;
+}
+
+static bool __init path_is_sound(const char *path, size_t size)
+{
+	unsigned int depth = 0;
+
+	if (path[0] != '/' || !memchr(path, 0, size))
+		return false;
+
+	for (; *path; path++)
+		depth += *path == '/';
+	return depth <= MAX_DEPTH;
+}
+
+static bool __init slot_is_sound(struct region *region, const struct perf_mem_slot *slot)
+{
+	unsigned int i;
+
+	if (slot->crc != perf_mem_slot_crc(slot) || !path_is_sound(slot->path, sizeof(slot->path)))
+		return false;
+
+	if (!claim(region, slot->control, 1) || perf_buffer_check_pages(slot->nr_data) ||
+	    !claim(region, slot->data, slot->nr_data))
+		return false;
+
+	if (slot->nr_aux &&
+	    (perf_buffer_check_pages(slot->nr_aux) || !claim(region, slot->aux, slot->nr_aux)))
+		return false;
+
+	if (!slot->nr_desc || slot->nr_desc > PERF_MEM_DESC_PAGES)
+		return false;
+
+	for (i = 0; i < slot->nr_desc; i++) {
+		if (!claim(region, slot->desc[i], 1))
+			return false;
+	}
+	return true;
+}
+
+/* From here on the kernel changes none of it. Its events could have been any. */
+static void __init close_buffer(struct perf_held *held, u64 caps)
+{
+	held->frozen = true;
+	held->closed = true;
+	held->nr_sources = 1;
+	held->access = (struct perf_access){
+		.needs		= PERF_NEEDS_POLICIES | PERF_NEEDS_ANY_TASK,
+		.caps		= { caps },
+		.lockdown	= BIT_ULL(LOCKDOWN_PERF),
+	};
+	held->ops = &last_boot_ops;
+}
+
+static int __init fill_buffer(struct perf_buffer *rb, struct region *region,
+			      const struct perf_mem_slot *slot)
+{
+	struct perf_held *held = rb->held;
+	unsigned int i;
+	int err = 0;
+
+	guard(mutex)(&held->lock);
+
+	if (slot->nr_aux) {
+		err = perf_account_charge(&held->account, slot->nr_aux) ?:
+		      perf_buffer_alloc_aux_pages(rb, slot->nr_aux);
+	}
+	while (!err && held->nr_desc_pages < slot->nr_desc)
+		err = perf_desc_add_page(held);
+	if (err)
+		return err;
+
+	close_buffer(held, slot->caps);
+	memcpy(rb->user_page, page_at(region, slot->control), PAGE_SIZE);
+	copy_pages(rb->data_pages, region, slot->data, slot->nr_data);
+	copy_pages(rb->aux_pages, region, slot->aux, slot->nr_aux);
+	for (i = 0; i < slot->nr_desc; i++)
+		copy_pages(&held->desc_pages[i], region, slot->desc[i], 1);
+
+	/* A reader would wait for ever for a change that the reset cut short. */
+	held->control->desc_seq &= ~1U;
+	held->control->state |= PERF_BUFFER_STATE_ENDED;
+
+	memcpy(region->boot_id, held->desc->buffer.boot_id, sizeof(region->boot_id));
+	return 0;
+}
+
+static int __init fill_stand_in(struct perf_buffer *rb, struct region *region,
+				const struct perf_mem_entry *entry)
+{
+	struct perf_buffer_source source = {
+		.attr	= { .type = entry->type, .config = entry->config },
+		.pmu	= entry->pmu,
+	};
+	struct perf_held *held = rb->held;
+	struct perf_desc_head *desc = held->desc;
+	int err;
+
+	guard(mutex)(&held->lock);
+
+	err = perf_desc_add_source(held, &source, --region->next_id, false);
+	if (err)
+		return err;
+
+	close_buffer(held, 0);
+	held->control->flags = PERF_BUFFER_STAND_IN |
+			       (entry->slot ? PERF_BUFFER_SURVIVE : PERF_BUFFER_LEFT_OUT);
+	held->control->state = PERF_BUFFER_STATE_ENDED;
+	held->control->data_dropped = entry->records;
+
+	/* Nothing in it is to tell of this boot. */
+	desc->buffer.cpu = entry->cpu;
+	desc->buffer.build_id_size = 0;
+	desc->buffer.release[0] = '\0';
+	memcpy(desc->buffer.boot_id, region->boot_id, sizeof(region->boot_id));
+	desc->clock.ref_realtime = 0;
+	return 0;
+}
+
+/* Consumes @rb, which may be an error. @err tells whether it was filled. */
+static int __init keep_buffer(struct perf_buffer *rb, const char *path, int err)
+{
+	size_t size = sizeof("last-boot") + strlen(path);
+	struct last_boot_buffer *buffer;
+
+	buffer = err ? NULL : kmalloc(struct_size(buffer, path, size), GFP_KERNEL);
+	if (!buffer) {
+		perf_buffer_put(rb);
+		return err ?: -ENOMEM;
+	}
+
+	snprintf(buffer->path, size, "last-boot%s", path);
+	buffer->rb = rb;
+	list_add_tail(&buffer->entry, &last_boot_buffers);
+	return 0;
+}
+
+static int __init rescue_buffer(struct region *region, const struct perf_mem_slot *slot)
+{
+	struct perf_buffer *rb = __perf_buffer_alloc(slot->nr_data, 0, -1, 0, &copy_source);
+
+	return keep_buffer(rb, slot->path, PTR_ERR_OR_ZERO(rb) ?: fill_buffer(rb, region, slot));
+}
+
+static bool __init is_missed(struct region *region, const struct perf_mem_entry *entry)
+{
+	if (!path_is_sound(entry->path, sizeof(entry->path)) ||
+	    entry->crc != perf_mem_entry_crc(entry) || !memchr(entry->pmu, 0, sizeof(entry->pmu)))
+		return false;
+
+	if (entry->slot < region->nr_pages && test_bit(entry->slot, region->rescued))
+		return false;
+
+	return entry->records || !(entry->flags & PERF_MEM_ENTRY_COUNTED);
+}
+
+/* Returns how many of them the last boot had no room for. */
+static unsigned int __init add_stand_ins(struct region *region,
+					 const struct perf_mem_header *header)
+{
+	const struct perf_mem_entry *entry = perf_mem_roster(header);
+	/* The roster is an eighth of the region at most. */
+	unsigned long nr = min_t(unsigned long, header->nr_entries,
+				 region->nr_pages * (PAGE_SIZE / 8) / sizeof(*entry));
+	/* Each takes three pages. The last boot may have had more CPUs, but its RAM may lie. */
+	unsigned long budget = perf_roster_max_entries() + region->nr_pages / 3;
+	unsigned int left_out = 0;
+	struct perf_buffer *rb;
+
+	for (; nr-- && region->rescued; entry++) {
+		if (!is_missed(region, entry))
+			continue;
+
+		left_out += !entry->slot;
+		if (!budget)
+			continue;
+
+		budget--;
+		rb = __perf_buffer_alloc(1, 0, -1, 0, &copy_source);
+		keep_buffer(rb, entry->path,
+			    PTR_ERR_OR_ZERO(rb) ?: fill_stand_in(rb, region, entry));
+	}
+	return left_out;
+}
+
+static const char * __init check_header(const struct perf_mem_header *header, phys_addr_t start)
+{
+	if (header->magic != PERF_MEM_MAGIC)
+		return "the memory holds none; it is new, has moved or was cleared";
+	if (header->crc != perf_mem_header_crc(header))
+		return "the header is damaged";
+	if (header->version != PERF_MEM_VERSION || header->page_size != PAGE_SIZE)
+		return "the format is unknown";
+	if (header->start != start)
+		return "the memory has moved";
+	return NULL;
+}
+
+void __init perf_last_boot_rescue(void *base, phys_addr_t start, size_t size)
+{
+	struct region region = { .base = base, .nr_pages = size >> PAGE_SHIFT };
+	struct perf_mem_header *header = base;
+	const char *reason = check_header(header, start);
+	unsigned int found = 0, lost = 0, left_out;
+	const struct perf_mem_slot *slot;
+	unsigned long page;
+
+	if (reason) {
+		pr_info("no logs of the last boot at %pa: %s\n", &start, reason);
+		return;
+	}
+
+	/* Reading poisoned memory is fatal this early. Let that happen only once. */
+	header->magic = 0;
+	arch_perf_mem_flush(header, sizeof(*header));
+
+	region.nr_pages = min_t(u64, region.nr_pages, header->size >> PAGE_SHIFT);
+	region.budget = region.nr_pages;
+	region.rescued = kvcalloc(BITS_TO_LONGS(region.nr_pages), sizeof(long), GFP_KERNEL);
+
+	for (page = 1; page < region.nr_pages; page++) {
+		slot = page_at(&region, page);
+		if (slot->magic != PERF_MEM_SLOT_MAGIC ||
+		    memcmp(slot->cookie, header->cookie, sizeof(slot->cookie)))
+			continue;
+
+		if (!slot_is_sound(&region, slot) || rescue_buffer(&region, slot)) {
+			lost++;
+			continue;
+		}
+
+		found++;
+		if (region.rescued)
+			__set_bit(page, region.rescued);
+	}
+
+	left_out = add_stand_ins(&region, header);
+	kvfree(region.rescued);
+
+	if (header->nr_slots > found + lost)
+		lost = header->nr_slots - found;
+
+	if (lost)
+		pr_warn("%u buffers of the last boot at %pa; %u more are damaged or lost\n",
+			found, &start, lost);
+	else
+		pr_info("%u buffers of the last boot at %pa\n", found, &start);
+
+	if (left_out)
+		pr_warn("%u more had no room there, and are lost\n", left_out);
+}
+
+static int __init perf_last_boot_publish(void)
+{
+	struct last_boot_buffer *buffer, *next;
+	unsigned int failed = 0;
+
+	list_for_each_entry_safe(buffer, next, &last_boot_buffers, entry) {
+		failed += !!perffs_publish_removable(buffer->rb, buffer->path);
+		perf_buffer_put(buffer->rb);
+		kfree(buffer);
+	}
+
+	if (failed)
+		pr_warn("%u buffers of the last boot lost for their names\n", failed);
+	return 0;
+}
+postcore_initcall(perf_last_boot_publish);

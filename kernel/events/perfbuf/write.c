@@ -1,0 +1,302 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Writing the data ring of a held buffer.
+ *
+ * Readers store nothing, so the writer cannot wait for them. They copy what
+ * they want, and then ask how much of the copy the writer may have reached:
+ *
+ *   writer				reader
+ *
+ *   CMPXCHG ->data_reserve		H = LOAD ->data_head
+ *   smp_wmb()		(A)		smp_rmb()	(C)
+ *   ADD ->data_records			LOAD ->data_records, $data
+ *   STORE $data			smp_rmb()	(D)
+ *   smp_wmb()		(B)		R = LOAD ->data_reserve
+ *   STORE ->data_head
+ *
+ * B pairs with C: every record up to H is complete. A pairs with D: if the
+ * reader saw any store of a later record, R covers that record. So the newest
+ * data_size - (R - H) bytes of the copy are good, and if R is H, then
+ * data_records counts exactly the records up to H.
+ *
+ * One CPU writes at a time, but interrupts, NMIs and machine checks nest. As
+ * in perf_output_put_handle(), only the outermost writer publishes the head.
+ */
+#include <linux/cpumask.h>
+#include <linux/smp.h>
+
+#include "object.h"
+#include "roster.h"
+#include "write.h"
+
+/**
+ * perf_buffer_state - tell why a buffer does not record
+ * @rb: The buffer.
+ *
+ * Context: Any context.
+ * Return: PERF_BUFFER_STATE_* bits; 0 if it does.
+ */
+u32 perf_buffer_state(struct perf_buffer *rb)
+{
+	return atomic_read(perf_held_state(rb->held));
+}
+EXPORT_SYMBOL_GPL(perf_buffer_state);
+
+/* Tell readers that the write which this context interrupted may never end. */
+void perf_buffer_mark_crashed(struct perf_buffer *rb)
+{
+	atomic_or(PERF_BUFFER_STATE_CRASHED, perf_held_state(rb->held));
+}
+
+/*
+ * Ask for a wakeup at the next record. Call it when on the wait queue, and look
+ * at the head afterwards. A reader that is busy thus costs the writer nothing.
+ */
+void perf_buffer_arm(struct perf_held *held)
+{
+	WRITE_ONCE(held->armed, true);
+	smp_mb(); /* F, matches E */
+}
+
+static __always_inline void perf_buffer_wake(struct perf_buffer *rb, u64 head)
+{
+	struct perf_held *held = rb->held;
+
+	smp_mb(); /* E, matches F: we see the reader, or it sees the head */
+	if (likely(!READ_ONCE(held->armed)))
+		return;
+
+	if (head - held->woken < rb->watermark && !(perf_buffer_state(rb) & PERF_BUFFER_STATE_FULL))
+		return;
+
+	/* An offline CPU runs no irq_work. Coming online wakes the readers. */
+	if (!cpu_online(smp_processor_id()))
+		return;
+
+	WRITE_ONCE(held->armed, false);
+	held->woken = head;
+	irq_work_queue(&held->wakeup);
+}
+
+static __always_inline void __perf_buffer_commit(struct perf_buffer *rb)
+{
+	local64_t *reserve = perf_counter(&rb->held->control->data_reserve);
+	unsigned int nest = READ_ONCE(rb->nest);
+	u64 head;
+
+	if (unlikely(nest > 1)) {
+		WRITE_ONCE(rb->nest, nest - 1);
+		return;
+	}
+
+	/* A writer that nests while we publish leaves its record to us. */
+	for (;;) {
+		barrier();
+		head = local64_read(reserve);
+		smp_wmb(); /* B, matches C */
+		local64_set(perf_counter(&rb->user_page->data_head), -head);
+		barrier();
+		WRITE_ONCE(rb->nest, 0);
+		barrier();
+		if (likely(head == local64_read(reserve)))
+			break;
+		WRITE_ONCE(rb->nest, 1);
+	}
+
+	perf_buffer_wake(rb, head);
+}
+
+static int perf_buffer_drop(struct perf_buffer *rb)
+{
+	/* Not local: this can be the wrong CPU. */
+	atomic64_inc((atomic64_t *)&rb->held->control->data_dropped);
+	return -ENOSPC;
+}
+
+/*
+ * Claim @size bytes at @offset, which is not yet wrapped. With preemption off.
+ * Follow success with __perf_buffer_commit(), failure with perf_buffer_overrun().
+ */
+static __always_inline bool
+perf_buffer_reserve(struct perf_buffer *rb, unsigned int size, unsigned long *offset)
+{
+	struct perf_buffer_control *control = rb->held->control;
+	local64_t *reserve = perf_counter(&control->data_reserve);
+	u64 limit;
+	s64 old;
+
+	/* Whoever interrupts this leaves the count as it was. */
+	barrier();
+	rb->nest++;
+	barrier();
+
+	/*
+	 * Published records may be overwritten. Those of the writers that we
+	 * interrupted may not, as they would then store on top of ours.
+	 */
+	limit = perf_data_size(rb) + (likely(rb->overwrite) ? perf_held_head(rb) : 0);
+
+	old = local64_read(reserve);
+	do {
+		if (unlikely(old + size > limit))
+			return false;
+	} while (!local64_try_cmpxchg(reserve, &old, old + size));
+
+	smp_wmb(); /* A, matches D */
+	if (likely(size))
+		local64_inc(perf_counter(&control->data_records));
+
+	*offset = -(unsigned long)(old + size);
+	return true;
+}
+
+static noinline int perf_buffer_overrun(struct perf_buffer *rb)
+{
+	/* Later, smaller records would leave a hole behind them. */
+	if (!rb->overwrite)
+		atomic_or(PERF_BUFFER_STATE_FULL, perf_held_state(rb->held));
+	__perf_buffer_commit(rb);
+	return perf_buffer_drop(rb);
+}
+
+static __always_inline void
+perf_buffer_seek(struct perf_output_handle *handle, struct perf_buffer *rb, unsigned long offset)
+{
+	unsigned int page_shift = PAGE_SHIFT + page_order(rb);
+
+	handle->rb = rb;
+	handle->page = (offset >> page_shift) & (rb->nr_pages - 1);
+	offset &= (1UL << page_shift) - 1;
+	handle->addr = rb->data_pages[handle->page] + offset;
+	handle->size = (1UL << page_shift) - offset;
+}
+
+/* Apart, so that the caller has nothing to do after it and saves no registers. */
+static noinline int perf_buffer_output_fail(struct perf_buffer *rb, struct perf_event *event,
+					    bool overrun)
+{
+	int err = overrun ? perf_buffer_overrun(rb) : perf_buffer_drop(rb);
+
+	atomic64_inc(&event->lost_samples);
+	preempt_enable();
+	return err;
+}
+
+/* perf_output_begin() for a held buffer */
+int perf_buffer_output_begin(struct perf_output_handle *handle, struct perf_buffer *rb,
+			     struct perf_event *event, unsigned int size)
+{
+	unsigned long offset;
+
+	preempt_disable();
+
+	/* A child event that is removed at exec() reports from any CPU. */
+	if (unlikely(rb->paused || perf_buffer_state(rb) & PERF_BUFFER_STATE_FULL ||
+		     (rb->held->cpu != smp_processor_id() && rb->held->cpu != -1)))
+		return perf_buffer_output_fail(rb, event, false);
+
+	if (unlikely(!perf_buffer_reserve(rb, size, &offset)))
+		return perf_buffer_output_fail(rb, event, true);
+
+	perf_buffer_seek(handle, rb, offset);
+	handle->event = event;
+	handle->flags = 0;
+	return 0;
+}
+
+void perf_buffer_output_end(struct perf_buffer *rb)
+{
+	__perf_buffer_commit(rb);
+	preempt_enable();
+}
+
+/* For a caller of perf_output_begin() that puts @nr records in the space. */
+void perf_output_count_records(struct perf_output_handle *handle, unsigned int nr)
+{
+	struct perf_held *held = handle->rb->held;
+
+	if (held && nr > 1)
+		local64_add(nr - 1, perf_counter(&held->control->data_records));
+}
+
+/* The reset that follows a fatal error may not write the caches back. */
+static noinline void perf_buffer_flush(struct perf_buffer *rb, int page, void *addr, size_t size)
+{
+	struct perf_held *held = rb->held;
+
+	while (size) {
+		size_t len = min(size, PAGE_SIZE - offset_in_page(addr));
+
+		perf_held_flush(held, addr, len);
+		size -= len;
+		addr = rb->data_pages[++page & (rb->nr_pages - 1)];
+	}
+
+	perf_held_flush(held, held->control, sizeof(*held->control));
+	perf_held_flush(held, &rb->user_page->data_head, sizeof(u64));
+}
+
+/* The end of perf_buffer_write(), for a record that crosses a page or is to be flushed. */
+static noinline void perf_buffer_write_slow(struct perf_buffer *rb, unsigned long offset,
+					    const void *record, unsigned int size)
+{
+	struct perf_output_handle handle;
+	void *addr;
+	int page;
+
+	perf_buffer_seek(&handle, rb, offset);
+	page = handle.page;
+	addr = handle.addr;
+	__output_copy(&handle, record, size);
+	__perf_buffer_commit(rb);
+
+	if (rb->held->source)
+		perf_buffer_flush(rb, page, addr, size);
+	perf_roster_count(rb->held);
+}
+
+/**
+ * perf_buffer_write - add a record to a buffer, with no event
+ * @rb: A buffer of the current CPU.
+ * @record: The whole record. Its size is a multiple of 8.
+ *
+ * Use perf_buffer_describe() to tell readers what the records are.
+ *
+ * Context: Any context, NMI and machine check included, but not noinstr code.
+ * It may interrupt itself, and it works on a CPU that is not online.
+ * Return: 0; -EINVAL for a bad size; -EXDEV on the wrong CPU; or -ENOSPC if the
+ * buffer is stopped, full or too small, which readers see as a lost record.
+ */
+int perf_buffer_write(struct perf_buffer *rb, const struct perf_event_header *record)
+{
+	const u32 refusing = PERF_BUFFER_STATE_STOPPED | PERF_BUFFER_STATE_FULL |
+			     PERF_BUFFER_STATE_ENDED;
+	struct perf_output_handle handle;
+	unsigned int size = record->size;
+	unsigned long offset;
+
+	if (unlikely(!size || !IS_ALIGNED(size, sizeof(u64))))
+		return -EINVAL;
+
+	guard(preempt)();
+
+	if (unlikely(rb->held->cpu != smp_processor_id()))
+		return -EXDEV;
+
+	if (unlikely(perf_buffer_state(rb) & refusing))
+		return perf_buffer_drop(rb);
+
+	if (unlikely(!perf_buffer_reserve(rb, size, &offset)))
+		return perf_buffer_overrun(rb);
+
+	perf_buffer_seek(&handle, rb, offset);
+	if (unlikely(size > handle.size || rb->held->write_through)) {
+		perf_buffer_write_slow(rb, offset, record, size);
+		return 0;
+	}
+
+	memcpy(handle.addr, record, size);
+	__perf_buffer_commit(rb);
+	return 0;
+}
+EXPORT_SYMBOL_GPL(perf_buffer_write);

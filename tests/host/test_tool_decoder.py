@@ -1,0 +1,113 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The decoder of perfbuf show, on traces that are made by hand to reach its corners."""
+
+import struct
+
+import pytest
+
+from dumpfile import TAKEN, Dump, address, kernel_trace, psb_at, tip, words
+from image import CRASHED, ENDED, PAGE, SECOND, objects, perfbuf
+from test_tool_dump_trace import MOVED, ending, ring_of, targets, vmlinux
+
+SKYLAKE, UNKNOWN_CPU = struct.pack("<Q", 0x50654), struct.pack("<Q", 0xf00)
+RETPOLINE = "__x86_indirect_thunk_rax: call 1f; int3; 1: mov %rax, (%rsp); jmp __x86_return_thunk"
+
+
+def tsc(time):
+    return b"\x19" + time.to_bytes(7, "little")
+
+
+def fup(ip):
+    return b"\xdd" + words(ip)
+
+
+def show(tmp_path, code, packets, start=0):
+    """The code has _text at MOVED. The trace starts at that offset from it."""
+    stream = psb_at(SECOND, MOVED + start) + packets
+    path = kernel_trace(ring_of(stream), MOVED, aux_head=len(stream), state=ENDED).save(
+        tmp_path / "cpu0")
+    source = f".globl _text, _etext\n_text: {code}\n.org {PAGE}\n_etext:\n"
+    return objects("show", path, "--vmlinux", vmlinux(tmp_path / "vmlinux", source=source))
+
+
+def branches(items):
+    return [(item["kind"], item.get("to_symbol")) for item in items if item["type"] == "branch"]
+
+
+def test_a_call_and_a_return_by_way_of_thunks(tmp_path):
+    code = f"""call __x86_indirect_thunk_rax; back: hlt
+               .org 0x20; callee: jmp __x86_return_thunk
+               .org 0x40; {RETPOLINE}; .org 0x60; __x86_return_thunk: ret"""
+    assert branches(show(tmp_path, code, tip(MOVED + 0x20) + TAKEN)) == [
+        ("call", "callee+0x0"), ("return", "back+0x0")]
+
+
+def test_a_thunk_that_is_interrupted_still_leads_to_its_callee(tmp_path):
+    code = f"""call __x86_indirect_thunk_rax; .org 0x20; callee: hlt; .org 0x30; handler: iretq
+               .org 0x40; {RETPOLINE}; .org 0x60; __x86_return_thunk: ret"""
+    inside = MOVED + 0x46
+    shown = show(tmp_path, code, fup(inside) + tip(MOVED + 0x30) + tip(inside) + tip(MOVED + 0x20))
+    assert [kind for kind, _ in branches(shown)] == ["hw int", "iret", "call"]
+    assert [(item["from_symbol"], item["to_symbol"]) for item in shown
+            if item["type"] == "call"] == [("_text+0x0", "callee+0x0")]
+
+
+def test_after_an_error_it_goes_on_at_the_next_tip_that_has_code(tmp_path):
+    code = "call *%rax; .org 0x20; later: call *%rax; .org 0x30; last: hlt"
+    nowhere = MOVED + (1 << 24)
+    shown = show(tmp_path, code, tip(nowhere) + TAKEN + tip(nowhere + 8) + tsc(2 * SECOND)
+                 + tip(MOVED + 0x20) + tip(MOVED + 0x30))
+    assert branches(shown) == [("call", None), ("tr strt", "later+0x0"), ("call", "last+0x0")]
+    assert (ending(shown)["errors"], ending(shown)["time"][17:19]) == (1, "22")
+
+
+def test_a_branch_before_a_sleep_does_not_get_the_time_of_the_wakeup(tmp_path):
+    code = "call *%rax; .org 0x20; idle: hlt; nop; .org 0x30; handler: hlt"
+    shown = show(tmp_path, code, tip(MOVED + 0x20) + tsc(9 * SECOND) + fup(MOVED + 0x21)
+                 + tip(MOVED + 0x30))
+    assert [(item["kind"], item["time"][17:19]) for item in shown if item["type"] == "branch"] == [
+        ("call", "21"), ("hw int", "29")]
+
+
+def test_the_return_to_user_mode_comes_after_the_switch_of_page_tables(tmp_path):
+    shown = show(tmp_path, "mov %rdi, %cr3; jmp leave; .org 0x20; leave: sysretq", b"\x01")
+    assert branches(shown) == [("jmp", "leave+0x0"), ("tr end sysret", None)]
+
+
+@pytest.mark.parametrize("cpu, clean", [(SKYLAKE, True), (UNKNOWN_CPU, False)])
+def test_the_errata_are_those_of_the_cpu_that_made_the_trace(tmp_path, cpu, clean):
+    """BDM70: a PSB+ says that tracing is on, and the packet that turns it on follows."""
+    stream = (psb_at(SECOND, address("stuck")) + b"\xd1" + words(address("inner"))
+              + tip(address("leaf")))
+    buffer = kernel_trace(ring_of(stream), aux_head=len(stream), state=CRASHED)
+    buffer.extra = buffer.extra.replace(SKYLAKE, cpu)
+    shown = objects("show", Dump().add("pt/cpu0", buffer).save(tmp_path / "vmcore"))
+    assert (targets(shown, "branch") == ["inner", "leaf"] and not ending(shown)["errors"]) == clean
+
+
+def test_a_long_name_with_spaces(tmp_path):
+    name = "main.First[go.shape.struct { " + "; ".join(f"main.f{n} int" for n in range(40)) + " }]"
+    shown = show(tmp_path, f'call *%rax; .org 0x20; "{name}": hlt', tip(MOVED + 0x20))
+    assert branches(shown) == [("call", f"{name}+0x0")]
+    assert (ending(shown)["ip"], ending(shown)["errors"]) == (hex(MOVED + 0x20), 0)
+
+
+def test_a_loop_that_needs_no_packet_is_one_error(tmp_path):
+    shown = show(tmp_path, "jmp 1f; 1: jmp _text", TAKEN)
+    assert [item["error"] for item in shown if item["type"] == "decode-error"] == [
+        "the code loops for ever, but the trace goes on"]
+
+
+def test_no_run_of_packets_does_harm(tmp_path, budget):
+    generator = budget.random
+    places = [address(name) for name in ("outer", "inner", "leaf", "stuck")] + [0, 0x400000]
+    makers = [lambda: TAKEN, lambda: generator.randbytes(generator.randrange(1, 4)),
+              lambda: tsc(generator.randrange(1 << 40)), lambda: b"\x01", lambda: b"\x02\xf3",
+              *(lambda make=make: make(generator.choice(places)) for make in (
+                  tip, fup, lambda ip: psb_at(SECOND, ip), lambda ip: b"\xd1" + words(ip)))]
+    for _ in budget.rounds(25):
+        stream = psb_at(SECOND, places[0]) + b"".join(
+            generator.choice(makers)() for _ in range(300))
+        buffer = kernel_trace(ring_of(stream), aux_head=len(stream), state=CRASHED)
+        done = perfbuf("show", Dump().add("pt/cpu0", buffer).save(tmp_path / "vmcore"))
+        assert "the trace ends" in done.stdout
