@@ -47,9 +47,45 @@ def test_a_thunk_that_is_interrupted_still_leads_to_its_callee(tmp_path):
                .org 0x40; {RETPOLINE}; .org 0x60; __x86_return_thunk: ret"""
     inside = MOVED + 0x46
     shown = show(tmp_path, code, fup(inside) + tip(MOVED + 0x30) + tip(inside) + tip(MOVED + 0x20))
-    assert [kind for kind, _ in branches(shown)] == ["hw int", "iret", "call"]
+    assert [kind for kind, _ in branches(shown)] == ["call", "hw int", "iret", "jmp"]
     assert [(item["from_symbol"], item["to_symbol"]) for item in shown
             if item["type"] == "call"] == [("_text+0x0", "callee+0x0")]
+
+
+def test_a_fault_in_a_thunk_shows_who_called_it(tmp_path):
+    code = f"""call __x86_indirect_thunk_rax; .org 0x30; handler: hlt
+               .org 0x40; {RETPOLINE}; .org 0x60; __x86_return_thunk: ret"""
+    shown = show(tmp_path, code, fup(MOVED + 0x60) + tip(MOVED + 0x30))
+    assert [(item["kind"], item["from_symbol"]) for item in shown if item["type"] == "call"] == [
+        ("call", "_text+0x0"), ("hw int", "__x86_return_thunk+0x0")]
+
+
+def test_a_cpu_that_spins_through_psbs_is_no_error(tmp_path):
+    shown = show(tmp_path, "jmp 1f; 1: jmp _text; .org 0x30; handler: hlt",
+                 b"".join(psb_at(n * SECOND, MOVED + n % 2 * 2) for n in range(2, 20))
+                 + fup(MOVED) + tip(MOVED + 0x30))
+    assert (branches(shown)[-1], ending(shown)["errors"]) == (("hw int", "handler+0x0"), 0)
+
+
+def test_after_an_error_it_goes_on_at_a_psb_that_was_read_already(tmp_path):
+    code = "call *%rax; .org 0x20; later: jz last; .org 0x30; last: hlt"
+    shown = show(tmp_path, code, tip(MOVED + (1 << 24)) + psb_at(2 * SECOND, MOVED + 0x20) + TAKEN)
+    assert branches(shown) == [("call", None), ("tr strt", "later+0x0"), ("jcc", "last+0x0")]
+
+
+@pytest.mark.parametrize("packet, error", [(b"\x02\xf3", "the CPU dropped packets"),
+                                           (b"\x02\xff", "a packet of the trace is damaged")])
+def test_the_last_branch_before_a_loss_is_kept(tmp_path, packet, error):
+    shown = show(tmp_path, "call *%rax; .org 0x20; callee: ret",
+                 tip(MOVED + 0x20) + packet + fup(MOVED + 0x20) + psb_at(2 * SECOND, MOVED + 0x20))
+    assert branches(shown) == [("call", "callee+0x0"), ("tr strt", "callee+0x0")]
+    assert [item["error"] for item in shown if item["type"] == "decode-error"] == [error]
+
+
+def test_the_returns_of_fred(tmp_path):
+    code = ".byte 0xf2, 0x0f, 1, 0xca; .org 0x20; next: clac; .byte 0xf3, 0x0f, 1, 0xca"
+    assert branches(show(tmp_path, code, tip(MOVED + 0x20) + b"\x01")) == [
+        ("iret", "next+0x0"), ("tr end iret", None)]
 
 
 def test_after_an_error_it_goes_on_at_the_next_tip_that_has_code(tmp_path):

@@ -24,12 +24,12 @@ class Logs:
         self.guest = guest
         self.uid = uid
 
-    def run(self, command, check=True):
-        return self.guest.run(command, check=check, uid=self.uid)
+    def run(self, command, **options):
+        return self.guest.run(command, uid=self.uid, **options)
 
-    def record(self, arguments, prefix=""):
+    def record(self, arguments, prefix="", **options):
         """Returns what perf says."""
-        return self.run(f"{prefix} perf-patched record --detach {arguments}").stderr
+        return self.run(f"{prefix} perf-patched record --detach {arguments}", **options).stderr
 
     def refused(self, arguments, prefix=""):
         """What perf says when it fails. It has to leave no file and no process."""

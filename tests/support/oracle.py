@@ -27,22 +27,23 @@ def of_perf(path, *options, fields="comm,tid,cpu,time"):
     text = ptperf.script(path, "--itrace=be", "--ns", "-F",
                          f"hw:{fields},flags,ip,addr,sym,symoff", *options)
     assert not re.findall(r".*trace error.*", text)[:5]
-    branches, entry, interrupted = [], None, {}
+    branches, entry, folded = [], None, None
     for task, tid, seconds, nanoseconds, kind, source, name, target, to_name in LINE.findall(text):
         branch = Branch(" ".join(kind.split()), int(source, 16), int(target, 16), int(tid),
                         "" if task == f":{tid}" else task, int(seconds + nanoseconds or 0))
+        inside, leads_in = THUNK.fullmatch(name), THUNK.fullmatch(to_name)
         if entry and branch.kind in ("hw int", "tr end async"):
-            interrupted[branch.tid, branch.source], entry = entry, None
-        if entry:
-            if not THUNK.fullmatch(to_name):
-                branches.append(entry._replace(target=branch.target, time=branch.time))
-                entry = None
-        elif THUNK.fullmatch(to_name) and not THUNK.fullmatch(name) and kind in ("call", "jmp",
-                                                                                 "jcc"):
-            entry = branch._replace(kind="return" if "return" in to_name else kind)
-        else:
+            branches.append(entry)
+            entry = None
+        if not entry and inside and kind in ("call", "jmp", "jcc", "return"):
+            entry, folded = branch._replace(kind="jmp"), "return" if "return" in name else "jmp"
+        elif not entry and leads_in and kind in ("call", "jmp", "jcc"):
+            entry, folded = branch, "return" if "return" in to_name else kind
+        if not entry:
             branches.append(branch)
-            entry = interrupted.pop((branch.tid, branch.target), None)
+        elif not leads_in:
+            branches.append(entry._replace(kind=folded, target=branch.target, time=branch.time))
+            entry = None
     return [list(run)[-1] for _, run in itertools.groupby(branches, lambda each: each[:4])]
 
 
@@ -64,7 +65,10 @@ def of_show(items):
 def assert_same_end(ours, theirs, fields=5):
     """Ours may start later. Returns the pairs."""
     pairs = list(zip(reversed(ours), reversed(theirs)))[::-1]
-    wrong = [at for at, (one, other) in enumerate(pairs) if one[:fields] != other[:fields]]
+    # perf reads a record only after the branch that has its time, so it renames a task later.
+    later = [*(other.task for _, other in pairs[1:]), None]
+    wrong = [at for at, (one, other) in enumerate(pairs)
+             if one[:fields] not in (other[:fields], other._replace(task=later[at])[:fields])]
     assert not wrong, f"{len(wrong)} of {len(pairs)} differ; the last:\n" + "\n".join(
         f"{one}\n{other}\n" for one, other in pairs[max(wrong[-1] - 2, 0):wrong[-1] + 2])
     return pairs

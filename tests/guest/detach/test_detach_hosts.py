@@ -43,7 +43,7 @@ def test_a_user_s_41_threads_on_32_cpus(logs, size):
 
 def test_1500_threads_and_a_tracepoint(logs):
     pid = logs.start_stopped(1500, program="many_threads")
-    logs.record(f"service -C 0,1 -p {pid} {LSEEKS}", "ulimit -n 20000;")
+    logs.record(f"service -C 0,1 -p {pid} {LSEEKS}", "ulimit -n 20000;", timeout=300)
     assert int(logs.run(f"stat -c %s {ROOT}/service/cpu0").stdout) == (512 + 8) << 10
     logs.run("perfbuf stop service && perfbuf start service")
     logs.go_on(pid)

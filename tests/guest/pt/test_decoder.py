@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """perfbuf show finds the branches, tasks and times that perf does, in a kernel that changes."""
 
+import math
 import statistics
 
 import pytest
@@ -10,6 +11,7 @@ import oracle
 from image import parse
 from recorder import MODULE, Recorder, boot, kib
 
+ROUNDING = 200  # nanoseconds
 TRACING = "/sys/kernel/tracing"
 CALLS = f"cpu=1 calls=psgw turn=u {MODULE}/call=1 cpu=0"
 # What is set up, what turns it on and off, and a function that only runs while it is on
@@ -27,6 +29,9 @@ SCENES = {
 def pt():
     with boot(qemu_args=["-device", "vmcoreinfo"], mem=320) as recorder:
         recorder.guest.run("modprobe test_intel_pt")
+        # The wall clock jumps against the TSC as the kernel settles on a clock source.
+        recorder.guest.run("while grep -q early /sys/devices/system/clocksource/*/current_*; do "
+                           "usleep 50000; done")
         yield recorder
 
 
@@ -63,10 +68,16 @@ def test_while_the_text_changes(pt, tmp_path, name):
     assert [symbol for symbol in entered(shown) if function in symbol]
     assert {"partner-u", "recorder_steps", "swapper"} <= {ours.task for ours, _ in pairs}
 
-    # Ours are on the wall clock, which runs at nearly the same rate.
-    leads = [ours.time - theirs.time for ours, theirs in pairs]
-    usual = statistics.median_low(leads)
-    assert max(abs(lead - usual) for lead in leads) < 2000
+    # Ours are on the wall clock, which runs at nearly the same rate. perf gives a PSB's time
+    # to the direct branches just before it.
+    lead = statistics.median_low(ours.time - theirs.time for ours, theirs in pairs)
+    times = sorted({ours.time for ours, _ in pairs})
+    then = dict(zip(times, [*times[1:], math.inf]))
+    early = [(ours, theirs) for ours, theirs in pairs
+             if abs(theirs.time + lead - ours.time) > ROUNDING]
+    assert len(early) < len(pairs) / 100
+    assert not [ours for ours, theirs in early
+                if not ours.time < theirs.time + lead <= then[ours.time] + ROUNDING]
 
 
 def test_programs_and_the_kernel_together(pt, tmp_path):

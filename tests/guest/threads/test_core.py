@@ -400,10 +400,10 @@ def test_the_last_system_calls_with_the_older_ones_counted(guest, less_paranoid)
 
 
 @contextlib.contextmanager
-def running(guest, command):
+def running(guest, command, uid=USER):
     """The pid of a command of the user's, once it is ready."""
     pid = guest.run(f"rm -f ready; ulimit -c unlimited; {command} >ready 2>&1 & "
-                    "until test -s ready; do usleep 10000; done; echo $!", uid=USER).stdout.strip()
+                    "until test -s ready; do usleep 10000; done; echo $!", uid=uid).stdout.strip()
     try:
         assert guest.run("cat ready").stdout == "ready\n"
         yield int(pid)
@@ -458,7 +458,7 @@ def test_show_decodes_a_live_process_whose_binary_is_in_a_private_mount(guest):
     inside = ("mount -t tmpfs none /tmp/private; cp $(which core_threads) /tmp/private; "
               "exec perfbuf run --size 32K -- /tmp/private/core_threads 1 wait")
     with running(guest, f"unshare -m sh -c '{inside}'", uid=0) as pid:
-        done = guest.run(f"ls /tmp/private; perfbuf show {pid} --json -n 200")
+        done = guest.run(f"rm ready; ls /tmp/private; perfbuf show {pid} --json -n 200")
     assert not done.stderr and not parse(done.stdout, "decode-error")
     assert "marker_0+0x0" in [each.get("to_symbol") for each in parse(done.stdout, "branch")]
 

@@ -97,11 +97,10 @@ void pokes_add_ranges(const struct pokes *pokes, struct text *text)
 	for (const struct poke *poke = pokes->list; poke < pokes->list + pokes->nr; poke++) {
 		size_t size = MAX(poke->old_size, poke->new_size);
 
-		if ((poke->old_size && poke->new_size) || text_at(text, poke->address, size) ||
-		    !text_add_range(text, poke->address, size))
-			continue;
-		text_allocate(text);
+		if ((!poke->old_size || !poke->new_size) && !text_at(text, poke->address, size))
+			text_add_range(text, poke->address, size);
 	}
+	text_allocate(text);
 }
 
 static bool undo(const struct poke *poke, struct text *text)

@@ -12,6 +12,11 @@ struct place {
 	__u64 offset;			/* in that */
 };
 
+static inline enum thunk thunk_at(const struct place *place)
+{
+	return place->symbol ? place->symbol->thunk : THUNK_NONE;
+}
+
 struct branch {
 	enum branch_kind kind;
 	bool starts, ends;		/* it comes from, or leads to, what is not traced */

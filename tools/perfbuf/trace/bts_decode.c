@@ -12,7 +12,7 @@ static struct branch branch_of(struct flow *flow, __u64 from, __u64 to)
 	struct branch branch = { .from.address = from, .to.address = to, .starts = !from };
 	__u8 code[INSN_SIZE_MAX];
 	size_t size = from ? flow_read_code(flow, code, from, sizeof(code)) : 0;
-	bool direct;
+	__s32 distance;
 
 	if (!from)
 		return branch;
@@ -22,11 +22,12 @@ static struct branch branch_of(struct flow *flow, __u64 from, __u64 to)
 		};
 
 	/* In 32-bit code, what would be a REX prefix is an instruction, and no branch. */
-	branch.kind = insn_branch_kind(code, size, true, &direct);
+	branch.kind = insn_branch_kind(code, size, true, &distance);
 	if (branch.kind == BRANCH_NONE ||
 	    ((__s64)from >= 0 && (__s64)to < 0 && branch.kind != BRANCH_SYSCALL))
 		branch.kind = BRANCH_INTERRUPT;
-	branch.ends = !to && (direct || branch.kind > BRANCH_JMP);
+	branch.ends = !to && (branch.kind > BRANCH_JMP ||
+			      (distance != DISTANCE_NONE && branch.kind != BRANCH_JCC));
 	return branch;
 }
 

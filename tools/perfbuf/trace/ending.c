@@ -77,6 +77,16 @@ static void resume_calls(struct ending *ending, const struct branch *branch)
 	enter_call(ending, &handler);
 }
 
+/* Of one that was interrupted in its thunk */
+static bool is_rest_of_call(const struct ending *ending, const struct branch *branch)
+{
+	const struct branch *call = ending->nr_calls ? &ending->calls[ending->nr_calls - 1].branch :
+						       NULL;
+
+	return call && call->kind == BRANCH_CALL && thunk_at(&call->to) == THUNK_INDIRECT &&
+	       thunk_at(&branch->from) && !is_interrupt(branch);
+}
+
 static void follow_calls(struct ending *ending, const struct branch *branch)
 {
 	enum branch_kind kind = branch->kind;
@@ -91,7 +101,9 @@ static void follow_calls(struct ending *ending, const struct branch *branch)
 	if (branch->ends)
 		return;
 
-	if (kind == BRANCH_RETURN || kind == BRANCH_IRET || kind == BRANCH_SYSRET)
+	if (is_rest_of_call(ending, branch))
+		ending->calls[ending->nr_calls - 1].branch.to = branch->to;
+	else if (kind == BRANCH_RETURN || kind == BRANCH_IRET || kind == BRANCH_SYSRET)
 		leave_call(ending, branch);
 	else if (kind == BRANCH_CALL || kind == BRANCH_SYSCALL || is_interrupt(branch))
 		enter_call(ending, branch);

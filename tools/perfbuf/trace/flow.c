@@ -4,6 +4,9 @@
 #include "trace/flow.h"
 #include "trace/tasks.h"
 
+/* Timing packets can overshoot the next TSC packet. A longer step back is a real one. */
+#define JITTER_MAX	(100 * 1000 * 1000)
+
 bool scene_open(struct scene *scene, struct recording *recording)
 {
 	struct kernel_code *kernel = &recording->kernel;
@@ -90,7 +93,7 @@ void flow_set_time(struct flow *flow, __u64 time)
 {
 	struct kernel_code *kernel = &flow->scene->recording->kernel;
 
-	if (time && time <= flow->time)
+	if (time && flow->time - time < JITTER_MAX)
 		return;
 	flow->time = time;
 	pokes_seek(&kernel->pokes, &kernel->text, moment(time));

@@ -8,19 +8,11 @@
 
 #include "trace/branch.h"
 
-#define FOLD_INTERRUPTED_MAX	8
-
 /* All but @sink starts as zero. */
 struct fold {
 	struct branch_sink sink;
 	struct branch entry;		/* into the thunk that is running */
 	bool in_thunk;
-
-	struct {
-		struct branch entry;
-		__u64 address;		/* where it will go on */
-	} interrupted[FOLD_INTERRUPTED_MAX];
-	size_t nr_interrupted;		/* ever; the array is a ring */
 };
 
 void fold_branch(struct fold *fold, const struct branch *branch);

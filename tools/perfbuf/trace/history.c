@@ -10,6 +10,7 @@
 
 #define GENERATIONS_MAX	64
 #define MAP_ID_MAX	20
+#define LAG_MAX		(100 * 1000 * 1000)	/* nanoseconds */
 
 enum fact_kind { FACT_NAME, FACT_MAP, FACT_FORK, FACT_EXEC };
 
@@ -35,6 +36,8 @@ struct history {
 	struct tasks *tasks;
 	struct facts names, maps;
 	struct program *vdso;
+	const char **replaced;		/* paths that were warned of */
+	size_t nr_replaced;
 };
 
 struct map_body {
@@ -164,6 +167,7 @@ void history_free(struct history *history)
 	tasks_free(history->tasks);
 	free_facts(&history->names);
 	free_facts(&history->maps);
+	free(history->replaced);
 	free(history);
 }
 
@@ -233,6 +237,8 @@ static struct fact *find_later(const struct facts *maps, __s32 pid, __u64 time, 
 	for (size_t at = seek(maps, pid, time); at < maps->nr && maps->list[at].id == pid; at++) {
 		struct fact *fact = &maps->list[at];
 
+		if (fact->time - time > LAG_MAX)
+			break;
 		if (covers(fact, address))
 			return fact;
 		if (fact->kind == FACT_FORK)
@@ -258,14 +264,25 @@ static struct program *own_vdso(struct history *history)
 }
 
 static struct program *open_under(struct history *history, const char *root,
-				  const struct fact *fact)
+				  const struct fact *fact, bool *differs)
 {
 	char *path __free(free) = xasprintf("%s%s", root, fact->text);
 	struct program *program = program_open(&history->recording->programs, path);
 
-	if (program && memcmp(program_build_id(program)->bytes, fact->build_id, fact->id_size))
+	if (program && memcmp(program_build_id(program)->bytes, fact->build_id, fact->id_size)) {
+		*differs = true;
 		return NULL;
+	}
 	return program;
+}
+
+static void warn_of_other_build(struct history *history, const char *path)
+{
+	for (size_t i = 0; i < history->nr_replaced; i++)
+		if (!strcmp(history->replaced[i], path))
+			return;
+	*append(history->replaced, history->nr_replaced) = path;
+	pr_warn("%s: not the build that was traced; --symfs can name a tree that has it", path);
 }
 
 /* A path means what it does to the process, which may be in a container. */
@@ -274,13 +291,19 @@ static struct program *find_program(struct history *history, __s32 pid, const st
 	char *root __free(free) =
 		xasprintf("/proc/%d/root", tasks_find_in_proc(history->tasks, pid));
 	const char *symfs = history->recording->process.binaries.symfs;
+	struct program *program;
+	bool differs = false;
 
 	if (!strcmp(fact->text, "[vdso]"))
 		return fact->mapping.start > UINT_MAX ? own_vdso(history) : NULL;
 	if (fact->text[0] != '/' || fact->text[1] == '/')
 		return NULL;
-	return (symfs ? open_under(history, symfs, fact) : NULL) ?:
-	       open_under(history, root, fact) ?: open_under(history, "", fact);
+	program = (symfs ? open_under(history, symfs, fact, &differs) : NULL) ?:
+		  open_under(history, root, fact, &differs) ?:
+		  open_under(history, "", fact, &differs);
+	if (!program && differs)
+		warn_of_other_build(history, fact->text);
+	return program;
 }
 
 const struct mapping *history_mapping(struct history *history, __s32 pid, __u64 time,

@@ -142,7 +142,7 @@ bool recording_failed(const struct recording *recording)
 	for (size_t i = 0; i < recording->nr_traces; i++)
 		if (recording->traces[i].failed)
 			return true;
-	return false;
+	return recording->kernel.text.too_long;
 }
 
 void recording_close(struct recording *recording)

@@ -11,10 +11,13 @@ static bool is_prefix(__u8 byte, bool is_64)
 }
 
 /* The bytes after 0x0f */
-static enum branch_kind escaped_kind(__u8 opcode, __u8 next)
+static enum branch_kind escaped_kind(__u8 prefix, __u8 opcode, __u8 next)
 {
 	switch (opcode) {
 	case 0x01:
+		/* erets and eretu, of FRED */
+		if (next == 0xca && (prefix == 0xf2 || prefix == 0xf3))
+			return BRANCH_IRET;
 		return next == 0xc2 || next == 0xc3 ? BRANCH_VMENTRY : BRANCH_NONE;
 	case 0x05:
 	case 0x34:
@@ -28,21 +31,34 @@ static enum branch_kind escaped_kind(__u8 opcode, __u8 next)
 	return BRANCH_NONE;
 }
 
-enum branch_kind insn_branch_kind(const __u8 *bytes, size_t size, bool is_64, bool *direct)
+static __s32 distance_of(const __u8 *op)
+{
+	__s32 distance = DISTANCE_NONE;
+
+	if (op[0] == OP_JUMP8 || op[0] >> 4 == 7 || (op[0] & ~3) == 0xe0)
+		distance = (__s8)op[1];
+	else if (op[0] == OP_CALL || op[0] == OP_JUMP)
+		memcpy(&distance, op + 1, sizeof(distance));
+	else if (op[0] == 0x0f && op[1] >> 4 == 8)
+		memcpy(&distance, op + 2, sizeof(distance));
+	return distance;
+}
+
+enum branch_kind insn_branch_kind(const __u8 *bytes, size_t size, bool is_64, __s32 *distance)
 {
 	static const enum branch_kind indirect[8] = {
 		[2] = BRANCH_CALL, [3] = BRANCH_CALL, [4] = BRANCH_JMP, [5] = BRANCH_JMP,
 	};
-	__u8 op[3] = {};
+	__u8 op[2 + sizeof(*distance)] = {}, prefix = 0;
 
 	for (; size && is_prefix(*bytes, is_64); size--)
-		bytes++;
+		prefix = *bytes++;
 	memcpy(op, bytes, MIN(size, sizeof(op)));
-	*direct = op[0] == OP_CALL || op[0] == OP_JUMP || op[0] == OP_JUMP8;
+	*distance = distance_of(op);
 
 	switch (op[0]) {
 	case 0x0f:
-		return escaped_kind(op[1], op[2]);
+		return escaped_kind(prefix, op[1], op[2]);
 	case 0x70 ... 0x7f:
 	case 0xe0 ... 0xe3:		/* loop and jrcxz */
 		return BRANCH_JCC;

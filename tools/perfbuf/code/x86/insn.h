@@ -15,6 +15,7 @@
 
 #define BRANCH_SIZE	5
 #define INSN_SIZE_MAX	15
+#define DISTANCE_NONE	INT_MIN
 
 enum branch_kind {
 	BRANCH_NONE,
@@ -35,8 +36,11 @@ enum branch_kind {
 	BRANCH_ERROR,			/* a decoder has lost its way */
 };
 
-/* Of the instruction at @bytes. It is @direct if it holds its only target. */
-enum branch_kind insn_branch_kind(const __u8 *bytes, size_t size, bool is_64, bool *direct);
+/*
+ * Of the instruction at @bytes, which are at least @size. If it holds a target, @distance
+ * is from its end to that; or else DISTANCE_NONE.
+ */
+enum branch_kind insn_branch_kind(const __u8 *bytes, size_t size, bool is_64, __s32 *distance);
 
 /* The kernel fills the room after a module or generated code with int3, or with zeros. */
 size_t length_before_padding(const char *code, size_t size);
