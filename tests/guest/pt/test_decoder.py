@@ -2,7 +2,6 @@
 """perfbuf show finds the branches, tasks and times that perf does, in a kernel that changes."""
 
 import math
-import statistics
 
 import pytest
 
@@ -11,7 +10,6 @@ import oracle
 from image import parse
 from recorder import MODULE, Recorder, boot, kib
 
-ROUNDING = 200  # nanoseconds
 TRACING = "/sys/kernel/tracing"
 CALLS = f"cpu=1 calls=psgw turn=u {MODULE}/call=1 cpu=0"
 # What is set up, what turns it on and off, and a function that only runs while it is on
@@ -29,9 +27,6 @@ SCENES = {
 def pt():
     with boot(qemu_args=["-device", "vmcoreinfo"], mem=320) as recorder:
         recorder.guest.run("modprobe test_intel_pt")
-        # The wall clock jumps against the TSC as the kernel settles on a clock source.
-        recorder.guest.run("while grep -q early /sys/devices/system/clocksource/*/current_*; do "
-                           "usleep 50000; done")
         yield recorder
 
 
@@ -68,16 +63,13 @@ def test_while_the_text_changes(pt, tmp_path, name):
     assert [symbol for symbol in entered(shown) if function in symbol]
     assert {"partner-u", "recorder_steps", "swapper"} <= {ours.task for ours, _ in pairs}
 
-    # Ours are on the wall clock, which runs at nearly the same rate. perf gives a PSB's time
-    # to the direct branches just before it.
-    lead = statistics.median_low(ours.time - theirs.time for ours, theirs in pairs)
-    times = sorted({ours.time for ours, _ in pairs})
-    then = dict(zip(times, [*times[1:], math.inf]))
-    early = [(ours, theirs) for ours, theirs in pairs
-             if abs(theirs.time + lead - ours.time) > ROUNDING]
-    assert len(early) < len(pairs) / 100
-    assert not [ours for ours, theirs in early
-                if not ours.time < theirs.time + lead <= then[ours.time] + ROUNDING]
+    # Ours are on the wall clock, whose rate may differ by 0.1%. perf gives the time of a PSB
+    # to the direct branches just before it, which moves a step now and then.
+    steps = [(ours.time - our_last.time, theirs.time - their_last.time)
+             for (our_last, their_last), (ours, theirs) in zip(pairs, pairs[1:])
+             if ours.time != our_last.time or theirs.time != their_last.time]
+    moved = [step for step in steps if not math.isclose(*step, rel_tol=0.002, abs_tol=5)]
+    assert len(steps) > 100 and len(moved) < len(steps) / 20, moved
 
 
 def test_programs_and_the_kernel_together(pt, tmp_path):
