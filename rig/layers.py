@@ -12,7 +12,7 @@ KERNEL: Levels = ("object account access desc clock roster table",
                   "write aux_ring read",
                   "attach counter state snapshot",
                   "fs/",
-                  "crash/",
+                  "log seal crash/",
                   "detach thread/",
                   "tests/")
 TOOL: Levels = ("lib/", "util/", "source/", "code/", "trace/", "export/ view/", "cmd/ main")

@@ -51,6 +51,8 @@ struct perf_buffer_params {
  * @format: For PERF_TYPE_TRACEPOINT, the text of a tracefs format file.
  * @unrestricted: File modes alone decide who may read the records. Without it,
  *	a reader also needs the right to profile the kernel on any CPU.
+ * @sealed_size: If the records are sealed, the size of each; a multiple of 8. They
+ *	start with a struct perf_sealed_header, and have PERF_SEALED_SAMPLE_TYPE.
  */
 struct perf_buffer_source {
 	struct perf_event_attr	attr;
@@ -58,6 +60,7 @@ struct perf_buffer_source {
 	const char		*name;
 	const char		*format;
 	bool			unrestricted;
+	u16			sealed_size;
 };
 
 /**

@@ -5,96 +5,48 @@
  *   modprobe perfbuf_mce id=$(cat /sys/kernel/tracing/events/mce/mce_record/id)
  *   perfbuf show sample
  *
- * Any other tracepoint's id works as well.
+ * Any other tracepoint's id works as well. With perfbuf.mem=, the log survives a
+ * reset, as last-boot/sample.
  */
-#define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
-
 #include <linux/module.h>
-#include <linux/perf_event.h>
-
-#define NR_PAGES 8
+#include <linux/perf_log.h>
+#include <linux/sizes.h>
 
 static unsigned int id;
 module_param(id, uint, 0444);
 MODULE_PARM_DESC(id, "The tracepoint's id, from tracefs");
 
-static DEFINE_PER_CPU(struct perf_event *, events);
-static DEFINE_PER_CPU(struct perf_buffer *, buffers);
-
-static int start_cpu(int cpu)
-{
-	struct perf_event_attr attr = {
-		.type		= PERF_TYPE_TRACEPOINT,
-		.size		= sizeof(attr),
-		.config		= id,
-		.sample_period	= 1,
-		.sample_type	= PERF_SAMPLE_TIME | PERF_SAMPLE_CPU | PERF_SAMPLE_RAW,
-		.write_backward	= 1,
-		.disabled	= 1,
-	};
-	struct perf_event *event;
-	struct perf_buffer *rb;
-	char name[16];
-	int err;
-
-	rb = perf_buffer_alloc(NR_PAGES, 0, cpu, 0);
-	if (IS_ERR(rb))
-		return PTR_ERR(rb);
-	per_cpu(buffers, cpu) = rb;
-
-	event = perf_event_create_kernel_counter(&attr, cpu, NULL, NULL, NULL);
-	if (IS_ERR(event))
-		return PTR_ERR(event);
-	per_cpu(events, cpu) = event;
-
-	err = perf_event_attach_buffer(event, rb);
-	if (err)
-		return err;
-	perf_event_enable(event);
-
-	snprintf(name, sizeof(name), "cpu%d", cpu);
-	return perf_buffer_publish(rb, "sample", name, 0400);
-}
-
-/* A reader may still have a buffer mapped. It is freed when that one is done. */
-static void stop_all(void)
-{
-	int cpu;
-
-	for_each_possible_cpu(cpu) {
-		if (per_cpu(events, cpu))
-			perf_event_release_kernel(per_cpu(events, cpu));
-
-		if (per_cpu(buffers, cpu)) {
-			perf_buffer_unpublish(per_cpu(buffers, cpu));
-			perf_buffer_put(per_cpu(buffers, cpu));
-		}
-	}
-}
+static struct perf_log *log;
 
 static int __init perfbuf_mce_init(void)
 {
-	int cpu, err;
+	const struct perf_log_ring ring = {
+		.size		= SZ_64K,
+		.min_size	= PAGE_SIZE,
+		.contents	= "the sample module's records",
+		.attr = {
+			.type		= PERF_TYPE_TRACEPOINT,
+			.config		= id,
+			.sample_period	= 1,
+			.sample_type	= PERF_SAMPLE_TIME | PERF_SAMPLE_CPU | PERF_SAMPLE_RAW,
+		},
+	};
+	int err;
 
-	if (!id) {
-		pr_err("give id=, from events/mce/mce_record/id in tracefs\n");
-		return -EINVAL;
-	}
+	log = perf_log_create("sample", &ring, 1, PERF_BUFFER_SURVIVE, NULL);
+	if (IS_ERR(log))
+		return PTR_ERR(log);
 
-	for_each_online_cpu(cpu) {
-		err = start_cpu(cpu);
-		if (err) {
-			stop_all();
-			return err;
-		}
-	}
-	return 0;
+	err = perf_log_publish(log);
+	if (err)
+		perf_log_destroy(log);
+	return err;
 }
 module_init(perfbuf_mce_init);
 
 static void __exit perfbuf_mce_exit(void)
 {
-	stop_all();
+	perf_log_destroy(log);
 }
 module_exit(perfbuf_mce_exit);
 

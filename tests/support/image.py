@@ -84,6 +84,7 @@ class Event:
     name: bytes = b""
     format: str = ""
     read_format: int = 0
+    sealed: bool = False
 
     def describe(self):
         attr = struct.pack("<IIQQQQQ", self.type, 136, self.config, 1, self.sample_type,
@@ -92,7 +93,7 @@ class Event:
         for text in self.pmu, self.name, self.format.encode():
             offsets.append(24 + len(tail) if text else 0)
             tail += text + b"\0"
-        return record(0x4003, struct.pack("<Q4H", self.id, *offsets) + tail)
+        return record(0x4003, struct.pack("<Q4H", self.id, *offsets) + tail, misc=self.sealed)
 
     def _fields(self, *pairs):
         return b"".join(data for bit, data in pairs if self.sample_type & bit)

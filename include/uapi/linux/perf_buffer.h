@@ -195,6 +195,27 @@ struct perf_desc_event {
 	__u16	format_offset;	/* string: its tracefs format file, or 0 */
 };
 
+/* In perf_desc_event::header.misc: the records are sealed, and have one size. */
+#define PERF_DESC_MISC_SEALED	(1U << 0)
+
+#define PERF_SEALED_SAMPLE_TYPE	(PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TIME | \
+				 PERF_SAMPLE_CPU | PERF_SAMPLE_RAW)
+#define PERF_SEALED_SIZE_MAX	4096
+
+/* What a sealed record starts with. The raw data begins at @type. */
+struct perf_sealed_header {
+	struct perf_event_header header;
+	__u64	id;
+	__u64	time;		/* perf clock */
+	__u32	cpu;		/* that wrote it */
+	__u32	__reserved_1;
+	__u32	raw_size;
+	__u16	type;		/* attr.config */
+	__u16	__reserved_2[3];
+	__u32	crc;		/* zlib's CRC-32 of the record, this field 0 */
+	__u64	seq;		/* counts what @cpu has logged, from 0 */
+};
+
 /* The values are those of the perf tool's enum auxtrace_type. */
 enum perf_desc_pmu_kind {
 	PERF_DESC_PMU_UNKNOWN	= 0,

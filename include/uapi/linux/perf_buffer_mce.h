@@ -3,32 +3,19 @@
  * Records of the x86 machine-check log, /sys/fs/perf/mce.
  * See Documentation/admin-guide/perfbuf/mce.rst.
  *
- * Each is a PERF_RECORD_SAMPLE with IDENTIFIER, TIME, CPU and RAW, from an
- * event whose PMU is named "mce". All records of a buffer have the same size.
+ * Each is a sealed record, from an event whose PMU is named "mce".
  */
 #ifndef _UAPI_LINUX_PERF_BUFFER_MCE_H
 #define _UAPI_LINUX_PERF_BUFFER_MCE_H
 
-#include <linux/perf_event.h>
-#include <linux/types.h>
+#include <linux/perf_buffer.h>
 
 /* attr.config, and the id in the format, of the two kinds of record */
 #define PERF_MCE_TYPE_RECORD	0xffff
 #define PERF_MCE_TYPE_IP	0xfffe
 
-/* What both kinds start with. The raw data begins at @type. */
-struct perf_mce_header {
-	struct perf_event_header header;
-	__u64	id;
-	__u64	time;		/* perf clock */
-	__u32	cpu;		/* that logged it; mce.extcpu detected it */
-	__u32	__reserved_1;
-	__u32	raw_size;
-	__u16	type;		/* PERF_MCE_TYPE_* */
-	__u16	__reserved_2[3];
-	__u32	crc;		/* zlib's CRC-32 of the record, this field 0 */
-	__u64	seq;		/* counts the errors that @cpu logged, from 0 */
-};
+/* What both kinds start with. Its cpu logged the error; mce.extcpu detected it. */
+#define perf_mce_header		perf_sealed_header
 
 #define PERF_MCE_BOOT		(1U << 0)	/* found as the CPU first came up */
 #define PERF_MCE_FATAL		(1U << 1)	/* the kernel panics over it */

@@ -76,6 +76,15 @@ static int add_source(struct perf_held *held, const struct perf_buffer_source *s
 	return 0;
 }
 
+static bool can_seal(const struct perf_buffer_source *source)
+{
+	unsigned int size = source->sealed_size;
+
+	return !size || (size >= sizeof(struct perf_sealed_header) && size <= PERF_SEALED_SIZE_MAX &&
+			 IS_ALIGNED(size, sizeof(u64)) &&
+			 source->attr.sample_type == PERF_SEALED_SAMPLE_TYPE);
+}
+
 /**
  * perf_buffer_describe - announce the records of a perf_buffer_write() caller
  * @rb: The buffer.
@@ -91,7 +100,7 @@ int perf_buffer_describe(struct perf_buffer *rb, const struct perf_buffer_source
 	struct perf_access access;
 	int err;
 
-	if (held->cpu == -1 || source->attr.use_clockid || !source->pmu)
+	if (held->cpu == -1 || source->attr.use_clockid || !source->pmu || !can_seal(source))
 		return -EINVAL;
 
 	guard(mutex)(&held->lock);

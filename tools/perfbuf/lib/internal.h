@@ -11,7 +11,6 @@
 
 #include "lib/util.h"
 
-#define MCE_RECORD_MAX		4096
 
 /* A FIFO or a terminal must not block the open() that finds out what it is. */
 #define OPEN_FLAGS		(O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY)
@@ -71,14 +70,15 @@ bool perfbuf__is_copy(struct perfbuf_buffer *a, struct perfbuf_buffer *b, bool *
 /* image/event.c */
 int perfbuf__add_event(struct perfbuf_buffer *buffer, const struct perf_event_header *record);
 const struct perfbuf_event *perfbuf__find_event(const struct perfbuf_buffer *buffer, __u64 id);
+bool perfbuf__is_sealed(const struct perfbuf_buffer *buffer);
 void perfbuf__classify(struct perfbuf_buffer *buffer);
 
 /* ring/record.c */
 bool perfbuf__parse(struct perfbuf_item *item, const struct perf_event_header *record);
 
-/* mce/mce.c */
-bool perfbuf__mce_valid(const void *record, size_t room, enum perfbuf_kind kind);
-void perfbuf__mce_seal(struct perf_mce_header *head);
+/* ring/seal.c */
+bool perfbuf__seal_is_good(const struct perfbuf_buffer *buffer, const void *record, size_t room);
+void perfbuf__seal(struct perf_sealed_header *head);
 
 /* mce/join.c */
 struct mce_join;

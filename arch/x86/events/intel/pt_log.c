@@ -7,11 +7,7 @@
  *   cpuN.tasks	names and mappings, which the switches would evict
  *   cpuN.text	changes to the kernel's text, also while the trace is stopped:
  *		a reader has to undo them in the text that it copies later
- *
- * An event takes its privileges and pid namespace from its creator, so they are
- * created by a worker.
  */
-#include <linux/perf_crash.h>
 #include <linux/sizes.h>
 
 #include "pt_recorder.h"
@@ -94,125 +90,32 @@ unsigned long pt_log_surviving_size(const struct pt_options *options)
 	return perf_mem_grant(&request);
 }
 
-static struct perf_event *create_event(struct perf_event_attr *attr, int cpu,
-				       struct perf_buffer_params *params,
-				       const struct pt_options *options)
+struct perf_log *pt_log_create(const struct pt_options *options, const struct perf_log_ops *ops)
 {
-	struct perf_event *event;
+	struct perf_log_ring rings[NR_RINGS] = {
+		[RING_TEXT].suffix	= ".text",
+		[RING_TASKS].suffix	= ".tasks",
+		[RING_TRACE].aux_size	= options->size,
+	};
 
-	if (params->buffer)
-		return perf_event_create_kernel_counter_with_buffer(attr, cpu, NULL, params);
-
-	params->flags = options->buffer_flags;
-	event = perf_event_create_kernel_counter_with_buffer(attr, cpu, NULL, params);
-
-	/* A CPU that was plugged in later, or one that needs contiguous pages. */
-	if (event == ERR_PTR(-ENOSPC) || event == ERR_PTR(-ENXIO)) {
-		params->flags = PERF_BUFFER_LEFT_OUT;
-		event = perf_event_create_kernel_counter_with_buffer(attr, cpu, NULL, params);
+	for (int ring = 0; ring < NR_RINGS; ring++) {
+		rings[ring].size = (unsigned long)data_pages(ring, options->size) << PAGE_SHIFT;
+		rings[ring].attr = sideband_attr(ring, options);
 	}
-	return event;
+	return perf_log_create("pt", rings, NR_RINGS, options->buffer_flags, ops);
 }
 
-void pt_release_trace(struct pt_cpu *pc)
-{
-	if (pc->trace)
-		perf_event_release_kernel(pc->trace);
-	pc->trace = NULL;
-}
-
-/* The event starts disabled. The first one brings the buffer. */
-int pt_create_trace(struct pt_cpu *pc, int cpu, const struct pt_options *options)
+/* The event starts disabled. */
+struct perf_event *pt_log_open_trace(struct perf_log *log, int cpu,
+				     const struct pt_options *options)
 {
 	struct perf_event_attr attr = base_attr(options->pmu_type, options->config);
-	struct perf_buffer_params params = { .buffer = pc->rb[RING_TRACE], .id = pc->trace_id };
-	struct perf_event *event;
-	int err;
 
 	attr.disabled = 1;
 	attr.pinned = 1;
 	attr.exclude_kernel = !options->kernel;
 	attr.exclude_user = !options->user;
 
-	if (!params.buffer) {
-		params.nr_pages = data_pages(RING_TRACE, options->size);
-		params.nr_aux_pages = options->size >> PAGE_SHIFT;
-	}
-
-	event = create_event(&attr, cpu, &params, options);
-	if (IS_ERR(event))
-		return PTR_ERR(event);
-
-	pc->trace = event;
-	pc->trace_id = event->id;
-	if (!params.buffer)
-		pc->rb[RING_TRACE] = perf_event_get_buffer(event);
-
-	err = options->nr_filters ? perf_event_set_kernel_filter(event, options->filters) : 0;
-	if (err)
-		pt_release_trace(pc);
-	return err;
-}
-
-static int create_sideband(struct pt_cpu *pc, int cpu, enum pt_ring ring,
-			   const struct pt_options *options)
-{
-	struct perf_buffer_params params = { .buffer = pc->rb[ring] };
-	struct perf_event_attr attr = sideband_attr(ring, options);
-	struct perf_event *event;
-
-	if (!params.buffer)
-		params.nr_pages = data_pages(ring, options->size);
-
-	event = create_event(&attr, cpu, &params, options);
-	if (IS_ERR(event))
-		return PTR_ERR(event);
-
-	pc->sideband[ring] = event;
-	if (!params.buffer)
-		pc->rb[ring] = perf_event_get_buffer(event);
-	return 0;
-}
-
-void pt_destroy_ring(struct pt_cpu *pc, enum pt_ring ring)
-{
-	if (ring == RING_TRACE) {
-		pt_release_trace(pc);
-		pc->trace_id = 0;
-	}
-	if (pc->sideband[ring])
-		perf_event_release_kernel(pc->sideband[ring]);
-	if (pc->rb[ring])
-		perf_buffer_unpublish(pc->rb[ring]);
-	perf_buffer_put(pc->rb[ring]);
-
-	pc->sideband[ring] = NULL;
-	pc->rb[ring] = NULL;
-	pc->published[ring] = false;
-}
-
-/* The buffer and its events, unless they exist. It has no file yet. */
-int pt_create_ring(struct pt_cpu *pc, int cpu, enum pt_ring ring, const struct pt_options *options)
-{
-	int err = 0;
-
-	if (pc->rb[ring])
-		return 0;
-
-	if (ring == RING_TRACE)
-		err = pt_create_trace(pc, cpu, options);
-	if (!err)
-		err = create_sideband(pc, cpu, ring, options);
-	if (err)
-		pt_destroy_ring(pc, ring);
-	return err;
-}
-
-void pt_destroy_cpu(struct pt_cpu *pc)
-{
-	int ring;
-
-	for (ring = 0; ring < NR_RINGS; ring++)
-		pt_destroy_ring(pc, ring);
-	memset(pc, 0, sizeof(*pc));
+	return perf_log_open_aux(log, cpu, RING_TRACE, &attr,
+				 options->nr_filters ? options->filters : NULL);
 }

@@ -15,7 +15,6 @@
 #define pr_fmt(fmt) "perfbuf: " fmt
 
 #include <linux/capability.h>
-#include <linux/cpuhotplug.h>
 #include <linux/irq_work.h>
 #include <linux/perf_crash.h>
 #include <linux/slab.h>
@@ -28,17 +27,21 @@
 /* Long enough for a tool to open its next event. */
 #define RESUME_DELAY	(HZ / 2)
 
-static const char *const ring_suffix[NR_RINGS] = { "", ".tasks", ".text" };
+struct pt_cpu {
+	struct perf_event	*trace;		/* NULL unless it owns PT */
+	bool			stopped;
+	int			err;		/* of the last try to start */
+};
 
 static DEFINE_PER_CPU(struct pt_cpu, pt_cpus);
 
 /* For everything here. Taken before any perf lock, and the hotplug lock. */
 static DEFINE_MUTEX(recorder_mutex);
 static struct pt_options options;
+static struct perf_log *pt_log;		/* while options.size is not 0 */
 static struct pmu *pt_pmu;
 static unsigned int nr_borrowers;	/* inside perf_event_open() */
 static bool waiting;			/* for the hardware; read without the lock */
-static bool follows_modules;
 
 /* There was an oops, and the other CPUs are yet to be stopped. Set with no lock. */
 static int oopsed;
@@ -52,55 +55,36 @@ static void recorder_kick(unsigned long delay)
 	mod_delayed_work(system_freezable_wq, &recorder_work, delay);
 }
 
-static const struct perf_buffer_ops recorder_ops;
-
-/* Create it and its file, unless they exist. */
-static int publish_ring(struct pt_cpu *pc, int cpu, enum pt_ring ring)
+static struct perf_buffer *trace_buffer(int cpu)
 {
-	char name[32];
-	int err;
+	return pt_log ? perf_log_buffer(pt_log, cpu, RING_TRACE) : NULL;
+}
 
-	if (pc->published[ring])
-		return 0;
-
-	err = pt_create_ring(pc, cpu, ring, &options);
-	if (err)
-		return err;
-
-	snprintf(name, sizeof(name), "cpu%d%s", cpu, ring_suffix[ring]);
-	perf_buffer_set_ops(pc->rb[ring], &recorder_ops);
-	err = perf_buffer_publish(pc->rb[ring], "pt", name, 0600);
-	if (err) {
-		pt_destroy_ring(pc, ring);
-		return err;
-	}
-	pc->published[ring] = true;
-
-	if (ring == RING_TEXT && !follows_modules) {
-		perf_buffer_follow_modules(pc->rb[ring]);
-		follows_modules = true;
-	}
-	return 0;
+static void release_trace(struct pt_cpu *pc)
+{
+	if (pc->trace)
+		perf_event_release_kernel(pc->trace);
+	pc->trace = NULL;
 }
 
 /* The sideband rests while the trace does, so that it goes on covering it. */
-static void set_state(struct pt_cpu *pc, u32 state)
+static void set_state(int cpu, u32 state)
 {
 	u32 others = (PERF_BUFFER_STATE_STOPPED | PERF_BUFFER_STATE_LENT) & ~state;
 
 	if (!(state & PERF_BUFFER_STATE_STOPPED))
 		others |= PERF_BUFFER_STATE_CRASHED;
 
-	perf_buffer_set_state(pc->rb[RING_TRACE], state, others);
-	perf_buffer_set_state(pc->rb[RING_TASKS], state, others);
+	perf_buffer_set_state(trace_buffer(cpu), state, others);
+	perf_buffer_set_state(perf_log_buffer(pt_log, cpu, RING_TASKS), state, others);
 }
 
-static void stop_cpu(struct pt_cpu *pc)
+static void stop_cpu(struct pt_cpu *pc, int cpu)
 {
 	pc->stopped = true;
 	pc->err = 0;
-	pt_release_trace(pc);
-	set_state(pc, PERF_BUFFER_STATE_STOPPED);
+	release_trace(pc);
+	set_state(cpu, PERF_BUFFER_STATE_STOPPED);
 }
 
 /* The kernel has survived an oops. Keep what every CPU was doing. */
@@ -116,9 +100,9 @@ static void stop_after_oops(void)
 	for_each_possible_cpu(cpu) {
 		struct pt_cpu *pc = per_cpu_ptr(&pt_cpus, cpu);
 
-		if (pc->rb[RING_TRACE] && !pc->stopped) {
-			stop_cpu(pc);
-			perf_buffer_mark_crashed(pc->rb[RING_TRACE]);
+		if (trace_buffer(cpu) && !pc->stopped) {
+			stop_cpu(pc, cpu);
+			perf_buffer_mark_crashed(trace_buffer(cpu));
 		}
 	}
 }
@@ -167,23 +151,17 @@ static bool wants_trace(struct pt_cpu *pc, int cpu)
 
 static int start_cpu(struct pt_cpu *pc, int cpu)
 {
-	int err;
-
-	/* What happens on a CPU that is not traced matters to those that are. */
-	err = publish_ring(pc, cpu, RING_TEXT) ?: publish_ring(pc, cpu, RING_TASKS);
-	if (err || !wants_trace(pc, cpu))
-		return err;
+	struct perf_event *event;
 
 	if (nr_borrowers)
 		return -EBUSY;
 
-	if (pc->rb[RING_TRACE])
-		err = pt_create_trace(pc, cpu, &options);
-	err = err ?: publish_ring(pc, cpu, RING_TRACE);
-	if (err)
-		return err;
+	event = pt_log_open_trace(pt_log, cpu, &options);
+	if (IS_ERR(event))
+		return PTR_ERR(event);
 
-	set_state(pc, 0);
+	pc->trace = event;
+	set_state(cpu, 0);
 	perf_event_enable(pc->trace);
 	return 0;
 }
@@ -205,19 +183,19 @@ static void recorder_work_fn(struct work_struct *work)
 		struct pt_cpu *pc = per_cpu_ptr(&pt_cpus, cpu);
 		int err;
 
-		if (!options.size || pc->trace || pc->stopped)
+		if (pc->trace || !wants_trace(pc, cpu))
 			continue;
 
 		err = cpu_online(cpu) ? start_cpu(pc, cpu) : -ENODEV;
 		if (err == -EBUSY) {
 			busy = true;
-			if (pc->rb[RING_TRACE])
-				set_state(pc, PERF_BUFFER_STATE_LENT);
+			if (trace_buffer(cpu))
+				set_state(cpu, PERF_BUFFER_STATE_LENT);
 		} else if (err == -ENODEV) {
 			/* Offline. It starts when it is back. */
 			err = 0;
-			if (pc->rb[RING_TRACE])
-				set_state(pc, 0);
+			if (trace_buffer(cpu))
+				set_state(cpu, 0);
 		} else if (err && err != pc->err) {
 			pr_err("cannot start Intel PT on CPU %d: error %d\n", cpu, err);
 		}
@@ -250,12 +228,12 @@ static int recorder_set_stopped(struct perf_buffer *rb, bool stop)
 
 	scoped_guard(mutex, &recorder_mutex) {
 		/* The other two follow this one, and a replaced log has ended. */
-		if (rb != pc->rb[RING_TRACE])
+		if (rb != trace_buffer(cpu))
 			return 0;
 
 		stop_after_oops();
 		if (stop) {
-			stop_cpu(pc);
+			stop_cpu(pc, cpu);
 			return 0;
 		}
 		pc->stopped = false;
@@ -276,8 +254,8 @@ static void release_hardware(void)
 		struct pt_cpu *pc = per_cpu_ptr(&pt_cpus, cpu);
 
 		if (pc->trace) {
-			pt_release_trace(pc);
-			set_state(pc, PERF_BUFFER_STATE_LENT);
+			release_trace(pc);
+			set_state(cpu, PERF_BUFFER_STATE_LENT);
 		}
 	}
 }
@@ -322,23 +300,29 @@ void pt_recorder_hardware_free(void)
 		queue_delayed_work(system_freezable_wq, &recorder_work, RESUME_DELAY);
 }
 
-static int recorder_cpu_online(unsigned int cpu)
+static void recorder_cpu_online(unsigned int cpu)
 {
-	if (READ_ONCE(options.size))
-		recorder_kick(0);
-	return 0;
+	recorder_kick(0);
 }
+
+static const struct perf_log_ops log_ops = {
+	.cpu_online	= recorder_cpu_online,
+	.buffer		= &recorder_ops,
+};
 
 static void remove_log(void)
 {
 	int cpu;
 
 	perf_buffer_follow_modules(NULL);
-	follows_modules = false;
 	WRITE_ONCE(oopsed, 0);
 
-	for_each_possible_cpu(cpu)
-		pt_destroy_cpu(per_cpu_ptr(&pt_cpus, cpu));
+	for_each_possible_cpu(cpu) {
+		release_trace(per_cpu_ptr(&pt_cpus, cpu));
+		per_cpu(pt_cpus, cpu) = (struct pt_cpu){};
+	}
+	perf_log_destroy(pt_log);
+	pt_log = NULL;
 	WRITE_ONCE(options.size, 0);
 }
 
@@ -347,73 +331,90 @@ static bool has_log(void)
 	int cpu;
 
 	for_each_possible_cpu(cpu) {
-		if (per_cpu(pt_cpus, cpu).rb[RING_TRACE])
+		if (trace_buffer(cpu))
 			return true;
 	}
 	return false;
 }
 
 /* Make all that a log of @new needs, in ordinary memory, with no file. */
-static int try_log(struct pt_cpu *cpus, const struct pt_options *new)
+static struct perf_log *try_log(const struct pt_options *new)
 {
-	int cpu, err;
+	struct perf_event *event;
+	struct perf_log *log;
+	int cpu;
 
 	if (nr_borrowers)
-		return -EBUSY;
+		return ERR_PTR(-EBUSY);
 
 	stop_after_oops();
 	release_hardware();
 
-	for_each_online_cpu(cpu) {
-		struct pt_cpu *pc = &cpus[cpu];
+	log = pt_log_create(new, &log_ops);
+	if (IS_ERR(log))
+		return log;
 
-		err = pt_create_ring(pc, cpu, RING_TEXT, new) ?:
-		      pt_create_ring(pc, cpu, RING_TASKS, new);
-		if (!err && cpumask_test_cpu(cpu, &new->cpus))
-			err = pt_create_ring(pc, cpu, RING_TRACE, new);
+	for_each_cpu_and(cpu, &new->cpus, cpu_online_mask) {
+		event = pt_log_open_trace(log, cpu, new);
 
 		/* A CPU that has just gone offline gets the rest when it is back. */
-		if (err && err != -ENODEV)
-			return err;
-		pt_release_trace(pc);
+		if (!IS_ERR(event)) {
+			perf_event_release_kernel(event);
+		} else if (event != ERR_PTR(-ENODEV)) {
+			perf_log_destroy(log);
+			return ERR_CAST(event);
+		}
 	}
+	return log;
+}
+
+static int install_log(struct perf_log *log, const struct pt_options *new)
+{
+	struct perf_buffer *text = NULL;
+	int cpu, err;
+
+	err = perf_log_publish(log);
+	if (err) {
+		perf_log_destroy(log);
+		return err;
+	}
+
+	pt_log = log;
+	options = *new;
+	for_each_possible_cpu(cpu)
+		text = text ?: perf_log_buffer(log, cpu, RING_TEXT);
+	perf_buffer_follow_modules(text);
 	return 0;
 }
 
 /* The old log may hold what the operator is after, so it goes only for one that works. */
 static int replace_log(struct pt_options *new)
 {
-	struct pt_cpu *tried __free(kvfree) = kvcalloc(nr_cpu_ids, sizeof(*tried), GFP_KERNEL);
-	unsigned long size = 0;
-	int cpu, err;
-
-	if (!tried)
-		return -ENOMEM;
+	struct perf_log *log;
+	unsigned long size;
 
 	guard(mutex)(&recorder_mutex);
 
-	err = new->size && has_log() ? try_log(tried, new) : 0;
-	if (!err) {
-		remove_log();
-		size = new->size && new->buffer_flags ? pt_log_surviving_size(new) : 0;
-	}
+	log = new->size && has_log() ? try_log(new) : NULL;
+	if (IS_ERR(log))
+		return PTR_ERR(log);
+
+	remove_log();
+	if (!new->size)
+		return 0;
 
 	/* In surviving RAM, the new log needs the room that the old one had. */
-	for_each_possible_cpu(cpu) {
-		if (err || size)
-			pt_destroy_cpu(&tried[cpu]);
-		else
-			per_cpu(pt_cpus, cpu) = tried[cpu];
-	}
-	if (err)
-		return err;
-
-	if (size)
+	size = new->buffer_flags ? pt_log_surviving_size(new) : 0;
+	if (size) {
+		perf_log_destroy(log);
+		log = NULL;
 		new->buffer_flags = PERF_BUFFER_SURVIVE;
-	if (size && size < new->size)
-		pt_options_shrink(new, size);
-	options = *new;
-	return 0;
+		if (size < new->size)
+			pt_options_shrink(new, size);
+	}
+
+	log = log ?: pt_log_create(new, &log_ops);
+	return IS_ERR(log) ? PTR_ERR(log) : install_log(log, new);
 }
 
 struct replacement {
@@ -491,7 +492,4 @@ void __init pt_recorder_register(struct pmu *pmu)
 	pt_pmu = pmu;
 	pmu->borrowed = recorder_borrowed;
 	pmu->borrow = recorder_borrow;
-
-	cpuhp_setup_state_nocalls(CPUHP_AP_ONLINE_DYN, "perf/x86/pt/recorder:online",
-				  recorder_cpu_online, NULL);
 }

@@ -3,7 +3,7 @@
 #define __INTEL_PT_RECORDER_H__
 
 #include <linux/cpumask.h>
-#include <linux/perf_event.h>
+#include <linux/perf_log.h>
 
 /* What perfbuf.pt= asks for. */
 struct pt_options {
@@ -21,17 +21,7 @@ struct pt_options {
 	char		accepted[256];	/* the options that were not ignored, each after a comma */
 };
 
-enum pt_ring { RING_TRACE, RING_TASKS, RING_TEXT, NR_RINGS };
-
-struct pt_cpu {
-	struct perf_buffer	*rb[NR_RINGS];
-	struct perf_event	*sideband[NR_RINGS];
-	bool			published[NR_RINGS];
-	struct perf_event	*trace;		/* NULL unless it owns PT */
-	u64			trace_id;
-	bool			stopped;
-	int			err;		/* of the last try to start */
-};
+enum pt_ring { RING_TEXT, RING_TASKS, RING_TRACE, NR_RINGS };
 
 /* pt_options.c */
 int pt_options_parse_size(const char *text, unsigned long *size);
@@ -42,11 +32,9 @@ void pt_options_shrink(struct pt_options *options, unsigned long size);
 /* pt_log.c */
 void pt_log_expect(unsigned long size);
 unsigned long pt_log_surviving_size(const struct pt_options *options);
-int pt_create_ring(struct pt_cpu *pc, int cpu, enum pt_ring ring, const struct pt_options *options);
-int pt_create_trace(struct pt_cpu *pc, int cpu, const struct pt_options *options);
-void pt_release_trace(struct pt_cpu *pc);
-void pt_destroy_ring(struct pt_cpu *pc, enum pt_ring ring);
-void pt_destroy_cpu(struct pt_cpu *pc);
+struct perf_log *pt_log_create(const struct pt_options *options, const struct perf_log_ops *ops);
+struct perf_event *pt_log_open_trace(struct perf_log *log, int cpu,
+				     const struct pt_options *options);
 
 /* pt_recorder.c */
 bool pt_recorder_available(void);

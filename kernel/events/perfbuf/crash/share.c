@@ -8,7 +8,7 @@
  */
 #define pr_fmt(fmt) "perfbuf: " fmt
 
-#include <linux/perf_crash.h>
+#include <linux/perf_mem.h>
 
 #include "../object.h"
 #include "mem.h"
@@ -25,7 +25,7 @@ void perf_mem_request(struct perf_mem_request *request)
 	spin_lock(&requests_lock);
 	if (!request->pending) {
 		list_for_each_entry(next, &requests, entry) {
-			if (next->rank > request->rank)
+			if (next->rank < request->rank)
 				break;
 		}
 		list_add_tail(&request->entry, &next->entry);

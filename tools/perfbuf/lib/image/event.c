@@ -119,6 +119,17 @@ static enum perfbuf_kind kind_of(const struct perfbuf_event *event)
 	return PERFBUF_SAMPLES;
 }
 
+/* The first machine-check logs did not say so. */
+bool perfbuf__is_sealed(const struct perfbuf_buffer *buffer)
+{
+	const struct event *only = buffer->nr_events == 1 ? (void *)buffer->events[0] : NULL;
+	struct perf_event_header header = {};
+
+	if (only)
+		memcpy(&header, only->record, sizeof(header));
+	return buffer->kind >= PERFBUF_MCE || (header.misc & PERF_DESC_MISC_SEALED);
+}
+
 void perfbuf__classify(struct perfbuf_buffer *buffer)
 {
 	buffer->kind = PERFBUF_SAMPLES;

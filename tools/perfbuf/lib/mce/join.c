@@ -30,7 +30,7 @@ struct mce_join {
 	bool addresses_loaded;
 	struct repeat *repeats;
 	size_t nr_repeats;
-	__u64 record[MCE_RECORD_MAX / sizeof(__u64)];
+	__u64 record[PERF_SEALED_SIZE_MAX / sizeof(__u64)];
 };
 
 /* Any order will do for a lookup. */
@@ -196,7 +196,7 @@ int perfbuf__join_apply(struct mce_join *join, struct perfbuf_item *item)
 	if (address)
 		memcpy((void *)(record + 1) + offsetof(struct perfbuf_mce_regs, ip),
 		       &address->ip, sizeof(address->ip));
-	perfbuf__mce_seal(&record->head);
+	perfbuf__seal(&record->head);
 	item->ip_restored = address;
 	perfbuf__parse(item, &record->head.header);
 	return 1;

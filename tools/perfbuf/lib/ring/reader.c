@@ -196,7 +196,7 @@ static int walk(struct perfbuf_reader *reader, struct span *span)
 	return 0;
 }
 
-/* Machine checks have one size, which only a record with a good checksum can vouch for. */
+/* Sealed records have one size, which only one with a good checksum can vouch for. */
 static int find_stride(struct perfbuf_reader *reader, const struct span *span)
 {
 	for (__u64 done = 0; done < span->left && !reader->stride; done += WINDOW) {
@@ -207,7 +207,7 @@ static int find_stride(struct perfbuf_reader *reader, const struct span *span)
 		for (ssize_t offset = 0; offset < good && !reader->stride; offset += 8) {
 			const struct perf_event_header *record = (void *)reader->bytes + offset;
 
-			if (perfbuf__mce_valid(record, good - offset, reader->buffer->kind))
+			if (perfbuf__seal_is_good(reader->buffer, record, good - offset))
 				reader->stride = record->size;
 		}
 	}
@@ -277,7 +277,7 @@ static int take_span(struct perfbuf_reader *reader, struct span *span, __u64 res
 	    (reader->staged && copy_ring(buffer, reader->memory, span->position, span->left)))
 		return -errno;
 	span->left = intact(buffer, span->position, span->left, reserve);
-	return buffer->kind >= PERFBUF_MCE ? walk_fixed(reader, span) : walk(reader, span);
+	return perfbuf__is_sealed(buffer) ? walk_fixed(reader, span) : walk(reader, span);
 }
 
 static void count_losses(struct perfbuf_reader *reader, struct span *span, const struct counters *c)
@@ -332,7 +332,7 @@ int perfbuf_reader_refresh(struct perfbuf_reader *reader, struct perfbuf_counts 
 
 	reader->head = c.head;
 	reader->top = c.head;
-	if (buffer->kind >= PERFBUF_MCE &&
+	if (perfbuf__is_sealed(buffer) &&
 	    ((buffer->state & PERF_BUFFER_STATE_CRASHED) || perfbuf__is_dead(buffer)) &&
 	    c.reserve - c.head <= buffer->data_size && !(c.reserve % 8))
 		reader->top = c.reserve;
@@ -401,11 +401,11 @@ static bool is_simple(const struct perfbuf_reader *reader)
 	return !reader->stride && !reader->buffer->source->lacks;
 }
 
-static bool check_mce(struct perfbuf_reader *reader, struct perfbuf_item *item,
-		      const struct perf_mce_header *head, __u64 position)
+static bool check_seal(struct perfbuf_reader *reader, struct perfbuf_item *item,
+		       const struct perf_sealed_header *head, __u64 position)
 {
 	if (head->header.size != reader->stride ||
-	    !perfbuf__mce_valid(head, reader->stride, reader->buffer->kind))
+	    !perfbuf__seal_is_good(reader->buffer, head, reader->stride))
 		return false;
 
 	/* A slot that was claimed and never filled may still hold the last lap's record. */
@@ -481,7 +481,7 @@ static int next_item(struct perfbuf_reader *reader, struct perfbuf_item *item)
 	position = perfbuf__position(reader, record);
 	start_item(reader, item, PERFBUF_RECORD);
 	good = !ring_lacks(reader->buffer, position, reader->stride ?: record->size) &&
-	       (!reader->stride || check_mce(reader, item, (const void *)record, position)) &&
+	       (!reader->stride || check_seal(reader, item, (const void *)record, position)) &&
 	       perfbuf__parse(item, record);
 	if (good) {
 		now->time = item->time;

@@ -6,46 +6,31 @@
  * event on the mce_record tracepoint would miss those at boot, those beyond the
  * record pool in a storm, and the fatal one.
  *
- * The buffers are never freed, so the writer needs no protection for them.
+ * The log is never destroyed, so the writer needs no protection for it.
  */
-#include <linux/cpuhotplug.h>
 #include <linux/crash_dump.h>
 #include <linux/moduleparam.h>
 #include <linux/perf_buffer_mce.h>
-#include <linux/perf_crash.h>
-#include <linux/perf_event.h>
-#include <linux/sched/clock.h>
+#include <linux/perf_log.h>
 #include <linux/seq_buf.h>
 #include <linux/sizes.h>
 #include <linux/slab.h>
 #include <linux/timekeeping.h>
 
 #include "internal.h"
-#include "perfbuf_crc.h"
 
 #undef pr_fmt
 #define pr_fmt(fmt) "perfbuf: " fmt
 
 enum mce_ring {
-	RING_CRITICAL,	/* apart, so that no storm evicts them */
-	RING_IP,	/* apart, for privileged readers */
+	RING_IP,	/* apart, for privileged readers; first, for those who follow */
 	RING_CORRECTED,
+	RING_CRITICAL,	/* apart, so that no storm evicts them */
 	NR_RINGS,
 };
 
-static const char *const ring_suffix[NR_RINGS] = { ".critical", ".ip", "" };
-
-struct mce_perfbuf {
-	struct perf_buffer	*rb[NR_RINGS];
-	u64			id[NR_RINGS];
-	local64_t		seq;
-	bool			described[NR_RINGS];
-	bool			ready;
-	bool			booted;		/* the CPU has been online */
-	bool			published;
-};
-
-static DEFINE_PER_CPU(struct mce_perfbuf, mce_perfbuf);
+static struct perf_log *mce_perfbuf __ro_after_init;
+static DEFINE_PER_CPU(bool, has_been_online);
 
 struct mce_entry {
 	struct perf_mce_record	record;
@@ -79,49 +64,21 @@ static const struct kernel_param_ops log_size_ops = {
 };
 module_param_cb(mce, &log_size_ops, &log_size, 0444);
 
-/* Until the scheduler clock is stable, that of a CPU that is starting is at 0. */
-static u64 log_clock(void)
-{
-	if (likely(cpu_online(smp_processor_id())))
-		return local_clock();
-
-	return cpu_clock(get_boot_cpu_id());
-}
-
-static void write_record(struct mce_perfbuf *log, enum mce_ring ring,
-			 struct perf_mce_header *head, size_t size, u64 seq)
-{
-	*head = (struct perf_mce_header){
-		.header		= { PERF_RECORD_SAMPLE, PERF_RECORD_MISC_KERNEL, size },
-		.id		= log->id[ring],
-		.time		= log_clock(),
-		.cpu		= smp_processor_id(),
-		.raw_size	= size - offsetof(struct perf_mce_header, type),
-		.type		= ring == RING_IP ? PERF_MCE_TYPE_IP : PERF_MCE_TYPE_RECORD,
-		.seq		= seq,
-	};
-	head->crc = record_crc(head, size);
-
-	/* A refusal is counted in the buffer. */
-	perf_buffer_write(log->rb[ring], &head->header);
-}
-
 static void log_error(const struct mce *m, u32 flags)
 {
 	const size_t tail = offsetofend(struct mce, microcode);
-	struct mce_perfbuf *log;
+	struct perf_log *log = mce_perfbuf;
 	struct mce_entry entry;
 	enum mce_ring ring;
 	u64 seq;
 
-	/* Firmware and the injector report for other CPUs. This one writes. */
-	guard(preempt)();
-	log = this_cpu_ptr(&mce_perfbuf);
-	if (!smp_load_acquire(&log->ready)) /* matches alloc_log() */
+	if (!log)
 		return;
 
-	seq = local64_inc_return(&log->seq) - 1;
-	if (!READ_ONCE(log->booted))
+	/* Firmware and the injector report for other CPUs. This one writes. */
+	guard(preempt)();
+	seq = perf_log_next_seq(log);
+	if (!this_cpu_read(has_been_online))
 		flags |= PERF_MCE_BOOT;
 
 	/* Without kflags and the padding in front of it. */
@@ -131,7 +88,7 @@ static void log_error(const struct mce *m, u32 flags)
 	if (m->ip) {
 		struct perf_mce_ip ip = { .ip = m->ip };
 
-		write_record(log, RING_IP, &ip.head, sizeof(ip), seq);
+		perf_log_write_sealed(log, RING_IP, &ip.head, seq);
 		entry.mce.ip = 0;
 		flags |= PERF_MCE_IP_APART;
 	}
@@ -145,7 +102,9 @@ static void log_error(const struct mce *m, u32 flags)
 	entry.record.realtime = ktime_get_real_fast_ns();
 	entry.record.flags = flags;
 	entry.record.mce_size = sizeof(entry.mce);
-	write_record(log, ring, &entry.record.head, sizeof(entry), seq);
+
+	/* A refusal is counted in the buffer. */
+	perf_log_write_sealed(log, ring, &entry.record.head, seq);
 }
 
 /* An error left from the last boot has that severity too, but no #MC. */
@@ -165,7 +124,6 @@ void mce_perfbuf_log(const struct mce *m)
  */
 void mce_perfbuf_panic(const struct mce *final, bool fake)
 {
-	struct mce_perfbuf *log;
 	int cpu, ring;
 
 	if (final && !final->severity && final->status & MCI_STATUS_VAL) {
@@ -186,16 +144,17 @@ void mce_perfbuf_panic(const struct mce *final, bool fake)
 		log_error(&m, PERF_MCE_FATAL);
 	}
 
-	if (fake)
+	if (fake || !mce_perfbuf)
 		return;
 
 	/* A write that a #MC interrupted will never publish those inside it. */
 	for_each_possible_cpu(cpu) {
-		log = per_cpu_ptr(&mce_perfbuf, cpu);
-		if (!smp_load_acquire(&log->ready)) /* matches alloc_log() */
-			continue;
-		for (ring = 0; ring < NR_RINGS; ring++)
-			perf_buffer_mark_crashed(log->rb[ring]);
+		for (ring = 0; ring < NR_RINGS; ring++) {
+			struct perf_buffer *rb = perf_log_buffer(mce_perfbuf, cpu, ring);
+
+			if (rb)
+				perf_buffer_mark_crashed(rb);
+		}
 	}
 }
 
@@ -205,7 +164,7 @@ struct field {
 	u16		size;
 };
 
-#define RAW_OFFSET	offsetof(struct perf_mce_header, type)
+#define RAW_OFFSET	offsetof(struct perf_sealed_header, type)
 
 #define FIELD(name, record, member...) \
 	{ name, offsetof(record, member) - RAW_OFFSET, sizeof_field(record, member) }
@@ -265,140 +224,87 @@ static void print_format(struct seq_buf *s, const char *name, int id, const stru
 	seq_buf_putc(s, '\n');
 }
 
-static int describe_ring(struct mce_perfbuf *log, enum mce_ring ring)
+#define SOURCE(_name, _type, record, _unrestricted) {				\
+	.attr = {								\
+		.type		= PERF_TYPE_TRACEPOINT,				\
+		.config		= _type,					\
+		.sample_period	= 1,						\
+		.sample_type	= PERF_SEALED_SAMPLE_TYPE,			\
+		.sample_id_all	= 1,						\
+		.write_backward	= 1,						\
+	},									\
+	.pmu		= "mce",						\
+	.name		= "mce:" _name,						\
+	.unrestricted	= _unrestricted,					\
+	.sealed_size	= sizeof(record),					\
+}
+
+static struct perf_buffer_source errors __ro_after_init =
+	SOURCE("mce_record", PERF_MCE_TYPE_RECORD, struct mce_entry, true);
+static struct perf_buffer_source addresses __ro_after_init =
+	SOURCE("mce_ip", PERF_MCE_TYPE_IP, struct perf_mce_ip, false);
+
+static int add_format(struct perf_buffer_source *source, const struct field *fields)
 {
-	char *format __free(kfree) = kmalloc(PAGE_SIZE, GFP_KERNEL);
-	bool ip = ring == RING_IP;
-	struct perf_buffer_source source = {
-		.attr = {
-			.type		= PERF_TYPE_TRACEPOINT,
-			.config		= ip ? PERF_MCE_TYPE_IP : PERF_MCE_TYPE_RECORD,
-			.sample_period	= 1,
-			.sample_type	= PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TIME |
-					  PERF_SAMPLE_CPU | PERF_SAMPLE_RAW,
-			.sample_id_all	= 1,
-			.write_backward	= 1,
-		},
-		.pmu		= "mce",
-		.name		= ip ? "mce:mce_ip" : "mce:mce_record",
-		.unrestricted	= !ip,
-	};
+	char *text __free(kfree) = kmalloc(PAGE_SIZE, GFP_KERNEL);
 	struct seq_buf s;
 
-	if (!format)
+	if (!text)
 		return -ENOMEM;
 
-	seq_buf_init(&s, format, PAGE_SIZE);
-	print_format(&s, source.name + strlen("mce:"), source.attr.config,
-		     ip ? ip_fields : record_fields);
-	source.format = seq_buf_str(&s);
-
-	return perf_buffer_describe(log->rb[ring], &source, &log->id[ring]);
+	seq_buf_init(&s, text, PAGE_SIZE);
+	print_format(&s, source->name + strlen("mce:"), source->attr.config, fields);
+	source->format = kstrdup(seq_buf_str(&s), GFP_KERNEL);
+	return source->format ? 0 : -ENOMEM;
 }
 
-static unsigned long pages_for(unsigned long size, unsigned int nr_cpus)
+static void mark_online(unsigned int cpu)
 {
-	return nr_cpus * (PERF_MEM_BUFFER_PAGES + (size >> PAGE_SHIFT));
+	per_cpu(has_been_online, cpu) = true;
 }
 
-static unsigned long pages_for_possible(unsigned long size)
+static struct perf_log *create_log(void)
 {
-	return pages_for(size, num_possible_cpus());
-}
-
-static unsigned long pages_for_present(unsigned long size)
-{
-	return pages_for(size, num_present_cpus());
-}
-
-/* A CPU that is plugged in later is sure of a place for its gravest errors only. */
-static struct perf_mem_request requests[NR_RINGS] = {
-	[RING_CRITICAL]	 = { "uncorrected machine checks", PERF_MEM_CRITICAL,
-			     .min_size = MIN_CRITICAL, .nr_pages = pages_for_possible },
-	[RING_IP]	 = { "the addresses of machine checks", PERF_MEM_ADDRESSES,
-			     .min_size = PAGE_SIZE, .nr_pages = pages_for_present },
-	[RING_CORRECTED] = { "corrected machine checks", PERF_MEM_CORRECTED,
-			     .min_size = PAGE_SIZE, .nr_pages = pages_for_present },
-};
-
-static unsigned long surviving_size[NR_RINGS] __ro_after_init;
-
-static void alloc_surviving(unsigned int cpu, enum mce_ring ring)
-{
-	struct perf_buffer *rb;
-
-	if (!surviving_size[ring])
-		return;
-
-	rb = perf_buffer_alloc(surviving_size[ring] >> PAGE_SHIFT, 0, cpu, PERF_BUFFER_SURVIVE);
-	if (!IS_ERR(rb))
-		per_cpu(mce_perfbuf, cpu).rb[ring] = rb;
-}
-
-/* For all CPUs at once, so that nothing else takes the room of the last. */
-static void place_rings(void)
-{
-	unsigned int cpu, ring;
-
-	requests[RING_CRITICAL].size = max(log_size / 16, MIN_CRITICAL);
-	requests[RING_IP].size = requests[RING_CRITICAL].size / 2;
-	requests[RING_CORRECTED].size = log_size;
-	for (ring = 0; ring < NR_RINGS; ring++)
-		perf_mem_request(&requests[ring]);
-
-	for (ring = 0; ring < NR_RINGS; ring++) {
-		bool critical = ring == RING_CRITICAL;
-
-		/* If not all CPUs can keep their gravest errors, some still do. */
-		surviving_size[ring] = perf_mem_grant(&requests[ring]) ?: critical * PAGE_SIZE;
-		for_each_cpu(cpu, critical ? cpu_possible_mask : cpu_present_mask)
-			alloc_surviving(cpu, ring);
-	}
-}
-
-static int prepare_ring(unsigned int cpu, enum mce_ring ring)
-{
-	struct mce_perfbuf *log = per_cpu_ptr(&mce_perfbuf, cpu);
-	struct perf_buffer *rb;
-	int err;
-
-	if (log->described[ring])
-		return 0;
-
-	if (!log->rb[ring])
-		alloc_surviving(cpu, ring);
-
-	if (!log->rb[ring]) {
-		rb = perf_buffer_alloc(requests[ring].size >> PAGE_SHIFT, 0, cpu,
-				       PERF_BUFFER_LEFT_OUT);
-		if (IS_ERR(rb))
-			return PTR_ERR(rb);
-		log->rb[ring] = rb;
-	}
-
-	err = describe_ring(log, ring);
-	log->described[ring] = !err;
-	return err;
-}
-
-/* A failure does not keep the CPU from starting, and its next start tries again. */
-static int alloc_log(unsigned int cpu)
-{
-	int ring, err = 0;
-
-	for (ring = 0; ring < NR_RINGS && !err; ring++)
-		err = prepare_ring(cpu, ring);
+	static const struct perf_log_ops ops = { .cpu_online = mark_online };
+	unsigned long critical_size = max(log_size / 16, MIN_CRITICAL);
+	const struct perf_log_ring rings[NR_RINGS] = {
+		[RING_IP] = {
+			.suffix		= ".ip",
+			.source		= &addresses,
+			.size		= critical_size / 2,
+			.min_size	= PAGE_SIZE,
+			.rank		= PERF_MEM_ADDRESSES,
+			.contents	= "the addresses of machine checks",
+		},
+		[RING_CORRECTED] = {
+			.source		= &errors,
+			.size		= log_size,
+			.min_size	= PAGE_SIZE,
+			.rank		= PERF_MEM_CORRECTED,
+			.contents	= "corrected machine checks",
+		},
+		[RING_CRITICAL] = {
+			.suffix		= ".critical",
+			.source		= &errors,
+			.size		= critical_size,
+			.min_size	= MIN_CRITICAL,
+			.rank		= PERF_MEM_CRITICAL,
+			.contents	= "uncorrected machine checks",
+		},
+	};
+	int err = add_format(&errors, record_fields) ?: add_format(&addresses, ip_fields);
 
 	if (err)
-		pr_err("no machine-check log for CPU %u: error %d\n", cpu, err);
-	else
-		smp_store_release(&per_cpu(mce_perfbuf, cpu).ready, true); /* after the buffers */
-	return 0;
+		return ERR_PTR(err);
+
+	return perf_log_create("mce", rings, NR_RINGS, PERF_BUFFER_SURVIVE, &ops);
 }
 
 /* Before the boot CPU looks at its banks. */
 void mce_perfbuf_init(void)
 {
+	struct perf_log *log;
+
 	if (!log_size || system_state != SYSTEM_BOOTING)
 		return;
 
@@ -406,69 +312,26 @@ void mce_perfbuf_init(void)
 	if (is_kdump_kernel())
 		log_size = min(log_size, DEFAULT_SIZE);
 
-	record_crc_init();
-	place_rings();
-	alloc_log(smp_processor_id());
+	log = create_log();
+	if (IS_ERR(log))
+		pr_err("no mce log: error %ld\n", PTR_ERR(log));
+	else
+		mce_perfbuf = log;
 }
 
-static void publish_logs(struct work_struct *work)
-{
-	struct mce_perfbuf *log;
-	int cpu, i, err;
-	char name[32];
-
-	for_each_possible_cpu(cpu) {
-		log = per_cpu_ptr(&mce_perfbuf, cpu);
-		if (!smp_load_acquire(&log->ready) || log->published) /* matches alloc_log() */
-			continue;
-
-		log->published = true;
-
-		/* The addresses first, so that a follower finds them with the errors. */
-		for (i = 0; i < NR_RINGS; i++) {
-			enum mce_ring ring = (RING_IP + i) % NR_RINGS;
-
-			snprintf(name, sizeof(name), "cpu%d%s", cpu, ring_suffix[ring]);
-			err = perf_buffer_publish(log->rb[ring], "mce", name, 0600);
-			if (err)
-				pr_err("cannot create mce/%s: error %d\n", name, err);
-		}
-	}
-}
-
-/* Directory locks do not nest inside the hotplug lock. */
-static DECLARE_WORK(publish_work, publish_logs);
-static bool may_publish;
-
-static int log_cpu_online(unsigned int cpu)
-{
-	WRITE_ONCE(per_cpu_ptr(&mce_perfbuf, cpu)->booted, true);
-	if (READ_ONCE(may_publish))
-		schedule_work(&publish_work);
-	return 0;
-}
-
-/* The other CPUs look at their banks with interrupts off, and cannot allocate. */
 static int __init mce_perfbuf_early_init(void)
 {
-	int ret;
-
-	if (!requests[RING_CRITICAL].size)
-		return 0;
-
-	ret = cpuhp_setup_state(CPUHP_BP_PREPARE_DYN, "x86/mce/perfbuf:prepare", alloc_log, NULL);
-	if (ret >= 0)
-		ret = cpuhp_setup_state(CPUHP_AP_ONLINE_DYN, "x86/mce/perfbuf:online",
-					log_cpu_online, NULL);
-	return min(ret, 0);
+	mark_online(get_boot_cpu_id());
+	return 0;
 }
 early_initcall(mce_perfbuf_early_init);
 
-static int __init mce_perfbuf_publish_init(void)
+static int __init mce_perfbuf_publish(void)
 {
-	WRITE_ONCE(may_publish, true);
-	schedule_work(&publish_work);
-	flush_work(&publish_work);
-	return 0;
+	int err = mce_perfbuf ? perf_log_publish(mce_perfbuf) : 0;
+
+	if (err)
+		pr_err("cannot create the files of the mce log: error %d\n", err);
+	return err;
 }
-postcore_initcall(mce_perfbuf_publish_init);
+postcore_initcall(mce_perfbuf_publish);

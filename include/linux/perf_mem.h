@@ -1,0 +1,52 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * Asking for a share of the RAM that survives a reset.
+ */
+#ifndef _LINUX_PERF_MEM_H
+#define _LINUX_PERF_MEM_H
+
+#include <linux/types.h>
+
+/* What matters most after a reset comes last. */
+enum perf_mem_rank {
+	PERF_MEM_OTHER,
+	PERF_MEM_TRACE,
+	PERF_MEM_CORRECTED,
+	PERF_MEM_ADDRESSES,
+	PERF_MEM_CRITICAL,
+};
+
+/**
+ * struct perf_mem_request - one kind of ring asks for RAM that survives a reset
+ * @name: What the rings hold, in the plural, for the kernel's log.
+ * @rank: A kind is left out only if the graver ones leave no room for it.
+ * @size: The bytes that each CPU's ring wants: a power of two.
+ * @min_size: The least that is of use: a power of two, and a page or more.
+ * @nr_pages: The pages that the buffers of all CPUs take at a given size.
+ */
+struct perf_mem_request {
+	const char		*name;
+	enum perf_mem_rank	rank;
+	unsigned long		size;
+	unsigned long		min_size;
+	unsigned long		(*nr_pages)(unsigned long size);
+
+	/* private: */
+	struct list_head	entry;
+	bool			pending;
+	unsigned long		least;
+	unsigned long		share;
+};
+
+/* The pages that a buffer takes there beside its rings: slot, control page and descriptor. */
+#define PERF_MEM_BUFFER_PAGES	3
+
+#ifdef CONFIG_PERF_BUFFER_MEM
+void perf_mem_request(struct perf_mem_request *request);
+unsigned long perf_mem_grant(struct perf_mem_request *request);
+#else
+static inline void perf_mem_request(struct perf_mem_request *request) { }
+static inline unsigned long perf_mem_grant(struct perf_mem_request *request) { return 0; }
+#endif
+
+#endif /* _LINUX_PERF_MEM_H */

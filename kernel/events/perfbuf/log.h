@@ -1,0 +1,54 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * A direct ring is made while its CPU is being prepared, under the hotplug lock
+ * alone. Events and files cannot be made there, so a worker makes them, under
+ * perf_log::lock. That is taken before the hotplug lock and all perf locks.
+ */
+#ifndef _PERFBUF_LOG_H
+#define _PERFBUF_LOG_H
+
+#include <linux/perf_log.h>
+
+/* One ring of one CPU */
+struct perf_log_slot {
+	struct perf_buffer	*rb;
+	struct perf_event	*event;		/* from perf_log_ring::attr */
+	u64			id;		/* of the direct source, or the AUX events */
+	bool			ready;		/* @rb and @id no longer change */
+	bool			published;
+};
+
+struct perf_log_cpu {
+	local64_t		seq;
+	struct perf_log_slot	slots[];
+};
+
+struct perf_log {
+	const char			*name;
+	int				flags;
+	struct perf_log_ops		ops;
+	struct perf_log_cpu __percpu	*cpus;
+	struct hlist_node		prepare_node;
+	struct hlist_node		online_node;
+	struct work_struct		work;
+
+	struct mutex			lock;
+	bool				has_events;
+	bool				published;
+	int				err;		/* the worker's first */
+
+	unsigned int			nr_rings;
+	struct {
+		struct perf_log_ring	spec;
+		struct perf_mem_request	request;
+		unsigned long		surviving_size;
+	} rings[] __counted_by(nr_rings);
+};
+
+static inline struct perf_log_slot *perf_log_slot(struct perf_log *log, unsigned int cpu,
+						  unsigned int ring)
+{
+	return &per_cpu_ptr(log->cpus, cpu)->slots[ring];
+}
+
+#endif /* _PERFBUF_LOG_H */
