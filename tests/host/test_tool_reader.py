@@ -5,6 +5,7 @@ import os
 import random
 import struct
 import subprocess
+import zlib
 
 import pytest
 
@@ -72,6 +73,22 @@ def test_a_record_whose_size_lies_costs_the_older_ones_and_is_told(tmp_path, siz
     struct.pack_into("<H", buffer.ring, -72 * 8 + 6, size)
     shown = objects("show", buffer.save(tmp_path / "b"))
     assert (numbers(shown), count(shown, "damaged")) == (list(range(8, 20)), 8)
+
+
+@pytest.mark.parametrize("offset", [6, 56], ids=["size", "content"])
+def test_in_any_sealed_log_damage_costs_one_record(tmp_path, offset):
+    text = image.TICK_FORMAT.replace("offset:8", "offset:20").replace("offset:16", "offset:4")
+    event = tick_event(sealed=True, format=text,
+                       sample_type=image.IDENTIFIER | image.TIME | image.CPU | image.RAW)
+    buffer = Image([event])
+    for number in range(20):
+        raw = struct.pack("<H6xIQq", 77, 0, number, number)
+        data = bytearray(event.sample(number + 1, raw=raw))
+        struct.pack_into("<I", data, 44, zlib.crc32(data))
+        data[offset] ^= 4 * (number == 7)
+        buffer.write(data)
+    shown = objects("show", buffer.save(tmp_path / "b"))
+    assert (numbers(shown), count(shown, "damaged")) == ([*range(7), *range(8, 20)], 1)
 
 
 def test_a_record_that_does_not_parse_costs_only_itself(tmp_path):
