@@ -33,6 +33,11 @@ static int __init perfbuf_mce_init(void)
 	};
 	int err;
 
+	if (!id) {
+		pr_err("perfbuf_mce: give id=, from events/mce/mce_record/id in tracefs\n");
+		return -EINVAL;
+	}
+
 	log = perf_log_create("sample", &ring, 1, PERF_BUFFER_SURVIVE, NULL);
 	if (IS_ERR(log))
 		return PTR_ERR(log);

@@ -80,9 +80,11 @@ static bool can_seal(const struct perf_buffer_source *source)
 {
 	unsigned int size = source->sealed_size;
 
-	return !size || (size >= sizeof(struct perf_sealed_header) && size <= PERF_SEALED_SIZE_MAX &&
-			 IS_ALIGNED(size, sizeof(u64)) &&
-			 source->attr.sample_type == PERF_SEALED_SAMPLE_TYPE);
+	if (!size)
+		return true;
+
+	return size >= sizeof(struct perf_sealed_header) && size <= PERF_SEALED_SIZE_MAX &&
+	       IS_ALIGNED(size, sizeof(u64)) && source->attr.sample_type == PERF_SEALED_SAMPLE_TYPE;
 }
 
 /**

@@ -12,8 +12,6 @@
 #include "object.h"
 #include "seal.h"
 
-#define for_each_ring(ring, log)	for (unsigned int ring = 0; ring < (log)->nr_rings; ring++)
-
 static int prepare_state, online_state;
 
 static unsigned long pages_for(unsigned long size, unsigned int nr_cpus)
@@ -71,7 +69,7 @@ static void place_rings(struct perf_log *log, enum perf_mem_rank rank)
 	bool critical = rank == PERF_MEM_CRITICAL;
 	unsigned int cpu;
 
-	for_each_ring(ring, log) {
+	for (unsigned int ring = 0; ring < log->nr_rings; ring++) {
 		if (!log->rings[ring].spec.min_size || log->rings[ring].spec.rank != rank)
 			continue;
 
@@ -132,24 +130,25 @@ static int start_ring(struct perf_log *log, unsigned int cpu, unsigned int ring)
 /* The @direct rings of a CPU or else those of its events, but none that has AUX. */
 static int start_rings(struct perf_log *log, unsigned int cpu, bool direct)
 {
-	for_each_ring(ring, log) {
-		const struct perf_log_ring *spec = &log->rings[ring].spec;
-		int err = !!spec->source == direct && !spec->aux_size ? start_ring(log, cpu, ring) : 0;
+	int ret, err = 0;
 
-		if (err)
-			return err;
+	for (unsigned int ring = 0; ring < log->nr_rings; ring++) {
+		const struct perf_log_ring *spec = &log->rings[ring].spec;
+
+		ret = !!spec->source == direct && !spec->aux_size ? start_ring(log, cpu, ring) : 0;
+		err = err ?: ret;
 	}
-	return 0;
+	return err;
 }
 
 static int publish_cpu(struct perf_log *log, unsigned int cpu)
 {
+	int ret, err = 0;
 	char name[64];
-	int err;
 
 	lockdep_assert_held(&log->lock);
 
-	for_each_ring(ring, log) {
+	for (unsigned int ring = 0; ring < log->nr_rings; ring++) {
 		struct perf_log_slot *slot = perf_log_slot(log, cpu, ring);
 
 		if (!log->published || slot->published || !perf_log_buffer(log, cpu, ring))
@@ -158,17 +157,16 @@ static int publish_cpu(struct perf_log *log, unsigned int cpu)
 		if (log->ops.buffer)
 			perf_buffer_set_ops(slot->rb, log->ops.buffer);
 		snprintf(name, sizeof(name), "cpu%u%s", cpu, log->rings[ring].spec.suffix ?: "");
-		err = perf_buffer_publish(slot->rb, log->name, name, 0600);
-		if (err)
-			return err;
-		slot->published = true;
+		ret = perf_buffer_publish(slot->rb, log->name, name, 0600);
+		slot->published = !ret;
+		err = err ?: ret;
 	}
-	return 0;
+	return err;
 }
 
 static void report(struct perf_log *log, unsigned int cpu, int err)
 {
-	pr_err("no %s log for CPU %u: error %d\n", log->name, cpu, err);
+	pr_err("the %s log lacks a ring of CPU %u: error %d\n", log->name, cpu, err);
 }
 
 /* An event takes its privileges and its pid namespace from its creator, hence a worker. */
@@ -183,8 +181,8 @@ static void log_work_fn(struct work_struct *work)
 	for_each_possible_cpu(cpu) {
 		err = cpu_online(cpu) ? start_rings(log, cpu, false) : 0;
 
-		/* It has just gone offline, and gets the rest when it is back. */
-		if (err == -ENODEV && !cpu_online(cpu))
+		/* It is on its way down or up, and gets the rest when it is online. */
+		if (err == -ENODEV)
 			err = 0;
 		err = publish_cpu(log, cpu) ?: err;
 		if (err && log->published)
@@ -192,6 +190,12 @@ static void log_work_fn(struct work_struct *work)
 		else if (err && !log->err)
 			WRITE_ONCE(log->err, err);
 	}
+}
+
+/* Freezable, so that the worker does not meet CPUs that suspend is unplugging. */
+static void kick(struct perf_log *log)
+{
+	queue_work(system_freezable_wq, &log->work);
 }
 
 /* A failure does not keep the CPU from starting, and its next start tries again. */
@@ -209,8 +213,7 @@ static int log_cpu_online(unsigned int cpu, struct hlist_node *node)
 {
 	struct perf_log *log = container_of(node, struct perf_log, online_node);
 
-	/* Frozen, so that it does not meet CPUs that suspend is unplugging. */
-	queue_work(system_freezable_wq, &log->work);
+	kick(log);
 	if (log->ops.cpu_online)
 		log->ops.cpu_online(cpu);
 	return 0;
@@ -263,7 +266,7 @@ static struct perf_log *alloc_log(const struct perf_log_ring *rings, unsigned in
 	mutex_init(&log->lock);
 	INIT_WORK(&log->work, log_work_fn);
 	log->nr_rings = nr_rings;
-	for_each_ring(ring, log) {
+	for (unsigned int ring = 0; ring < log->nr_rings; ring++) {
 		log->rings[ring].spec = rings[ring];
 		log->rings[ring].spec.attr.size = sizeof(struct perf_event_attr);
 		log->rings[ring].spec.attr.write_backward = 1;
@@ -318,7 +321,7 @@ struct perf_log *perf_log_create(const char *name, const struct perf_log_ring *r
 		log->ops = *ops;
 
 	if (flags == PERF_BUFFER_SURVIVE) {
-		for_each_ring(ring, log)
+		for (unsigned int ring = 0; ring < log->nr_rings; ring++)
 			request_room(log, ring);
 		for (int rank = PERF_MEM_CRITICAL; rank >= 0; rank--)
 			place_rings(log, rank);
@@ -330,7 +333,7 @@ struct perf_log *perf_log_create(const char *name, const struct perf_log_ring *r
 	if (!log->has_events)
 		return log;
 
-	queue_work(system_long_wq, &log->work);
+	kick(log);
 	flush_work(&log->work);
 	err = READ_ONCE(log->err);
 	if (err)
@@ -354,6 +357,11 @@ int perf_log_publish(struct perf_log *log)
 	guard(mutex)(&log->lock);
 
 	log->published = true;
+
+	/* A CPU has come since the log was created, and failed. Try again, and report it. */
+	if (log->err)
+		kick(log);
+
 	for_each_possible_cpu(cpu) {
 		int ret = publish_cpu(log, cpu);
 
@@ -393,7 +401,7 @@ void perf_log_destroy(struct perf_log *log)
 	cancel_work_sync(&log->work);
 
 	for_each_possible_cpu(cpu) {
-		for_each_ring(ring, log)
+		for (unsigned int ring = 0; ring < log->nr_rings; ring++)
 			end_ring(perf_log_slot(log, cpu, ring));
 	}
 	mutex_destroy(&log->lock);

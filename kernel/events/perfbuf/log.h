@@ -31,9 +31,9 @@ struct perf_log {
 	struct hlist_node		prepare_node;
 	struct hlist_node		online_node;
 	struct work_struct		work;
-
-	struct mutex			lock;
 	bool				has_events;
+
+	struct mutex			lock;		/* these two, and the slots */
 	bool				published;
 	int				err;		/* the worker's first */
 

@@ -113,7 +113,8 @@ void perf_buffer_copy_rings(struct perf_buffer *rb, void *image)
 
 	data_race(memcpy(image, rb->user_page, PAGE_SIZE)); /* corrected below */
 	if (rb_has_aux(rb))
-		perf_buffer_copy_aux(image + (rb->aux_pgoff << PAGE_SHIFT), rb, 0, perf_aux_size(rb));
+		perf_buffer_copy_aux(image + (rb->aux_pgoff << PAGE_SHIFT), rb, 0,
+				     perf_aux_size(rb));
 
 	pos = perf_buffer_position(rb);
 	perf_buffer_copy_data(image + PAGE_SIZE, rb, 0, perf_data_size(rb));

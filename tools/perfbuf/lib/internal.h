@@ -11,7 +11,6 @@
 
 #include "lib/util.h"
 
-
 /* A FIFO or a terminal must not block the open() that finds out what it is. */
 #define OPEN_FLAGS		(O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY)
 

@@ -2,10 +2,6 @@
 #include "trace/decode.h"
 #include "trace/pt_follow.h"
 
-/* Instructions that may be followed: at least, and for each byte of trace */
-#define STEPS_MIN	(16 << 20)
-#define STEPS_PER_BYTE	256
-
 static size_t read_code(void *flow, void *to, __u64 address, size_t size)
 {
 	return flow_read_code(flow, to, address, size);
@@ -33,7 +29,7 @@ void pt_decode(struct flow *flow)
 {
 	struct trace *trace = flow->trace;
 	size_t size = trace->to - trace->from;
-	__u64 steps_left = STEPS_MIN + STEPS_PER_BYTE * size, tsc = 0;
+	__u64 steps_left = PT_STEPS_MAX(size), tsc = 0;
 	struct pt_follower follower;
 	struct pt_step step;
 	int error;

@@ -108,9 +108,10 @@ static int sync_forward(struct pt_follower *follower)
 /* After an error, only a place with known code is worth going on from. */
 static void start_at(struct pt_follower *follower, struct pt_step *step, __u64 ip)
 {
+	const struct insn_reader *code = &follower->code;
 	char byte;
 
-	if (follower->state == PT_LOST && !follower->code.read(follower->code.context, &byte, ip, 1))
+	if (follower->state == PT_LOST && !code->read(code->context, &byte, ip, 1))
 		return;
 	step->branch = (struct branch){ .starts = true, .to.address = ip };
 	follower->state = PT_ON;

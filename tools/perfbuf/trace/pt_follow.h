@@ -13,6 +13,9 @@
 
 #define PT_CALLS_MAX	64		/* that the CPU remembers, to compress their returns */
 
+/* The instructions that a trace of @size bytes may stand for */
+#define PT_STEPS_MAX(size)	((16ULL << 20) + 256ULL * (size))
+
 /* Beyond libipt's own errors */
 enum { PT_ERROR_LOOP = 1000 };
 

@@ -32,6 +32,7 @@ static enum walk_end walk(const struct pt_span *span, const __u8 *bytes, size_t 
 			  walk_visitor *visit, void *context)
 {
 	struct pt_config config = pt_config_for(span->buffer, bytes, size);
+	__u64 steps_left = PT_STEPS_MAX(size);
 	struct pt_follower follower;
 	struct pt_step step;
 	int error;
@@ -41,13 +42,15 @@ static enum walk_end walk(const struct pt_span *span, const __u8 *bytes, size_t 
 		error = pt_follow_step(&follower, &step);
 		if (step.is_insn)
 			visit(context, step.branch.from.address, base + pt_follow_tell(&follower));
-	} while (!error || error == -pte_overflow);
+	} while ((!error || error == -pte_overflow) && --steps_left);
 	pt_follow_close(&follower);
 	if (error == -pte_eos)
 		return WALK_FITS;
 	if (error == -PT_ERROR_LOOP)
 		return WALK_LOOPS;
-	return error == -pte_nomap || error == -pte_retstack_empty ? WALK_UNKNOWN : WALK_MISFITS;
+	if (!steps_left || error == -pte_nomap || error == -pte_retstack_empty)
+		return WALK_UNKNOWN;
+	return WALK_MISFITS;
 }
 
 enum walk_end pt_walk(const struct pt_span *span, const struct tip *from, size_t to,

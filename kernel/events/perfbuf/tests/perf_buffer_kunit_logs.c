@@ -117,7 +117,8 @@ static void aux_buffer_outlasts_its_events(struct kunit *test)
 static void sealed_records_have_a_number_and_a_checksum(struct kunit *test)
 {
 	struct perf_log *log = new_log(test);
-	struct perf_buffer_reader *reader = new_reader(test, perf_log_buffer(log, test_cpu, DIRECT));
+	struct perf_buffer *rb = perf_log_buffer(log, test_cpu, DIRECT);
+	struct perf_buffer_reader *reader = new_reader(test, rb);
 	struct sealed record;
 
 	for (u64 seq = 0; seq < 3; seq++) {
