@@ -45,7 +45,9 @@ static int __init perfbuf_mce_init(void)
 	err = perf_log_publish(log);
 	if (err)
 		perf_log_destroy(log);
-	return err;
+
+	/* The name is taken. modprobe would take -EEXIST for "already loaded". */
+	return err == -EEXIST ? -EBUSY : err;
 }
 module_init(perfbuf_mce_init);
 

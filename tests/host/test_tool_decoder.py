@@ -82,6 +82,13 @@ def test_the_last_branch_before_a_loss_is_kept(tmp_path, packet, error):
     assert [item["error"] for item in shown if item["type"] == "decode-error"] == [error]
 
 
+def test_with_the_way_lost_a_fault_still_has_its_place(tmp_path):
+    shown = show(tmp_path, "ret; .org 0x20; faults: hlt; .org 0x30; handler: hlt",
+                 TAKEN + TAKEN + fup(MOVED + 0x20) + tip(MOVED + 0x30))
+    assert [(item["from_symbol"], item["to_symbol"]) for item in shown
+            if item["type"] == "call"] == [("faults+0x0", "handler+0x0")]
+
+
 def test_the_returns_of_fred(tmp_path):
     code = ".byte 0xf2, 0x0f, 1, 0xca; .org 0x20; next: clac; .byte 0xf3, 0x0f, 1, 0xca"
     assert branches(show(tmp_path, code, tip(MOVED + 0x20) + b"\x01")) == [

@@ -66,6 +66,14 @@ void perf_buffer_aux_disconnect(struct perf_buffer *rb)
 	rb->aux_priv = NULL;
 }
 
+/* Where a PMU can be unregistered under its events. @event no longer runs. */
+void perf_buffer_lose_pmu(struct perf_event *event)
+{
+	guard(mutex)(&event->rb->held->lock);
+	event->pmu = NULL;
+	perf_buffer_aux_disconnect(event->rb);
+}
+
 /* For a buffer with a page source. The driver comes later, if at all. */
 int perf_buffer_alloc_aux_pages(struct perf_buffer *rb, int nr_pages)
 {

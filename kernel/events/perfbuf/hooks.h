@@ -43,6 +43,7 @@ int perf_buffer_output_begin(struct perf_output_handle *handle, struct perf_buff
 void perf_buffer_output_end(struct perf_buffer *rb);
 void perf_buffer_aux_begin(struct perf_buffer *rb);
 void perf_buffer_aux_end(struct perf_buffer *rb, bool full);
+void perf_buffer_lose_pmu(struct perf_event *event);
 void perf_buffer_check_writers(struct perf_buffer *rb);
 
 int perf_event_detach(struct file *file, struct perf_event_detach __user *uargs);

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
+#include <sys/syscall.h>
 #include <limits.h>
 
 #include "code/dump.h"
@@ -49,6 +50,21 @@ static void doubt_pokes(struct text *text, const struct pokes *pokes)
 	}
 }
 
+/* The recorder has perf's scheduler hooks patched in. So has any event of a task. */
+static char *from_kcore_as_if_recording(struct text *text)
+{
+	struct perf_event_attr attr = {
+		.type = PERF_TYPE_SOFTWARE, .size = sizeof(attr), .config = PERF_COUNT_SW_DUMMY,
+		.disabled = 1, .exclude_kernel = 1,
+	};
+	int event = syscall(SYS_perf_event_open, &attr, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
+	char *problem = text_from_kcore(text, NULL);
+
+	if (event >= 0)
+		close(event);
+	return problem;
+}
+
 /*
  * Two boots of a kernel differ least before either has been patched at run time.
  * But a log that starts late cannot redo what every boot does. Then this boot's
@@ -57,7 +73,7 @@ static void doubt_pokes(struct text *text, const struct pokes *pokes)
 static char *from_this_boot(struct kernel_code *code, __u64 start)
 {
 	struct text *text = &code->text;
-	char *problem = text_from_kcore(text, NULL);
+	char *problem = from_kcore_as_if_recording(text);
 	struct perfbuf_log *log = problem ? NULL : log_open(PERFBUF_MOUNT_POINT "/pt");
 	struct pokes running = {};
 

@@ -6,7 +6,7 @@
 #include "code/symbols.h"
 
 #define TEXT_PAGE	4096ULL
-#define TURNED_KEYS	3
+#define TURNED_KEYS	4
 #define PARAVIRT_OPS	"pv_ops"
 /* Of generated code, whose size is not told */
 #define GENERATED_MAX	(64 << 10)

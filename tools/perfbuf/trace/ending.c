@@ -47,6 +47,11 @@ static bool is_unbroken(const struct ending *ending)
 	return true;
 }
 
+static bool is_where_it_left(const struct ending *ending, const struct branch *branch)
+{
+	return ending->left.address && branch->to.address - ending->left.address <= INSN_SIZE_MAX;
+}
+
 /*
  * A thread is back from the kernel: where it left, or where a signal had
  * interrupted it, or else in a handler, which is listed among the calls.
@@ -55,8 +60,7 @@ static void resume_calls(struct ending *ending, const struct branch *branch)
 {
 	struct branch handler = *branch;
 
-	if (!ending->left.address ||
-	    branch->to.address - ending->left.address <= INSN_SIZE_MAX)
+	if (!ending->left.address || is_where_it_left(ending, branch))
 		return;
 	for (size_t i = ending->nr_calls; i--;) {
 		const struct branch *call = &ending->calls[i].branch;
@@ -90,9 +94,11 @@ static bool is_rest_of_call(const struct ending *ending, const struct branch *br
 static void follow_calls(struct ending *ending, const struct branch *branch)
 {
 	enum branch_kind kind = branch->kind;
+	bool strayed = branch->starts && !ending->thread &&
+		       (branch->switched || !is_where_it_left(ending, branch));
 
 	/* Nothing is known of what happens during an error, or outside the trace of a CPU. */
-	if (kind == BRANCH_ERROR || (branch->starts && !ending->thread) ||
+	if (kind == BRANCH_ERROR || strayed ||
 	    (ending->nr_calls && ending->calls[ending->nr_calls - 1].branch.tid != branch->tid))
 		ending->nr_calls = 0;
 	else if (branch->starts)

@@ -210,6 +210,8 @@ void flow_branch(struct flow *flow, struct branch branch)
 {
 	branch.time = flow->time;
 	branch.tid = running(flow).tid;
+	branch.switched = branch.tid == -1 || flow->nr_changes != flow->nr_changes_told;
+	flow->nr_changes_told = flow->nr_changes;
 	name_place(flow, &branch.from);
 	name_place(flow, &branch.to);
 	fold_branch(&flow->fold, &branch);

@@ -29,6 +29,7 @@ struct flow {
 	struct fold fold;
 	__u64 time;			/* 0 if the trace has none */
 	size_t nr_changes;		/* of task, that have happened */
+	size_t nr_changes_told;		/* likewise, as of the last branch */
 	bool sees_switches;		/* the trace shows each one */
 
 	const struct mapping *mapping;	/* the last that was needed, until time or task change */

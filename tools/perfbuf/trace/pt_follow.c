@@ -178,6 +178,16 @@ static int take_event(struct pt_follower *follower, struct pt_step *step)
 	const struct pt_event *event = &follower->event;
 	bool on = follower->state == PT_ON;
 
+	/* With the way lost, an interrupt still tells where the CPU was. */
+	if (follower->state == PT_LOST && event->type == ptev_async_branch)
+		start_at(follower, step, event->variant.async_branch.from);
+	else if (follower->state == PT_LOST && event->type == ptev_async_disabled)
+		start_at(follower, step, event->variant.async_disabled.at);
+	if (step->branch.starts) {
+		use_packet(follower, follower->event_tsc);
+		return 0;
+	}
+
 	/* These two are taken again, as the place to go on from. */
 	if (on && event->type == ptev_enabled)
 		return -pte_bad_query;

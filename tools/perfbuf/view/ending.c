@@ -112,7 +112,7 @@ static void text_branch(const struct ending *ending, const struct repeated *entr
 			 branch->time);
 		out_str(" ");
 	}
-	out_name(branch->error ? "" : task);
+	out_name(task);
 	out_printf("/%d %-7s ", branch->tid, kind);
 	print_place(&branch->from);
 	out_str(branch->error ? ": " : " => ");

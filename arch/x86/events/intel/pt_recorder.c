@@ -144,9 +144,33 @@ void arch_perf_crash_stop(bool fatal)
 	this_cpu_write(stopping, false);
 }
 
-static bool wants_trace(struct pt_cpu *pc, int cpu)
+static bool has_log(void)
 {
-	return options.size && cpumask_test_cpu(cpu, &options.cpus) && !pc->stopped;
+	int cpu;
+
+	for_each_possible_cpu(cpu) {
+		if (trace_buffer(cpu))
+			return true;
+	}
+	return false;
+}
+
+static bool is_log_stopped(void)
+{
+	int cpu;
+
+	for_each_possible_cpu(cpu) {
+		if (trace_buffer(cpu) && !per_cpu(pt_cpus, cpu).stopped)
+			return false;
+	}
+	return has_log();
+}
+
+/* A CPU with no buffer yet has no file by which to stop it, so it follows the others. */
+static bool wants_trace(struct pt_cpu *pc, int cpu, bool log_stopped)
+{
+	return options.size && cpumask_test_cpu(cpu, &options.cpus) &&
+	       !(trace_buffer(cpu) ? pc->stopped : log_stopped);
 }
 
 static int start_cpu(struct pt_cpu *pc, int cpu)
@@ -168,12 +192,13 @@ static int start_cpu(struct pt_cpu *pc, int cpu)
 
 static void recorder_work_fn(struct work_struct *work)
 {
-	bool busy = false;
+	bool busy = false, log_stopped;
 	int cpu;
 
 	guard(mutex)(&recorder_mutex);
 
 	stop_after_oops();
+	log_stopped = is_log_stopped();
 
 	/* First, so that we hear of an owner who leaves while we try. */
 	WRITE_ONCE(waiting, true);
@@ -183,7 +208,7 @@ static void recorder_work_fn(struct work_struct *work)
 		struct pt_cpu *pc = per_cpu_ptr(&pt_cpus, cpu);
 		int err;
 
-		if (pc->trace || !wants_trace(pc, cpu))
+		if (pc->trace || !wants_trace(pc, cpu, log_stopped))
 			continue;
 
 		err = cpu_online(cpu) ? start_cpu(pc, cpu) : -ENODEV;
@@ -263,13 +288,14 @@ static void release_hardware(void)
 /* pmu::borrow(): someone is about to open a PT event. */
 static int recorder_borrow(void)
 {
-	bool wanted = false;
+	bool wanted = false, log_stopped;
 	int cpu;
 
 	guard(mutex)(&recorder_mutex);
 
+	log_stopped = is_log_stopped();
 	for_each_possible_cpu(cpu)
-		wanted |= wants_trace(per_cpu_ptr(&pt_cpus, cpu), cpu);
+		wanted |= wants_trace(per_cpu_ptr(&pt_cpus, cpu), cpu, log_stopped);
 
 	/* Also while it is lent, or anyone could keep it from coming back. */
 	if (wanted && !perfmon_capable())
@@ -324,17 +350,6 @@ static void remove_log(void)
 	perf_log_destroy(pt_log);
 	pt_log = NULL;
 	WRITE_ONCE(options.size, 0);
-}
-
-static bool has_log(void)
-{
-	int cpu;
-
-	for_each_possible_cpu(cpu) {
-		if (trace_buffer(cpu))
-			return true;
-	}
-	return false;
 }
 
 /* Make all that a log of @new needs, in ordinary memory, with no file. */

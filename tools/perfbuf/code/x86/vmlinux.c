@@ -26,9 +26,12 @@ static const struct {
 			    STATIC_CALL_SIZE },
 };
 
-/* The clock's code fits only with all of these turned, so no search for one finds them. */
+/*
+ * The clock's code fits only with the first three turned, so no search for one finds them.
+ * The recorder turns the last.
+ */
 static const char *const turned_keys[TURNED_KEYS] = {
-	"__use_tsc", "sched_clock_running", "__sched_clock_stable",
+	"__use_tsc", "sched_clock_running", "__sched_clock_stable", "perf_sched_events",
 };
 
 struct vmlinux {
