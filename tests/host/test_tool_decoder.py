@@ -21,11 +21,11 @@ def fup(ip):
     return b"\xdd" + words(ip)
 
 
-def show(tmp_path, code, packets, start=0):
-    """The code has _text at MOVED. The trace starts at that offset from it."""
-    stream = psb_at(SECOND, MOVED + start) + packets
-    path = kernel_trace(ring_of(stream), MOVED, aux_head=len(stream), state=ENDED).save(
-        tmp_path / "cpu0")
+def show(tmp_path, code, packets, **options):
+    """The code has _text at MOVED. The trace starts there."""
+    stream = psb_at(SECOND, MOVED) + packets
+    buffer = kernel_trace(ring_of(stream), MOVED, aux_head=len(stream), state=ENDED, **options)
+    path = buffer.save(tmp_path / "cpu0")
     source = f".globl _text, _etext\n_text: {code}\n.org {PAGE}\n_etext:\n"
     return objects("show", path, "--vmlinux", vmlinux(tmp_path / "vmlinux", source=source))
 
@@ -154,3 +154,11 @@ def test_no_run_of_packets_does_harm(tmp_path, budget):
         buffer = kernel_trace(ring_of(stream), aux_head=len(stream), state=CRASHED)
         done = perfbuf("show", Dump().add("pt/cpu0", buffer).save(tmp_path / "vmcore"))
         assert "the trace ends" in done.stdout
+
+
+@pytest.mark.parametrize("cpu, back, calls", [(-1, 0x22, 1), (-1, 0x30, 0), (0, 0x22, 0)],
+                         ids=["same-place", "elsewhere", "any-task"])
+def test_calls_outlast_a_system_call_that_one_task_comes_back_from(tmp_path, cpu, back, calls):
+    code = "call callee; .org 0x20; callee: syscall; hlt; .org 0x30; hlt"
+    shown = show(tmp_path, code, b"\x01\xd1" + words(MOVED + back), cpu=cpu)
+    assert len([item for item in shown if item["type"] == "call"]) == calls
