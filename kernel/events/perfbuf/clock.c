@@ -20,7 +20,8 @@
 #include "object.h"
 
 #define TOLERANCE	(500 * NSEC_PER_USEC)
-#define SHORTEST_SPAN	(100 * NSEC_PER_MSEC)	/* unless the clock is set */
+/* Unless the clock is set. A change of pace by a tenth takes this long to exceed TOLERANCE. */
+#define SHORTEST_SPAN	(5 * NSEC_PER_MSEC)
 
 /* A trace has only the low bits of the cycle counter, which last for months. */
 #define REFRESH_PERIOD	(24ULL * 3600 * NSEC_PER_SEC)
