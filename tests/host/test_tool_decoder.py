@@ -21,13 +21,18 @@ def fup(ip):
     return b"\xdd" + words(ip)
 
 
-def show(tmp_path, code, packets, **options):
-    """The code has _text at MOVED. The trace starts there."""
-    stream = psb_at(SECOND, MOVED) + packets
-    buffer = kernel_trace(ring_of(stream), MOVED, aux_head=len(stream), state=ENDED, **options)
-    path = buffer.save(tmp_path / "cpu0")
+def shown_with(tmp_path, code, buffer):
+    """The code has _text at MOVED."""
     source = f".globl _text, _etext\n_text: {code}\n.org {PAGE}\n_etext:\n"
-    return objects("show", path, "--vmlinux", vmlinux(tmp_path / "vmlinux", source=source))
+    return objects("show", buffer.save(tmp_path / "cpu0"),
+                   "--vmlinux", vmlinux(tmp_path / "vmlinux", source=source))
+
+
+def show(tmp_path, code, packets, **options):
+    """The trace starts at _text."""
+    stream = psb_at(SECOND, MOVED) + packets
+    return shown_with(tmp_path, code, kernel_trace(ring_of(stream), MOVED, aux_head=len(stream),
+                                                   state=ENDED, **options))
 
 
 def branches(items):
@@ -162,3 +167,12 @@ def test_calls_outlast_a_system_call_that_one_task_comes_back_from(tmp_path, cpu
     code = "call callee; .org 0x20; callee: syscall; hlt; .org 0x30; hlt"
     shown = show(tmp_path, code, b"\x01\xd1" + words(MOVED + back), cpu=cpu)
     assert len([item for item in shown if item["type"] == "call"]) == calls
+
+
+def test_the_return_after_a_halt_does_not_take_a_tip_of_the_older_lap(tmp_path):
+    code = "call *%rax; .org 0x20; hung: hlt; ret; .org 0x30; older: call *%rax"
+    newer = psb_at(2 * SECOND, MOVED) + tip(MOVED + 0x20) + tip(MOVED + 0x30) * 3
+    older = (psb_at(SECOND, MOVED + 0x30) + tip(MOVED + 0x30) * 8) * 20
+    buffer = kernel_trace(newer.ljust(PAGE - len(older), b"\0") + older, MOVED, aux_seq=1,
+                          state=ENDED)
+    assert branches(shown_with(tmp_path, code, buffer))[-1] == ("call", "hung+0x0")

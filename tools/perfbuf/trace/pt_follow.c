@@ -306,6 +306,7 @@ static int take_instruction(struct pt_follower *follower, struct pt_step *step)
 	if (error)
 		return error;
 	branch->kind = insn.kind;
+	step->halts = insn.halts;
 	if (leaves_trace(follower, &insn)) {
 		branch->ends = true;
 		branch->to.address = event->ip_suppressed ? 0 : event->variant.disabled.ip;

@@ -48,6 +48,7 @@ struct pt_follower {
 struct pt_step {
 	struct branch branch;		/* its kind, flags and addresses; the kind may be none */
 	bool is_insn;			/* the one at @branch.from was read, or tried */
+	bool halts;			/* that one */
 };
 
 void pt_follow_open(struct pt_follower *follower, const struct pt_config *config,

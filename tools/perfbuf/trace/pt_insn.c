@@ -54,6 +54,7 @@ int insn_read(struct insn_reader *reader, __u64 address, __u8 mode, struct insn 
 
 	insn->next = address + raw.size;
 	insn->kind = insn_branch_kind(raw.raw, raw.size, mode == PT_MODE_64, &distance);
+	insn->halts = raw.raw[0] == OP_HALT;
 	insn->target = insn->next + distance;
 	insn->far = raw.iclass != ptic_call && raw.iclass != ptic_return &&
 		    raw.iclass != ptic_jump && raw.iclass != ptic_cond_jump;

@@ -20,7 +20,7 @@ struct insn_reader {
 
 struct insn {
 	enum branch_kind kind;
-	bool far;
+	bool far, halts;
 	bool direct;			/* it holds its only target */
 	__u64 next;			/* the address after it */
 	__u64 target;			/* if it is direct or conditional */

@@ -35,11 +35,17 @@ static enum walk_end walk(const struct pt_span *span, const __u8 *bytes, size_t 
 	__u64 steps_left = PT_STEPS_MAX(size);
 	struct pt_follower follower;
 	struct pt_step step;
+	bool halted = false;
 	int error;
 
 	pt_follow_open(&follower, &config, read_code, span->text);
 	do {
 		error = pt_follow_step(&follower, &step);
+
+		/* Only an interrupt ends a halt. The return after it would fit any packet. */
+		if (halted && step.is_insn)
+			error = -PT_ERROR_LOOP;
+		halted = step.halts || (halted && step.branch.kind == BRANCH_NONE);
 		if (step.is_insn)
 			visit(context, step.branch.from.address, base + pt_follow_tell(&follower));
 	} while ((!error || error == -pte_overflow) && --steps_left);

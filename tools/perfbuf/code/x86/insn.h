@@ -12,6 +12,7 @@
 #define OP_INT3		0xcc
 #define OP_INDIRECT	0xff
 #define OP_NOP		0x90
+#define OP_HALT		0xf4
 
 #define BRANCH_SIZE	5
 #define INSN_SIZE_MAX	15
