@@ -120,11 +120,11 @@ static void sealed_records_have_a_number_and_a_checksum(struct kunit *test)
 	struct perf_buffer *rb = perf_log_buffer(log, test_cpu, DIRECT);
 	struct perf_buffer_reader *reader = new_reader(test, rb);
 	struct sealed record;
+	int err;
 
 	for (u64 seq = 0; seq < 3; seq++) {
 		const void *got;
 		u32 crc;
-		int err;
 
 		record.value = ~seq;
 		scoped_guard(preempt)
@@ -142,7 +142,10 @@ static void sealed_records_have_a_number_and_a_checksum(struct kunit *test)
 		KUNIT_EXPECT_EQ(test, record.head.type, sealed_source.attr.config);
 		KUNIT_EXPECT_EQ(test, record.value, ~seq);
 	}
-	KUNIT_EXPECT_EQ(test, perf_log_write_sealed(log, EVENT, &record.head, 0), -EINVAL);
+
+	scoped_guard(preempt)
+		err = perf_log_write_sealed(log, EVENT, &record.head, 0);
+	KUNIT_EXPECT_EQ(test, err, -EINVAL);
 }
 
 static struct kunit_case logs_cases[] = {
