@@ -39,12 +39,12 @@ static int check_source(struct perf_held *held, const struct perf_event_attr *at
 	if (held->closed)
 		return -ESHUTDOWN;
 
-	if (held->nr_sources) {
-		if (attr_clockid(attr) != held->desc->clock.clockid)
+	if (held->sources.nr) {
+		if (attr_clockid(attr) != held->desc.head->clock.clockid)
 			return -EINVAL;
 
 		/* Readers could not tell whose layout a record has. */
-		if (!continues && (held->anonymous || !attr_identifies(attr)))
+		if (!continues && (held->sources.anonymous || !attr_identifies(attr)))
 			return -EINVAL;
 	} else if (continues) {
 		return -EINVAL;
@@ -70,9 +70,9 @@ static int add_source(struct perf_held *held, const struct perf_buffer_source *s
 		return err;
 
 	perf_roster_describe(held, source, direct);
-	held->has_direct |= direct;
-	held->anonymous = !attr_identifies(&source->attr);
-	held->nr_sources++;
+	held->sources.has_direct |= direct;
+	held->sources.anonymous = !attr_identifies(&source->attr);
+	held->sources.nr++;
 	return 0;
 }
 
@@ -207,7 +207,7 @@ static int add_event_source(struct perf_held *held, struct perf_event *event,
 	source.name = name;
 	source.format = format;
 
-	err = held->pid_ns ? 0 : perf_desc_add_pid_ns(held, event->ns);
+	err = held->sources.pid_ns ? 0 : perf_desc_add_pid_ns(held, event->ns);
 	if (err)
 		return err;
 
@@ -246,7 +246,7 @@ static int check_event(struct perf_held *held, struct perf_event *event,
 		return -EINVAL;
 
 	/* The same number would be two tasks. */
-	if (held->pid_ns && held->pid_ns != event->ns->ns.inum)
+	if (held->sources.pid_ns && held->sources.pid_ns != event->ns->ns.inum)
 		return -EINVAL;
 
 	/* Two tasks could write from two CPUs at once. */
@@ -254,7 +254,7 @@ static int check_event(struct perf_held *held, struct perf_event *event,
 	    (event->attr.inherit || (held->task && held->task != event->hw.target)))
 		return -EINVAL;
 
-	if (has_aux(event) && held->aux_type && held->aux_type != event->pmu->type)
+	if (has_aux(event) && held->sources.aux_type && held->sources.aux_type != event->pmu->type)
 		return -EINVAL;
 
 	/* Through AUX sampling, each writer of the AUX ring can also read it. */
@@ -327,7 +327,7 @@ static int attach_event(struct perf_event *event, struct perf_buffer *rb, bool c
 			return held->closed ? -ESHUTDOWN : -EINVAL;
 	}
 
-	first = !held->nr_sources;
+	first = !held->sources.nr;
 	err = admit_event(event, rb, continues || twin);
 	if (err)
 		return err;
@@ -339,7 +339,7 @@ static int attach_event(struct perf_event *event, struct perf_buffer *rb, bool c
 		perf_desc_set_task(held, event->ns);
 	}
 	if (has_aux(event))
-		held->aux_type = event->pmu->type;
+		held->sources.aux_type = event->pmu->type;
 
 	/* Its place is reserved, so this does not allocate. */
 	xa_store(&held->events, event->held_index, event, GFP_KERNEL);

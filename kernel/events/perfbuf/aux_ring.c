@@ -160,7 +160,7 @@ int rb_alloc_aux(struct perf_buffer *rb, struct perf_event *event,
 
 	if ((pgoff && pgoff != perf_desc_pgoff(rb)) || watermark < 0 ||
 	    flags != (held->control->flags & PERF_BUFFER_KEEP_OLDEST) || event->cpu != held->cpu ||
-	    (held->aux_type && held->aux_type != event->pmu->type))
+	    (held->sources.aux_type && held->sources.aux_type != event->pmu->type))
 		return -EINVAL;
 
 	err = perf_account_charge(&held->account, nr_pages);
@@ -178,8 +178,8 @@ int rb_alloc_aux(struct perf_buffer *rb, struct perf_event *event,
 		return err;
 	}
 
-	held->aux_type = event->pmu->type;
-	held->aux_epoch = READ_ONCE(perf_clock_epoch);
+	held->sources.aux_type = event->pmu->type;
+	held->desc.aux_epoch = READ_ONCE(perf_clock_epoch);
 	rb->user_page->aux_offset = rb->aux_pgoff << PAGE_SHIFT;
 	rb->user_page->aux_size = perf_aux_size(rb);
 	held->control->desc_offset = perf_desc_pgoff(rb) << PAGE_SHIFT;
@@ -212,8 +212,8 @@ static void perf_buffer_aux_new_epoch(struct perf_buffer *rb)
 /* One word, which needs no desc_seq. A trace from before a suspend keeps its own. */
 static void date_trace(struct perf_held *held)
 {
-	if (held->aux_epoch == READ_ONCE(perf_clock_epoch))
-		WRITE_ONCE(held->desc->clock.ref_cycles, get_cycles());
+	if (held->desc.aux_epoch == READ_ONCE(perf_clock_epoch))
+		WRITE_ONCE(held->desc.head->clock.ref_cycles, get_cycles());
 }
 
 /*
@@ -238,8 +238,8 @@ void perf_buffer_aux_begin(struct perf_buffer *rb)
 	if (unlikely(perf_buffer_state(rb) & PERF_BUFFER_STATE_BLOCKED))
 		atomic_andnot(PERF_BUFFER_STATE_BLOCKED, perf_held_state(held));
 
-	if (unlikely(held->aux_epoch != READ_ONCE(perf_clock_epoch)) &&
-	    held->aux_timed && rb->aux_overwrite && !in_nmi())
+	if (unlikely(held->desc.aux_epoch != READ_ONCE(perf_clock_epoch)) &&
+	    held->sources.aux_timed && rb->aux_overwrite && !in_nmi())
 		perf_buffer_aux_new_epoch(rb);
 
 	date_trace(held);

@@ -36,7 +36,7 @@ struct history {
 	struct perf_desc_span	span[PERF_DESC_NR_SPANS];
 };
 
-/* For everything here. Inside the timekeeper's lock and perf_held::desc_lock. */
+/* For everything here. Inside the timekeeper's lock and perf_held::desc.lock. */
 static DEFINE_RAW_SPINLOCK(history_lock);
 
 static struct history histories[] = {

@@ -27,37 +27,37 @@
 unsigned int perf_clock_epoch;
 
 static unsigned long desc_lock(struct perf_held *held)
-	__acquires(&held->desc_lock)
+	__acquires(&held->desc.lock)
 {
 	unsigned long flags;
 
-	raw_spin_lock_irqsave(&held->desc_lock, flags);
+	raw_spin_lock_irqsave(&held->desc.lock, flags);
 	WRITE_ONCE(held->control->desc_seq, held->control->desc_seq + 1);
 	smp_wmb(); /* odd before any change; the reader checks after its copy */
 	return flags;
 }
 
 static void desc_unlock(struct perf_held *held, unsigned long flags)
-	__releases(&held->desc_lock)
+	__releases(&held->desc.lock)
 {
 	smp_wmb(); /* every change before even; the reader checks before its copy */
 	WRITE_ONCE(held->control->desc_seq, held->control->desc_seq + 1);
-	perf_held_flush(held, held->desc, sizeof(*held->desc));
+	perf_held_flush(held, held->desc.head, sizeof(*held->desc.head));
 	perf_held_flush(held, held->control, sizeof(*held->control));
-	raw_spin_unlock_irqrestore(&held->desc_lock, flags);
+	raw_spin_unlock_irqrestore(&held->desc.lock, flags);
 }
 
 int perf_desc_add_page(struct perf_held *held)
 {
 	gfp_t gfp = held->account.gfp;
-	unsigned int nr = held->nr_desc_pages;
+	unsigned int nr = held->desc.nr_pages;
 	void **pages;
 	int err;
 
-	pages = krealloc_array(held->desc_pages, nr + 1, sizeof(*pages), gfp);
+	pages = krealloc_array(held->desc.pages, nr + 1, sizeof(*pages), gfp);
 	if (!pages)
 		return -ENOMEM;
-	held->desc_pages = pages;
+	held->desc.pages = pages;
 
 	err = perf_account_charge(&held->account, 1);
 	if (err)
@@ -74,7 +74,7 @@ int perf_desc_add_page(struct perf_held *held)
 		return err;
 	}
 
-	WRITE_ONCE(held->nr_desc_pages, nr + 1);
+	WRITE_ONCE(held->desc.nr_pages, nr + 1);
 	perf_table_note_desc(held);
 	return 0;
 }
@@ -90,7 +90,7 @@ int perf_desc_append(struct perf_held *held, const void *records, size_t size)
 	if (end > PERF_DESC_MAX_SIZE)
 		return -ENOSPC;
 
-	while (held->nr_desc_pages < PFN_UP(end)) {
+	while (held->desc.nr_pages < PFN_UP(end)) {
 		err = perf_desc_add_page(held);
 		if (err)
 			return err;
@@ -98,7 +98,7 @@ int perf_desc_append(struct perf_held *held, const void *records, size_t size)
 
 	while (pos < end) {
 		size_t len = min(end - pos, PAGE_SIZE - offset_in_page(pos));
-		void *to = held->desc_pages[pos >> PAGE_SHIFT] + offset_in_page(pos);
+		void *to = held->desc.pages[pos >> PAGE_SHIFT] + offset_in_page(pos);
 
 		memcpy(to, records, len);
 		perf_held_flush(held, to, len);
@@ -122,15 +122,15 @@ int perf_desc_init(struct perf_held *held)
 	struct perf_desc_head *desc;
 	int err;
 
-	raw_spin_lock_init(&held->desc_lock);
-	held->clock = local_clock;
-	held->aux_epoch = READ_ONCE(perf_clock_epoch);
+	raw_spin_lock_init(&held->desc.lock);
+	held->sources.clock = local_clock;
+	held->desc.aux_epoch = READ_ONCE(perf_clock_epoch);
 
 	err = perf_desc_add_page(held);
 	if (err)
 		return err;
 
-	desc = held->desc_pages[0];
+	desc = held->desc.pages[0];
 	desc->buffer = (struct perf_desc_buffer){
 		.header		= desc_header(PERF_DESC_BUFFER, sizeof(desc->buffer)),
 		.page_size	= PAGE_SIZE,
@@ -148,7 +148,7 @@ int perf_desc_init(struct perf_held *held)
 	desc->clock.clockid = PERF_DESC_CLOCK_PERF;
 	desc->gaps.header = desc_header(PERF_DESC_GAPS, sizeof(desc->gaps));
 
-	held->desc = desc;
+	held->desc.head = desc;
 	perf_held_wall(held)->header = desc_header(PERF_DESC_WALL_CLOCK,
 						   sizeof(struct perf_desc_wall_clock));
 	held->control->desc_size = sizeof(struct perf_desc_start);
@@ -160,14 +160,14 @@ void perf_desc_free(struct perf_held *held)
 {
 	unsigned int i;
 
-	for (i = 0; i < held->nr_desc_pages; i++) {
+	for (i = 0; i < held->desc.nr_pages; i++) {
 		if (held->source)
-			held->source->free(held, PERF_PART_DESC, &held->desc_pages[i], 1);
+			held->source->free(held, PERF_PART_DESC, &held->desc.pages[i], 1);
 		else
-			free_page((unsigned long)held->desc_pages[i]);
+			free_page((unsigned long)held->desc.pages[i]);
 	}
-	kfree(held->desc_pages);
-	kfree(held->filter);
+	kfree(held->desc.pages);
+	kfree(held->desc.filter);
 }
 
 static size_t string_size(const char *string)
@@ -198,7 +198,7 @@ static int desc_add_kernel(struct perf_held *held)
 
 	err = perf_desc_append(held, &record, sizeof(record));
 	if (!err)
-		held->has_kernel = true;
+		held->desc.has_kernel = true;
 	return err;
 }
 
@@ -232,7 +232,7 @@ int perf_desc_add_source(struct perf_held *held, const struct perf_buffer_source
 	record->name_offset = put_string(record, &pos, source->name);
 	record->format_offset = put_string(record, &pos, source->format);
 
-	if (kernel && !held->has_kernel) {
+	if (kernel && !held->desc.has_kernel) {
 		err = desc_add_kernel(held);
 		if (err)
 			return err;
@@ -254,7 +254,7 @@ int perf_desc_add_pmu_info(struct perf_held *held, struct perf_event *event)
 	record->pmu_type = event->pmu->type;
 	record->kind = aux.kind;
 	memcpy(record->info, aux.info, flex_array_size(record, info, aux.nr));
-	held->aux_timed = aux.timed;
+	held->sources.aux_timed = aux.timed;
 
 	return perf_desc_append(held, record, record->header.size);
 }
@@ -267,7 +267,7 @@ int perf_desc_add_filter(struct perf_held *held, u64 id, const char *filter)
 	int err;
 
 	/* An event that continues another sets the same filter again. */
-	if (held->filter && held->filter_id == id && !strcmp(held->filter, filter))
+	if (held->desc.filter && held->desc.filter_id == id && !strcmp(held->desc.filter, filter))
 		return 0;
 
 	record = kzalloc(size, GFP_KERNEL);
@@ -283,8 +283,8 @@ int perf_desc_add_filter(struct perf_held *held, u64 id, const char *filter)
 	if (err)
 		return err;
 
-	swap(held->filter, copy);
-	held->filter_id = id;
+	swap(held->desc.filter, copy);
+	held->desc.filter_id = id;
 	return 0;
 }
 
@@ -298,7 +298,7 @@ int perf_desc_add_pid_ns(struct perf_held *held, struct pid_namespace *ns)
 	int err = perf_desc_append(held, &record, sizeof(record));
 
 	if (!err)
-		held->pid_ns = record.inode;
+		held->sources.pid_ns = record.inode;
 	return err;
 }
 
@@ -307,9 +307,9 @@ void perf_desc_set_clock(struct perf_held *held, int clockid, u64 (*clock)(void)
 {
 	unsigned long flags = desc_lock(held);
 
-	held->clock = clock;
-	held->desc->clock.clockid = clockid;
-	held->wall_seen = 0;
+	held->sources.clock = clock;
+	held->desc.head->clock.clockid = clockid;
+	held->desc.wall_seen = 0;
 	desc_unlock(held, flags);
 }
 
@@ -318,8 +318,8 @@ void perf_desc_set_task(struct perf_held *held, struct pid_namespace *ns)
 {
 	unsigned long flags = desc_lock(held);
 
-	held->desc->buffer.pid = task_tgid_nr_ns(held->task, ns);
-	held->desc->buffer.tid = task_pid_nr_ns(held->task, ns);
+	held->desc.head->buffer.pid = task_tgid_nr_ns(held->task, ns);
+	held->desc.head->buffer.tid = task_pid_nr_ns(held->task, ns);
 	desc_unlock(held, flags);
 }
 
@@ -329,7 +329,7 @@ static void desc_refresh_ref_cycles(struct perf_held *held)
 	u64 seq = local64_read(perf_counter(&held->control->aux_seq));
 
 	if (!seq || seq & 1)
-		WRITE_ONCE(held->desc->clock.ref_cycles, get_cycles());
+		WRITE_ONCE(held->desc.head->clock.ref_cycles, get_cycles());
 }
 
 static void desc_refresh_cycles(struct perf_held *held)
@@ -337,11 +337,11 @@ static void desc_refresh_cycles(struct perf_held *held)
 	/* Too large for the stack. */
 	static struct perf_event_mmap_page page;
 	static DEFINE_RAW_SPINLOCK(page_lock);
-	struct perf_desc_clock *clock = &held->desc->clock;
+	struct perf_desc_clock *clock = &held->desc.head->clock;
 	struct perf_event *event;
 
 	/* Keep the conversion that the AUX data was written under. */
-	if (held->aux_timed && held->aux_epoch != READ_ONCE(perf_clock_epoch))
+	if (held->sources.aux_timed && held->desc.aux_epoch != READ_ONCE(perf_clock_epoch))
 		return;
 
 	guard(rcu)();
@@ -357,7 +357,7 @@ static void desc_refresh_cycles(struct perf_held *held)
 		goto unlock;
 
 	if (clock->flags & PERF_DESC_CLOCK_HAS_CYCLES && clock->time_mult != page.time_mult) {
-		clock->old_until = held->clock();
+		clock->old_until = held->sources.clock();
 		clock->old_zero = clock->time_zero;
 		clock->old_mult = clock->time_mult;
 		clock->old_shift = clock->time_shift;
@@ -376,7 +376,7 @@ unlock:
 void perf_desc_refresh(struct perf_held *held)
 {
 	struct perf_desc_wall_clock *wall = perf_held_wall(held);
-	struct perf_desc_head *desc = held->desc;
+	struct perf_desc_head *desc = held->desc.head;
 	unsigned long flags;
 
 	if (held->frozen)
@@ -385,16 +385,16 @@ void perf_desc_refresh(struct perf_held *held)
 	flags = desc_lock(held);
 	get_boot_id(desc->buffer.boot_id);
 	desc_refresh_cycles(held);
-	desc->clock.ref_time = held->clock();
+	desc->clock.ref_time = held->sources.clock();
 	desc->clock.ref_realtime = ktime_get_real_fast_ns();
-	if (perf_wall_clock_copy(wall, desc->clock.clockid, &held->wall_seen))
+	if (perf_wall_clock_copy(wall, desc->clock.clockid, &held->desc.wall_seen))
 		perf_held_flush(held, wall, sizeof(*wall));
 	desc_unlock(held, flags);
 }
 
 static struct perf_desc_gap *desc_last_gap(struct perf_held *held)
 {
-	struct perf_desc_gaps *gaps = &held->desc->gaps;
+	struct perf_desc_gaps *gaps = &held->desc.head->gaps;
 
 	return gaps->count ? &gaps->gap[(gaps->count - 1) % PERF_DESC_NR_GAPS] : NULL;
 }
@@ -423,11 +423,11 @@ void perf_desc_set_state(struct perf_held *held, u32 set, u32 clear, bool gap)
 	if (last && !last->end) {
 		last->state |= state;
 		if (!state)
-			last->end = held->clock();
+			last->end = held->sources.clock();
 	} else if (gap && state) {
-		held->desc->gaps.count++;
+		held->desc.head->gaps.count++;
 		*desc_last_gap(held) = (struct perf_desc_gap){
-			.begin = held->clock(),
+			.begin = held->sources.clock(),
 			.state = state,
 		};
 	}
@@ -441,7 +441,7 @@ void perf_desc_aux_reset(struct perf_held *held)
 	unsigned long flags = desc_lock(held);
 	struct perf_desc_gap *last;
 
-	held->aux_epoch = READ_ONCE(perf_clock_epoch);
+	held->desc.aux_epoch = READ_ONCE(perf_clock_epoch);
 	desc_refresh_cycles(held);
 
 	last = desc_last_gap(held);
@@ -461,14 +461,14 @@ void perf_desc_copy(struct perf_held *held, void *image)
 
 	lockdep_assert_held(&held->lock);
 
-	for (i = 0; i < held->nr_desc_pages; i++)
-		memcpy(to + i * PAGE_SIZE, held->desc_pages[i], PAGE_SIZE);
+	for (i = 0; i < held->desc.nr_pages; i++)
+		memcpy(to + i * PAGE_SIZE, held->desc.pages[i], PAGE_SIZE);
 
-	raw_spin_lock_irqsave(&held->desc_lock, flags);
-	memcpy(to, held->desc, sizeof(struct perf_desc_start));
+	raw_spin_lock_irqsave(&held->desc.lock, flags);
+	memcpy(to, held->desc.head, sizeof(struct perf_desc_start));
 	control->desc_seq = held->control->desc_seq;
 	control->desc_size = held->control->desc_size;
-	raw_spin_unlock_irqrestore(&held->desc_lock, flags);
+	raw_spin_unlock_irqrestore(&held->desc.lock, flags);
 }
 
 /* Copy the part that changes. Returns the epoch of the AUX data. */
@@ -478,10 +478,10 @@ unsigned int perf_desc_save(struct perf_held *held, struct perf_desc_head *desc)
 
 	perf_desc_refresh(held);
 
-	raw_spin_lock_irqsave(&held->desc_lock, flags);
-	*desc = *held->desc;
-	raw_spin_unlock_irqrestore(&held->desc_lock, flags);
-	return held->aux_epoch;
+	raw_spin_lock_irqsave(&held->desc.lock, flags);
+	*desc = *held->desc.head;
+	raw_spin_unlock_irqrestore(&held->desc.lock, flags);
+	return held->desc.aux_epoch;
 }
 
 /* Make a new buffer continue the one that perf_desc_save() was given. */
@@ -489,7 +489,7 @@ void perf_desc_load(struct perf_held *held, const struct perf_desc_head *desc, u
 {
 	unsigned long flags = desc_lock(held);
 
-	*held->desc = *desc;
-	held->aux_epoch = epoch;
+	*held->desc.head = *desc;
+	held->desc.aux_epoch = epoch;
 	desc_unlock(held, flags);
 }

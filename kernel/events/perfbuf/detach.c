@@ -63,12 +63,12 @@ static void detached_end(struct perf_buffer *rb)
 
 static void detached_end_task_work(struct callback_head *work)
 {
-	detached_end(container_of(work, struct perf_held, unlink_task_work)->rb);
+	detached_end(container_of(work, struct perf_held, file.unlink_task_work)->rb);
 }
 
 static void detached_end_work(struct work_struct *work)
 {
-	detached_end(container_of(work, struct perf_held, unlink_work)->rb);
+	detached_end(container_of(work, struct perf_held, file.unlink_work)->rb);
 }
 
 /* Not under the directory's lock; but before unlink() returns, if there is one. */
@@ -76,13 +76,13 @@ static void detached_unlinked(struct perf_buffer *rb)
 {
 	struct perf_held *held = perf_buffer_get(rb)->held;
 
-	init_task_work(&held->unlink_task_work, detached_end_task_work);
+	init_task_work(&held->file.unlink_task_work, detached_end_task_work);
 	if (!(current->flags & PF_KTHREAD) &&
-	    !task_work_add(current, &held->unlink_task_work, TWA_RESUME))
+	    !task_work_add(current, &held->file.unlink_task_work, TWA_RESUME))
 		return;
 
-	INIT_WORK(&held->unlink_work, detached_end_work);
-	schedule_work(&held->unlink_work);
+	INIT_WORK(&held->file.unlink_work, detached_end_work);
+	schedule_work(&held->file.unlink_work);
 }
 
 static const struct perf_buffer_ops detached_ops = {
@@ -212,7 +212,7 @@ static int join_buffer(struct file *file, const struct perf_event_detach *args)
 		return PTR_ERR(rb);
 
 	/* An event can sample the AUX ring that it shares, so this is reading too. */
-	err = rb->held->ops == &detached_ops ? perf_buffer_add_reader(rb) : -EPERM;
+	err = rb->held->file.ops == &detached_ops ? perf_buffer_add_reader(rb) : -EPERM;
 	if (!err) {
 		perf_buffer_del_reader(rb);
 		err = detach_into(file, rb, args->id);

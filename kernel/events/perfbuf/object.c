@@ -50,7 +50,7 @@ int perf_buffer_check_pages(long nr_pages)
 
 static void perf_buffer_wakeup(struct irq_work *work)
 {
-	wake_up_all(&container_of(work, struct perf_held, wakeup)->waitq);
+	wake_up_all(&container_of(work, struct perf_held_wakeup, work)->waitq);
 }
 
 static int rb_alloc_from_source(struct perf_held *held, int nr_pages, long watermark, int flags)
@@ -109,8 +109,8 @@ static void perf_held_free(struct perf_held *held)
 {
 	struct perf_buffer *rb = held->rb;
 
-	irq_work_sync(&held->wakeup);
-	vfree(held->table_entry);
+	irq_work_sync(&held->wakeup.work);
+	vfree(held->file.table_entry);
 	perf_roster_remove(held);
 	perf_desc_free(held);
 	perf_access_free(&held->access);
@@ -239,8 +239,8 @@ static struct perf_buffer *alloc_buffer(int nr_pages, long watermark, int cpu, i
 
 	held->cpu = cpu;
 	held->source = source;
-	init_irq_work(&held->wakeup, perf_buffer_wakeup);
-	init_waitqueue_head(&held->waitq);
+	init_irq_work(&held->wakeup.work, perf_buffer_wakeup);
+	init_waitqueue_head(&held->wakeup.waitq);
 	mutex_init(&held->state_mutex);
 	mutex_init(&held->lock);
 	xa_init_flags(&held->events, XA_FLAGS_ALLOC);
@@ -401,7 +401,7 @@ int perf_buffer_parse_size(const char *text, unsigned long *size)
 /* For built-in owners, before the buffer is published. */
 void perf_buffer_set_ops(struct perf_buffer *rb, const struct perf_buffer_ops *ops)
 {
-	rb->held->ops = ops;
+	rb->held->file.ops = ops;
 }
 
 /* A page of the image, or NULL beyond its end. */
@@ -415,7 +415,7 @@ struct page *perf_buffer_page(struct perf_buffer *rb, unsigned long pgoff)
 		return perf_mmap_to_page(rb, pgoff);
 
 	pgoff -= perf_desc_pgoff(rb);
-	return pgoff < held->nr_desc_pages ? virt_to_page(held->desc_pages[pgoff]) : NULL;
+	return pgoff < held->desc.nr_pages ? virt_to_page(held->desc.pages[pgoff]) : NULL;
 }
 
 /* An image has to have the conversion in force, in case the machine dies. */

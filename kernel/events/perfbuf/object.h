@@ -14,7 +14,7 @@
  *           perf_held::lock
  *             perf_buffer::event_lock
  *             the lock of perf_held::events
- *             perf_held::desc_lock
+ *             perf_held::desc.lock
  *
  * A path lookup can happen under perf_event_context::mutex, so that is never
  * taken with a perffs directory locked.
@@ -63,6 +63,51 @@ struct perf_page_source {
 	void	(*flush)(void *start, size_t size);
 };
 
+/* How the writer wakes readers. See write.c for the barriers. */
+struct perf_held_wakeup {
+	bool			armed;		/* a reader may be asleep */
+	u64			head;		/* at the last wakeup */
+	struct irq_work		work;
+	wait_queue_head_t	waitq;
+};
+
+/* What the events and direct writers have in common. Under perf_held::lock. */
+struct perf_held_sources {
+	unsigned int		nr;
+	bool			has_direct;	/* one is no event */
+	bool			anonymous;	/* one lacks an identifier */
+	bool			aux_timed;
+	int			aux_type;	/* the PMU that writes AUX */
+	unsigned int		pid_ns;		/* their inode number, or 0 */
+	u64			(*clock)(void);
+};
+
+/* The descriptor. It grows under perf_held::lock. */
+struct perf_held_desc {
+	void			**pages;
+	unsigned int		nr_pages;
+	bool			has_kernel;	/* PERF_DESC_KERNEL is there */
+	char			*filter;	/* the last that was described */
+	u64			filter_id;
+
+	raw_spinlock_t		lock;		/* the rest, desc_seq and desc_size */
+	struct perf_desc_head	*head;
+	unsigned int		wall_seen;	/* for perf_wall_clock_copy() */
+	unsigned int		aux_epoch;
+};
+
+/* The buffer's file in perffs */
+struct perf_held_file {
+	const struct perf_buffer_ops	*ops;
+	struct dentry			*dentry;	/* while it is linked */
+	unsigned int			users;		/* its name and open files; i_lock */
+	struct perf_table_entry		*table_entry;	/* from vmalloc() */
+	union {
+		struct callback_head	unlink_task_work;
+		struct work_struct	unlink_work;
+	};
+};
+
 struct perf_held {
 	struct perf_buffer		*rb;
 	struct perf_buffer_control	*control;
@@ -71,50 +116,24 @@ struct perf_held {
 	int				cpu;
 	bool				write_through;	/* it has a source, or is in the roster */
 	bool				frozen;		/* written by another boot */
-
-	bool				armed;		/* a reader may be asleep */
-	u64				woken;		/* head at the last wakeup */
-	struct irq_work			wakeup;
-	wait_queue_head_t		waitq;
+	struct perf_held_wakeup		wakeup;
 
 	struct mutex			state_mutex;	/* holding events back */
 
-	struct mutex			lock;		/* from here to desc_pages */
+	struct mutex			lock;		/* from here to sources */
 	struct perf_account		account;
 	struct perf_access		access;
 	struct xarray			events;		/* those on event_list */
-	unsigned int			pid_ns;		/* their inode number, or 0 */
-	unsigned int			nr_sources;	/* events and direct writers */
 	unsigned int			nr_readers;	/* open files */
-	bool				has_direct;	/* a source is no event */
-	bool				anonymous;	/* one lacks an identifier */
-	bool				has_kernel;	/* PERF_DESC_KERNEL is there */
 	bool				published;	/* the layout is final */
 	bool				closed;		/* no more attaching */
 	struct task_struct		*task;		/* the writer, if cpu is -1 */
 	struct perf_event		*sole_event;	/* if it is not on event_list */
-	int				aux_type;	/* the PMU that writes AUX */
-	bool				aux_timed;
-	u64				(*clock)(void);
-	char				*filter;	/* the last that was described */
-	u64				filter_id;
-	unsigned int			nr_desc_pages;
-	void				**desc_pages;
+	struct perf_held_sources	sources;
 
-	raw_spinlock_t			desc_lock;	/* *desc, desc_seq, desc_size */
-	struct perf_desc_head		*desc;
-	unsigned int			wall_seen;	/* for perf_wall_clock_copy() */
-	unsigned int			aux_epoch;
-
-	const struct perf_buffer_ops	*ops;
-	struct dentry			*dentry;	/* while it is linked */
-	unsigned int			file_users;	/* its name and open files; i_lock */
-	struct perf_table_entry		*table_entry;	/* from vmalloc() */
+	struct perf_held_desc		desc;
+	struct perf_held_file		file;
 	struct list_head		entry;		/* in perf_buffers */
-	union {
-		struct callback_head	unlink_task_work;
-		struct work_struct	unlink_work;
-	};
 	struct rcu_work			free_work;
 };
 
@@ -149,14 +168,14 @@ static inline struct perf_access perf_held_access(struct perf_held *held)
 {
 	struct perf_access access = held->access;
 
-	if (!held->nr_sources)
+	if (!held->sources.nr)
 		access.needs |= PERF_NEEDS_OPEN | PERF_NEEDS_PRIVILEGE;
 	return access;
 }
 
 static inline struct perf_desc_wall_clock *perf_held_wall(struct perf_held *held)
 {
-	return &container_of(held->desc, struct perf_desc_start, head)->wall;
+	return &container_of(held->desc.head, struct perf_desc_start, head)->wall;
 }
 
 /* It has been released, or has lost its PMU. Then event->pmu may be NULL. */
@@ -173,7 +192,7 @@ static inline unsigned long perf_desc_pgoff(struct perf_buffer *rb)
 
 static inline size_t perf_image_size(struct perf_buffer *rb)
 {
-	return (perf_desc_pgoff(rb) + READ_ONCE(rb->held->nr_desc_pages)) << PAGE_SHIFT;
+	return (perf_desc_pgoff(rb) + READ_ONCE(rb->held->desc.nr_pages)) << PAGE_SHIFT;
 }
 
 extern struct list_head perf_buffers;

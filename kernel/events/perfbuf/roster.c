@@ -69,7 +69,7 @@ void perf_roster_describe(struct perf_held *held, const struct perf_buffer_sourc
 {
 	struct perf_mem_entry *entry = held->roster;
 
-	if (!entry || held->nr_sources)
+	if (!entry || held->sources.nr)
 		return;
 
 	entry->flags = direct ? PERF_MEM_ENTRY_COUNTED : 0;

@@ -123,7 +123,7 @@ void __perf_buffer_set_state(struct perf_buffer *rb, u32 set, u32 clear)
 
 	/* For records that are short of the watermark. */
 	if (set & ~PERF_BUFFER_STATE_SNAPSHOT)
-		wake_up_all(&rb->held->waitq);
+		wake_up_all(&rb->held->wakeup.waitq);
 }
 
 /**
@@ -149,7 +149,7 @@ void perf_buffer_end(struct perf_buffer *rb)
 {
 	smp_mb__before_atomic(); /* a reader that sees this sees the last head */
 	atomic_or(PERF_BUFFER_STATE_ENDED, perf_held_state(rb->held));
-	wake_up_all(&rb->held->waitq);
+	wake_up_all(&rb->held->wakeup.waitq);
 }
 
 static bool all_writers_exited(struct perf_buffer *rb)
@@ -161,7 +161,7 @@ static bool all_writers_exited(struct perf_buffer *rb)
 		    !list_empty(&event->child_list))
 			return false;
 	}
-	return !rb->held->has_direct && !list_empty(&rb->event_list);
+	return !rb->held->sources.has_direct && !list_empty(&rb->event_list);
 }
 
 /* A buffer that only events write ends when their tasks have all exited. */
@@ -201,7 +201,7 @@ static int perf_buffer_cpu_change(unsigned int cpu, bool online)
 			perf_buffer_set_offline(held, !online);
 			/* For what the CPU wrote on its way up. */
 			if (online)
-				wake_up_all(&held->waitq);
+				wake_up_all(&held->wakeup.waitq);
 		}
 	}
 

@@ -74,22 +74,22 @@ int perf_table_prepare(struct perf_held *held)
 	if (rb_has_aux(rb))
 		memcpy(entry->aux_pages, rb->aux_pages, rb->aux_nr_pages * sizeof(void *));
 
-	held->table_entry = entry;
+	held->file.table_entry = entry;
 	perf_table_note_desc(held);
 	return 0;
 }
 
 void perf_table_note_desc(struct perf_held *held)
 {
-	if (held->table_entry)
-		memcpy(held->table_entry->desc_pages, held->desc_pages,
-		       held->nr_desc_pages * sizeof(void *));
+	if (held->file.table_entry)
+		memcpy(held->file.table_entry->desc_pages, held->desc.pages,
+		       held->desc.nr_pages * sizeof(void *));
 }
 
 /* A buffer is listed while it has a name. The caller serialises all such calls. */
 void perf_table_set_name(struct perf_held *held, const char *path)
 {
-	struct perf_table_entry *entry = held->table_entry;
+	struct perf_table_entry *entry = held->file.table_entry;
 
 	if (!path) {
 		list_del_init(&entry->link);

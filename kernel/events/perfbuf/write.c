@@ -54,7 +54,7 @@ void perf_buffer_mark_crashed(struct perf_buffer *rb)
  */
 void perf_buffer_arm(struct perf_held *held)
 {
-	WRITE_ONCE(held->armed, true);
+	WRITE_ONCE(held->wakeup.armed, true);
 	smp_mb(); /* F, matches E */
 }
 
@@ -63,19 +63,19 @@ static __always_inline void perf_buffer_wake(struct perf_buffer *rb, u64 head)
 	struct perf_held *held = rb->held;
 
 	smp_mb(); /* E, matches F: we see the reader, or it sees the head */
-	if (likely(!READ_ONCE(held->armed)))
+	if (likely(!READ_ONCE(held->wakeup.armed)))
 		return;
 
-	if (head - held->woken < rb->watermark && !(perf_buffer_state(rb) & PERF_BUFFER_STATE_FULL))
+	if (head - held->wakeup.head < rb->watermark && !(perf_buffer_state(rb) & PERF_BUFFER_STATE_FULL))
 		return;
 
 	/* An offline CPU runs no irq_work. Coming online wakes the readers. */
 	if (!cpu_online(smp_processor_id()))
 		return;
 
-	WRITE_ONCE(held->armed, false);
-	held->woken = head;
-	irq_work_queue(&held->wakeup);
+	WRITE_ONCE(held->wakeup.armed, false);
+	held->wakeup.head = head;
+	irq_work_queue(&held->wakeup.work);
 }
 
 static __always_inline void __perf_buffer_commit(struct perf_buffer *rb)

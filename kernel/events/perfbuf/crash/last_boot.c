@@ -149,13 +149,13 @@ static void __init close_buffer(struct perf_held *held, u64 caps)
 {
 	held->frozen = true;
 	held->closed = true;
-	held->nr_sources = 1;
+	held->sources.nr = 1;
 	held->access = (struct perf_access){
 		.needs		= PERF_NEEDS_POLICIES | PERF_NEEDS_ANY_TASK,
 		.caps		= { caps },
 		.lockdown	= BIT_ULL(LOCKDOWN_PERF),
 	};
-	held->ops = &last_boot_ops;
+	held->file.ops = &last_boot_ops;
 }
 
 static int __init fill_buffer(struct perf_buffer *rb, struct region *region,
@@ -171,7 +171,7 @@ static int __init fill_buffer(struct perf_buffer *rb, struct region *region,
 		err = perf_account_charge(&held->account, slot->nr_aux) ?:
 		      perf_buffer_alloc_aux_pages(rb, slot->nr_aux);
 	}
-	while (!err && held->nr_desc_pages < slot->nr_desc)
+	while (!err && held->desc.nr_pages < slot->nr_desc)
 		err = perf_desc_add_page(held);
 	if (err)
 		return err;
@@ -181,13 +181,13 @@ static int __init fill_buffer(struct perf_buffer *rb, struct region *region,
 	copy_pages(rb->data_pages, region, slot->data, slot->nr_data);
 	copy_pages(rb->aux_pages, region, slot->aux, slot->nr_aux);
 	for (i = 0; i < slot->nr_desc; i++)
-		copy_pages(&held->desc_pages[i], region, slot->desc[i], 1);
+		copy_pages(&held->desc.pages[i], region, slot->desc[i], 1);
 
 	/* A reader would wait for ever for a change that the reset cut short. */
 	held->control->desc_seq &= ~1U;
 	held->control->state |= PERF_BUFFER_STATE_ENDED;
 
-	memcpy(region->boot_id, held->desc->buffer.boot_id, sizeof(region->boot_id));
+	memcpy(region->boot_id, held->desc.head->buffer.boot_id, sizeof(region->boot_id));
 	return 0;
 }
 
@@ -199,7 +199,7 @@ static int __init fill_stand_in(struct perf_buffer *rb, struct region *region,
 		.pmu	= entry->pmu,
 	};
 	struct perf_held *held = rb->held;
-	struct perf_desc_head *desc = held->desc;
+	struct perf_desc_head *desc = held->desc.head;
 	int err;
 
 	guard(mutex)(&held->lock);

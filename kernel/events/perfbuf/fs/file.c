@@ -45,7 +45,7 @@ static struct perf_buffer *perffs_use_buffer(struct inode *inode)
 	spin_lock(&inode->i_lock);
 	rb = inode->i_private;
 	if (rb)
-		rb->held->file_users++;
+		rb->held->file.users++;
 	spin_unlock(&inode->i_lock);
 	return rb;
 }
@@ -55,7 +55,7 @@ void perffs_unuse_buffer(struct inode *inode)
 	struct perf_buffer *rb = inode->i_private;
 
 	scoped_guard(spinlock, &inode->i_lock) {
-		if (--rb->held->file_users)
+		if (--rb->held->file.users)
 			return;
 		inode->i_private = NULL;
 	}
@@ -170,7 +170,7 @@ static __poll_t perffs_poll(struct file *file, poll_table *wait)
 {
 	struct perffs_file *pf = file->private_data;
 
-	poll_wait(file, &pf->rb->held->waitq, wait);
+	poll_wait(file, &pf->rb->held->wakeup.waitq, wait);
 	return perffs_ready(pf);
 }
 
@@ -250,7 +250,7 @@ static ssize_t perffs_read_iter(struct kiocb *iocb, struct iov_iter *to)
 		if (iocb->ki_filp->f_flags & O_NONBLOCK)
 			return -EAGAIN;
 
-		if (wait_event_interruptible(pf->rb->held->waitq, perffs_ready(pf)))
+		if (wait_event_interruptible(pf->rb->held->wakeup.waitq, perffs_ready(pf)))
 			return -ERESTARTSYS;
 	}
 }
@@ -286,7 +286,7 @@ static int perffs_stream(struct perffs_file *pf)
 
 static int perffs_set_stopped(struct perf_buffer *rb, bool stop)
 {
-	const struct perf_buffer_ops *ops = rb->held->ops;
+	const struct perf_buffer_ops *ops = rb->held->file.ops;
 	u32 bit = PERF_BUFFER_STATE_STOPPED;
 	struct perf_event *event = NULL;
 	int err = 0;
@@ -305,7 +305,7 @@ static int perffs_set_stopped(struct perf_buffer *rb, bool stop)
 
 static int perffs_reattach(struct perf_buffer *rb, u64 id)
 {
-	const struct perf_buffer_ops *ops = rb->held->ops;
+	const struct perf_buffer_ops *ops = rb->held->file.ops;
 	struct file *file;
 	int fd;
 

@@ -29,7 +29,7 @@ static struct vfsmount *perffs_mnt;
 /* Serialises the kernel's own changes. Taken before any inode lock. */
 static DEFINE_MUTEX(perffs_mutex);
 
-/* For perf_held::dentry, which holds no reference. */
+/* For perf_held::file.dentry, which holds no reference. */
 static DEFINE_SPINLOCK(perffs_name_lock);
 
 static const struct inode_operations perffs_user_dir_iops;
@@ -78,7 +78,7 @@ static void perffs_tell_name(struct perf_held *held)
 
 	lockdep_assert_held(&perffs_name_lock);
 
-	path = held->dentry ? dentry_path_raw(held->dentry, buf, sizeof(buf)) : NULL;
+	path = held->file.dentry ? dentry_path_raw(held->file.dentry, buf, sizeof(buf)) : NULL;
 	if (IS_ERR(path))
 		path = "/unnamed";
 
@@ -91,7 +91,7 @@ static void perffs_tell_name(struct perf_held *held)
 static void perffs_set_name(struct perf_buffer *rb, struct dentry *dentry)
 {
 	spin_lock(&perffs_name_lock);
-	rb->held->dentry = dentry;
+	rb->held->file.dentry = dentry;
 	perffs_tell_name(rb->held);
 	spin_unlock(&perffs_name_lock);
 }
@@ -111,7 +111,7 @@ static int perffs_instantiate_file(struct dentry *dentry, struct inode *inode,
 		return err;
 	}
 
-	rb->held->file_users = 1;
+	rb->held->file.users = 1;
 	inode->i_private = perf_buffer_get(rb);
 	perffs_instantiate(dentry, inode);
 	perffs_set_name(rb, dentry);
@@ -164,7 +164,7 @@ static int perffs_unlink(struct inode *dir, struct dentry *dentry)
 	struct perf_buffer *rb = d_inode(dentry)->i_private;
 
 	perffs_set_name(rb, NULL);
-	rb->held->ops->unlinked(rb);
+	rb->held->file.ops->unlinked(rb);
 	perffs_unuse_buffer(d_inode(dentry));
 	return simple_unlink(dir, dentry);
 }
@@ -194,7 +194,7 @@ static int perffs_rename(struct mnt_idmap *idmap, struct inode *old_dir, struct 
 	guard(rcu)();
 	list_for_each_entry_rcu(held, &perf_buffers, entry) {
 		spin_lock(&perffs_name_lock);
-		if (held->dentry && is_subdir(held->dentry, old))
+		if (held->file.dentry && is_subdir(held->file.dentry, old))
 			perffs_tell_name(held);
 		spin_unlock(&perffs_name_lock);
 	}
@@ -453,10 +453,10 @@ void perf_buffer_unpublish(struct perf_buffer *rb)
 	guard(mutex)(&perffs_mutex);
 
 	/* Others are for user space to remove. */
-	if (!held->dentry || (held->ops && held->ops->unlinked))
+	if (!held->file.dentry || (held->file.ops && held->file.ops->unlinked))
 		return;
 
-	file = dget(held->dentry);
+	file = dget(held->file.dentry);
 	perffs_set_name(rb, NULL);
 
 	scoped_guard(mutex, &held->lock)

@@ -136,15 +136,15 @@ static int describe_first(struct perf_thread_set *set, struct perf_held *held,
 	if (err)
 		return err;
 
-	set->clock = held->clock;
+	set->clock = held->sources.clock;
 	set->desc_size = held->control->desc_size;
 	set->control = kmemdup(held->rb->user_page, PAGE_SIZE, held->account.gfp);
-	set->desc = kvcalloc(held->nr_desc_pages, PAGE_SIZE, held->account.gfp);
+	set->desc = kvcalloc(held->desc.nr_pages, PAGE_SIZE, held->account.gfp);
 	if (!set->control || !set->desc)
 		return -ENOMEM;
 
-	for (i = 0; i < held->nr_desc_pages; i++)
-		memcpy(set->desc + i * PAGE_SIZE, held->desc_pages[i], PAGE_SIZE);
+	for (i = 0; i < held->desc.nr_pages; i++)
+		memcpy(set->desc + i * PAGE_SIZE, held->desc.pages[i], PAGE_SIZE);
 	return 0;
 }
 
