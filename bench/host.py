@@ -3,6 +3,7 @@
 
 import mmap
 import os
+import re
 import shutil
 import signal
 import struct
@@ -14,6 +15,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from bench.host_archive import write_archive
 from bench.host_logs import RECORD_SIZE, Log, write_traces
 from bench.table import Row, render
 from rig.common import BUILD, RigError, say
@@ -143,6 +145,19 @@ class Bench:
         return [Row(work, ours.wall, "ms", "`perf script`", theirs.wall, target=0.5),
                 Row(f"{work}: CPU time", ours.cpu, "ms", "`perf script`", theirs.cpu)]
 
+    def health(self) -> list[Row]:
+        errors = MILLION // 10
+        archive = write_archive(self.directory / "archive", errors)
+
+        def check(path: Path) -> None:
+            counts = re.findall(r'severity="corrected"} (\d+)', path.read_text())
+            _expect("DIMMs and their errors", (len(counts), sum(map(int, counts))), (4, errors))
+
+        cost, = self.race(Job([self.perfbuf, "health", archive, "--prometheus"], check))
+        shutil.rmtree(archive)
+        work = "`perfbuf health`, a year's 100,000 errors"
+        return [Row(work, cost.wall, "ms", limit=1000), Row(f"{work}: memory", cost.memory, "MiB")]
+
     def _verbs(self, root: Path, log: Log, logs: int) -> list[Job]:
         """show takes all the logs of a directory called last-boot, and save takes one."""
         root /= "last-boot"
@@ -172,7 +187,7 @@ def rows(perfbuf: Path = BUILD / "perfbuf") -> list[Row]:
     """It takes 2 GiB below build/ for a while."""
     with tempfile.TemporaryDirectory(dir=BUILD, prefix="bench-") as directory:
         bench, result = Bench(perfbuf.resolve(), Path(directory)), []
-        for measure in bench.save, bench.show, bench.growth:
+        for measure in bench.save, bench.show, bench.health, bench.growth:
             say(f"  host: {measure.__name__}")
             result += measure()
         return result

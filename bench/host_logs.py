@@ -39,7 +39,7 @@ def _format() -> bytes:
     return "\n".join([*lines, "", f"print fmt: {_PRINT}", ""]).encode()
 
 
-def _record(kind: int, body: bytes, misc: int = 0) -> bytes:
+def record(kind: int, body: bytes, misc: int = 0) -> bytes:
     body += bytes(-len(body) % 8)
     return struct.pack("<IHH", kind, misc, 8 + len(body)) + body
 
@@ -53,11 +53,11 @@ def _descriptor(cpu: int, kind: int, config: int, *names: bytes) -> bytes:
         offsets.append(24 + len(tail) if text else 0)
         tail += text + b"\0"
     return b"".join([
-        _record(0x4000, struct.pack("<IIiiiI24x16s72s24s", PAGE, 8, cpu, -1, -1, 0, b"bench",
+        record(0x4000, struct.pack("<IIiiiI24x16s72s24s", PAGE, 8, cpu, -1, -1, 0, b"bench",
                                     b"6.12.0", b"x86_64")),
-        _record(0x4001, struct.pack("<iIQQQQII24x", -1, 1, SECOND, 1_700_000_000 * SECOND, SECOND,
+        record(0x4001, struct.pack("<iIQQQQII24x", -1, 1, SECOND, 1_700_000_000 * SECOND, SECOND,
                                     0, 1, 0)),
-        _record(0x4003, struct.pack("<Q4H", cpu + 1, *offsets) + tail)])
+        record(0x4003, struct.pack("<Q4H", cpu + 1, *offsets) + tail)])
 
 
 def _control(descriptor: bytes, ring: int, records: int = 0, aux: int = 0) -> bytearray:
@@ -74,7 +74,7 @@ def write_traces(directory: Path, cpus: int, size: int) -> Path:
         PAGE, b"\xaa")
     directory.mkdir(parents=True)
     for cpu in range(cpus):
-        descriptor = _descriptor(cpu, PT_TYPE, 0x2401, b"intel_pt", b"", b"") + _record(
+        descriptor = _descriptor(cpu, PT_TYPE, 0x2401, b"intel_pt", b"", b"") + record(
             0x4004, struct.pack("<II48x", PT_TYPE, 1))
         with (directory / f"cpu{cpu}").open("wb") as file:
             file.write(_control(descriptor, PAGE, aux=size) + bytes(PAGE))
@@ -88,7 +88,7 @@ def _switch(cpu: int, number: int) -> bytes:
     old, new = (1000 + (number * 37 + cpu + step) % 251 for step in (0, 37))
     raw = struct.pack("<HBBi16siiq16sii4x", TRACEPOINT, 1, 2, old, b"worker/%d" % old, old, 120,
                       (1, 1, 0, 128, 256, 2, 1)[number % 7], b"worker/%d" % new, new, 120)
-    return _record(9, struct.pack("<QQiiQQQI", cpu + 1, 0xffffffff81a01234, old, old, 0, cpu, 1,
+    return record(9, struct.pack("<QQiiQQQI", cpu + 1, 0xffffffff81a01234, old, old, 0, cpu, 1,
                                   len(raw)) + raw, misc=1)
 
 

@@ -80,8 +80,9 @@ def _tools(pristine: Path, files: Files, revision: str) -> Path:
                             "DEPENDS": _depends(Path(name), programs)}.items():
             control = control.replace(f"@{word}@", value)
         write_file(root / "DEBIAN/control", File(control.encode()))
-        write_file(root / "DEBIAN/prerm",
-                   File((CHECKOUT / "packaging/prerm.sh").read_bytes(), executable=True))
+        for script in "postinst", "prerm":
+            write_file(root / "DEBIAN" / script,
+                       File((CHECKOUT / f"packaging/{script}.sh").read_bytes(), executable=True))
         package = OUTPUT / f"perfbuf_{version}_amd64.deb"
         step.run("pack them", ["dpkg-deb", "--root-owner-group", "--build", root, package])
     return package

@@ -16,7 +16,9 @@ from rig import mce
 from rig.common import RigError, exit_status, say
 from rig.guest import Guest
 
-BOOT_PARAMETERS = "perfbuf.pt=1M perfbuf.mem=16M@0x10000000"
+SURVIVING_RAM = "perfbuf.mem=16M@0x10000000"
+BOOT_PARAMETERS = f"perfbuf.pt=1M {SURVIVING_RAM}"
+TEST_RAS = "/sys/module/test_ras/parameters"
 PANIC = "Kernel panic - not syncing: Fatal machine check"
 HOST_SECONDS, HOST_OUTPUT_LIMIT = 120, 64 << 20
 WIDTH = 110
@@ -146,6 +148,30 @@ def crash(stage: Stage) -> None:
     stage.in_guest("perfbuf show last-boot/pt --cpu 0 --last 5", [r"\bdo_machine_check\b"])
 
 
+def failing_dimm(stage: Stage) -> None:
+    """This one has a guest of its own, whose /var outlasts a reset."""
+    guest, status = stage.guest, 0x8c00004000010091
+    error = f"0 0 7 0 50654 {status:x} 1db6d7${{page}}e40 86 0 0"
+
+    def boot() -> None:
+        guest.run("mkdir -p /share/var && ln -s /share/var /var && modprobe test_ras controller=1")
+
+    stage.tell("On another machine a DIMM begins to fail. A test module plays its memory controller "
+               "and that controller's EDAC driver.")
+    boot()
+    stage.in_guest("perfbuf health", ["^healthy: no hardware errors"])
+    for _ in range(2):
+        stage.in_guest(f"for page in 1 2 3 4 5 6; do echo {error} >{TEST_RAS}/mce; done")
+        guest.run("until [ $(perfbuf show ras | wc -l) = 6 ]; do :; done")
+        say("(qemu) system_reset")
+        guest.reset()
+        boot()
+        stage.in_guest("perfbuf archive")
+    stage.tell("Nothing ran while those errors came. A service runs that last command at each boot.")
+    stage.in_guest("perfbuf health; echo status $?",
+                   ["^warning: DIMM_B2$", "12 corrected errors within a day", "^status 1"])
+
+
 SCENES: Sequence[Callable[[Stage], None]] = (machine_checks, processor_trace, null_call, crash)
 
 
@@ -153,6 +179,8 @@ def _play() -> None:
     with Guest(append=BOOT_PARAMETERS, paused=True, timeout=GUEST_SECONDS, allow=[PANIC]) as guest:
         for scene in SCENES:
             scene(Stage(guest))
+    with Guest(append=f"{SURVIVING_RAM} ras=cec_disable", timeout=GUEST_SECONDS) as guest:
+        failing_dimm(Stage(guest))
 
 
 def main() -> int:

@@ -17,8 +17,9 @@ STOCK_TESTS = ("mmap", "sigtrap_threads", "watermark_signal")
 EXPECTED = {"kernel/events/perfbuf/fs/perffs.o": "perffs",
             "arch/x86/kernel/cpu/mce/perfbuf.o": "/sys/fs/perf/mce/cpu0",
             "arch/x86/events/intel/pt_param.o": "/sys/fs/perf/pt/cpu0"}
-# It would take PCI. One patch edits it, so the guest kernel builds it as that patch leaves it.
-NOT_SMALL = "arch/x86/kernel/cpu/mce/amd.c"
+# They would take PCI. One patch edits each, so the guest kernel builds it as that patch leaves it.
+NOT_SMALL = ("arch/x86/kernel/cpu/mce/amd.c", "drivers/acpi/", "drivers/cxl/", "drivers/pci/",
+             "drivers/edac/edac_pci_sysfs.c", "drivers/watchdog/")
 BOOT_SECONDS = 900
 # The selftests have time limits, which must not run out because the host is busy.
 OWN_TIME = ("-icount", "shift=0,sleep=off")
@@ -89,7 +90,7 @@ def _check_compiled(applied: series.Series, built: Path) -> None:
     """Or a patch could pass because the configuration leaves its file out."""
     objects = (built / "objects").read_text().split()
     missed = [path for path in kernel.sources(applied.files())
-              if path[:-1] + "o" not in objects and path != NOT_SMALL]
+              if path[:-1] + "o" not in objects and not path.startswith(NOT_SMALL)]
     if missed:
         raise RigError(f"rig/config/small.config does not build {' '.join(missed)}")
 

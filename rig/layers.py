@@ -12,10 +12,11 @@ KERNEL: Levels = ("object account access desc clock roster table",
                   "write aux_ring read",
                   "attach counter state snapshot",
                   "fs/",
-                  "log seal crash/",
-                  "detach thread/",
+                  "log seal shared crash/",
+                  "detach ras/ thread/",
                   "tests/")
-TOOL: Levels = ("lib/", "util/", "source/", "code/", "trace/", "export/ view/", "cmd/ main")
+TOOL: Levels = ("lib/", "util/", "source/", "code/ errors/", "trace/", "export/ view/",
+                "cmd/ main")
 # The highest level of the tool is the only one that may end the program.
 EXITS = ("exit", "_exit")
 

@@ -20,6 +20,14 @@ struct task_struct;
 /* For perf_buffer_alloc(), beside the flags of struct perf_buffer_control */
 #define PERF_BUFFER_CHARGE_USER		BIT(8)
 
+/* For perf_buffer_keep(): how much a buffer tells of a machine's death */
+enum perf_keep {
+	PERF_KEEP_NOTHING,
+	PERF_KEEP_WITNESS,	/* an error that was there at the time */
+	PERF_KEEP_FATAL,	/* one of the errors that the machine could not survive */
+	PERF_KEEP_CAUSE,	/* the one that the kernel panicked over */
+};
+
 /**
  * struct perf_buffer_params - where a kernel counter writes
  * @nr_pages: Pages of data ring, for a new buffer.
@@ -53,6 +61,8 @@ struct perf_buffer_params {
  *	a reader also needs the right to profile the kernel on any CPU.
  * @sealed_size: If the records are sealed, the size of each; a multiple of 8. They
  *	start with a struct perf_sealed_header, and have PERF_SEALED_SAMPLE_TYPE.
+ * @shared: For a log's ring: all CPUs write one buffer, with perf_log_write_shared().
+ *	The records are sealed, and have any size. @sealed_size is 0.
  */
 struct perf_buffer_source {
 	struct perf_event_attr	attr;
@@ -60,6 +70,7 @@ struct perf_buffer_source {
 	const char		*name;
 	const char		*format;
 	bool			unrestricted;
+	bool			shared;
 	u16			sealed_size;
 };
 
@@ -112,6 +123,7 @@ int perf_buffer_write(struct perf_buffer *rb, const struct perf_event_header *re
 u32 perf_buffer_state(struct perf_buffer *rb);
 void perf_buffer_set_state(struct perf_buffer *rb, u32 set, u32 clear);
 void perf_buffer_mark_crashed(struct perf_buffer *rb);
+void perf_buffer_keep(struct perf_buffer *rb, enum perf_keep priority);
 
 struct perf_buffer_reader *perf_buffer_reader_open(struct perf_buffer *rb);
 const struct perf_event_header *perf_buffer_reader_next(struct perf_buffer_reader *reader);

@@ -9,11 +9,13 @@
 #include <linux/perf_event.h>
 #include <linux/perf_mem.h>
 
+struct kvec;
 struct perf_log;
 
 /**
  * struct perf_log_ring - one of the buffers that a log has for each CPU
- * @suffix: What follows "cpuN" in the name of its file, or NULL.
+ * @suffix: What follows "cpuN" in the name of its file, or NULL. If @source is
+ *	shared, there is one buffer for all CPUs, and this is its whole name.
  * @size: The bytes of its data ring: a power of two, and a page or more.
  * @aux_size: Those of its AUX ring, or 0. See perf_log_open_aux().
  * @source: What the owner writes to it directly, or NULL. It must outlive the log.
@@ -57,6 +59,8 @@ struct perf_event *perf_log_open_aux(struct perf_log *log, unsigned int cpu, uns
 u64 perf_log_next_seq(struct perf_log *log);
 int perf_log_write_sealed(struct perf_log *log, unsigned int ring,
 			  struct perf_sealed_header *record, u64 seq);
+int perf_log_write_shared(struct perf_log *log, unsigned int ring, const struct kvec *parts,
+			  unsigned int nr_parts);
 
 /**
  * perf_log_this_cpu - perf_log_buffer() for the current CPU

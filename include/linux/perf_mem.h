@@ -22,6 +22,7 @@ enum perf_mem_rank {
  * @rank: A kind is left out only if the graver ones leave no room for it.
  * @size: The bytes that each CPU's ring wants: a power of two.
  * @min_size: The least that is of use: a power of two, and a page or more.
+ * @shared: There is one ring, and not one for each CPU.
  * @nr_pages: The pages that the buffers of all CPUs take at a given size.
  */
 struct perf_mem_request {
@@ -29,6 +30,7 @@ struct perf_mem_request {
 	enum perf_mem_rank	rank;
 	unsigned long		size;
 	unsigned long		min_size;
+	bool			shared;
 	unsigned long		(*nr_pages)(unsigned long size);
 
 	/* private: */
@@ -43,9 +45,11 @@ struct perf_mem_request {
 
 #ifdef CONFIG_PERF_BUFFER_MEM
 void perf_mem_request(struct perf_mem_request *request);
+void perf_mem_withdraw(struct perf_mem_request *request);
 unsigned long perf_mem_grant(struct perf_mem_request *request);
 #else
 static inline void perf_mem_request(struct perf_mem_request *request) { }
+static inline void perf_mem_withdraw(struct perf_mem_request *request) { }
 static inline unsigned long perf_mem_grant(struct perf_mem_request *request) { return 0; }
 #endif
 

@@ -159,7 +159,7 @@ def test_symfs_passes_over_the_wrong_file_and_the_wrong_kind(core, stored, tmp_p
 @pytest.mark.parametrize("options, status, words", [
     (["--tid", "x"], 2, "not the number of a thread"), (["--tid", "1"], 1, "no thread 1"),
     (["--symfs", "nowhere"], 1, "--symfs nowhere: No such"), (["--log", "pt"], 1, "--tid chooses"),
-    (["--follow"], 1, "are for logs"), (["--summary"], 1, "is for machine checks")])
+    (["--follow"], 1, "are for logs"), (["--summary"], 1, "is for hardware errors")])
 def test_options_that_do_not_fit(core, options, status, words):
     done = perfbuf("show", core.path, *options, status=status)
     assert words in done.stderr and not done.stdout

@@ -81,13 +81,15 @@ def test_the_shared_object_has_just_the_calls_of_the_headers_and_takes_no_signal
     declared = {name for header in prefix.glob("include/*.h") for name in re.findall(
         r"^(?!static)\w.*?\b(perfbuf_\w+)\(", header.read_text(), re.M)}
     library = prefix / "lib/libperfbuf.so"
-    exported = set(run("nm", "-Dj", "--defined-only", library).split()) - {"LIBPERFBUF_1"}
-    assert len(declared) > 40 and exported == {f"{name}@@LIBPERFBUF_1" for name in declared}
+    exported = set(run("nm", "-Dj", "--defined-only", library).split())
+    versioned = {name.partition("@@LIBPERFBUF_")[0] for name in exported if "@@" in name}
+    assert len(declared) > 40 and versioned == declared
+    assert not [name for name in exported if "@@" not in name and "LIBPERFBUF_" not in name]
     assert not re.findall(r"\b(?:signal|sigaction|sigprocmask)\b", run("nm", "-Du", library))
 
 
 @pytest.mark.parametrize("line, offered", [
-    ("st", ["start", "stop"]), ("show --s", ["--since", "--summary", "--symfs"]),
+    ("st", ["start", "stop"]), ("show --s", ["--severity", "--since", "--summary", "--symfs"]),
     ("save mce -o a", ["a $(b)"]), ("show a", ["a $(b)"]), ("stop a", []),
     ("show --cpu a", []), ("run -- perfbuf-c", ["perfbuf-check-hardware"]),
     ("run -- true --p", []),

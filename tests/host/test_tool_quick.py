@@ -13,9 +13,9 @@ FIELDS = [("u8", "b", 1), ("s8", "sb", 1), ("u16", "h", 2), ("unsigned int", "u"
           ("int", "i", 4), ("u64", "q", 8), ("long", "l", 8), ("void *", "p", 8),
           ("char", "name[8]", 8), ("__data_loc char[]", "label", 4)]
 PIECES = [
-    *((f"%{conversion}", f"REC->{field}") for field in ("b", "sb", "h", "u", "i", "q", "l")
+    *((f"%{conversion}", f"REC->{field}") for field in ("b", "h", "u", "i", "q", "l")
       for conversion in "d u x 03d 08x ld lu llx 016lld 5d #x hd".split()),
-    ("%s", "REC->name"), ("%4s", "REC->name"), ("%s", "__get_str(label)"), ("%p", "REC->p"),
+    ("%s", "REC->name"), ("%4s", "REC->name"), ("%s", "__get_str(label)"),
     ("%pS", "REC->p"), ("%s", 'REC->b & 1 ? "a,b" : "c)"'), ("%d", "REC->b + REC->h"),
     ("%s", '__print_flags(REC->u, "|", { 1, "A" }, { 2, "B" })'), ("%d", "REC->name[1]"),
     ("%s", '__print_symbolic(REC->h, { 0, "none" }, { 1, "one" })'), ("%u", "(u8)REC->q"),
@@ -50,6 +50,21 @@ def test_a_format_that_is_cut_up_prints_as_the_whole_does(tmp_path, half):
     cut = texts(tmp_path / "cut", "", PIECES[half::2], raws)
     assert len(set(cut)) == 300 and "FAILED" not in cut[0]
     assert ["%" + text for text in cut] == texts(tmp_path / "whole", "%%", PIECES[half::2], raws)
+
+
+@pytest.mark.parametrize("piece, expected", [
+    (("%s", 'REC->b == 2 ? "two" : REC->b == 1 ? "one" : "other"'), ["other", "one", "two"]),
+    (("%s", '(REC->b ? (REC->b == 1 ? "a?" : ":b") : "c")'), ["c", "a?", ":b"]),
+    (("%s", '__get_str(label)[0] ? "full" : "empty"'), ["empty", "full", "full"]),
+    (("%s", "mc_event_error_type(REC->b)"), ["Corrected", "Uncorrected", "Deferred"]),
+    (("%s", "__print_array(REC->name, 2, 4)"), ["{0x0,0x0}", "{0x1010101,0x1010101}",
+                                                "{0x2020202,0x2020202}"]),
+    (("%3d", "REC->sb"), ["  0", " -1", " -2"]), (("%x", "REC->sb"), ["0", "ffffffff", "fffffffe"]),
+    (("%p", "REC->p"), ["00" * 8, "01" * 8, "02" * 8])])
+def test_what_libtraceevent_gets_wrong_prints_as_in_the_kernel(tmp_path, piece, expected):
+    raws = [struct.pack("<H6xBb", 77, n, -n) + bytes([n]) * 42 + struct.pack("<HHBx", 56, 2, n)
+            for n in range(3)]
+    assert texts(tmp_path / "b", "", [piece], raws) == [f"{text}." for text in expected]
 
 
 def saved_records(path):

@@ -117,7 +117,7 @@ EVENT = DESC + len(Image([]).descriptor())
 @pytest.mark.parametrize("offset, form, value, message", [
     (image.CONTROL, "<Q", 1, "not a perf buffer"),
     (image.CONTROL, ">Q", image.MAGIC, "other byte order"),
-    (image.VERSION, "<I", 2, "version 2"),
+    (image.VERSION, "<I", 3, "version 3"),
     (image.DATA_SIZE, "<Q", 0, "power of two"),
     (image.DATA_SIZE, "<Q", 4000, "power of two"),
     (image.DATA_SIZE, "<Q", 1 << 63, "out of bounds"),

@@ -40,16 +40,17 @@ def test_a_machine_check_in_json_and_in_words(tmp_path):
 
 def test_status_is_read_by_the_vendors_rules(tmp_path):
     cases = [
-        (0, 0x8c00004200800090, "corrected", "memory controller read error on channel 0"),
-        (0, 0xbd80000000100134, "uncorrected", "L0 data cache error on data read"),
-        (0, 0xbd000000000010cf, "uncorrected", "memory controller scrubbing error"),
-        (0, 0x8000100000000e0b, "corrected", "bus or interconnect error"),
+        (0, 0x8c00004200800090, "corrected", "memory read error"),
+        (0, 0xbd80000000100134, "uncorrected", "use of poisoned data"),
+        (0, 0x9c00000000000134, "corrected", "L0 data cache error on data read"),
+        (0, 0xbd000000000010cf, "uncorrected", "memory scrubbing error"),
+        (0, 0x8000100000000e0b, "corrected", "I/O error"),
         (2, 0x800010000000011b, "deferred", "generic-level generic cache error on read"),
         (2, 0x8000000000000015, "corrected", "L1 data TLB error"),
     ]
     buffer = mce_image()
     for seq, (vendor, status, _, _) in enumerate(cases):
-        buffer.write(mce(seq, vendor=vendor, status=status))
+        buffer.write(mce(seq, vendor=vendor, status=status, bank=2))
     shown = objects("show", buffer.save(tmp_path / "b"))
     assert [(each["severity"], each["error"]) for each in shown] == [case[2:] for case in cases]
 
@@ -146,10 +147,10 @@ def test_summary(tmp_path):
     total, *rows = objects("show", tmp_path, "--summary")
     assert (total["count"], total["uncorrected"], total["lost"]) == (22, 1, 5)
     assert [(row["by"], row[row["by"]], row["count"]) for row in rows] == [
-        ("cpu", 0, 20), ("cpu", 1, 2), ("bank", 4, 21), ("bank", 7, 1),
+        ("socket", 1, 22), ("cpu", 0, 20), ("cpu", 1, 2), ("bank", 4, 21), ("bank", 7, 1),
         ("severity", "corrected", 21), ("severity", "uncorrected", 1),
         ("page", "0x1234000", 20), ("page", "0x5000", 1)]
-    assert (rows[2]["first"][11:19], rows[2]["last"][11:19]) == ("22:13:26", "22:14:20")
+    assert (rows[3]["first"][11:19], rows[3]["last"][11:19]) == ("22:13:26", "22:14:20")
     text = perfbuf("show", tmp_path, "--summary").stdout
     assert text.startswith("22 errors, 1 not corrected; 5 more lost") and "\n0x1234000 " in text
 
@@ -302,13 +303,14 @@ def test_failures_name_the_file(tmp_path):
         assert f"{tmp_path}: no perf buffer" in perfbuf(verb, tmp_path, status=1).stderr
     path = Image([tick_event()]).save(tmp_path / "b")
     assert "a copy does not record" in perfbuf("stop", path, status=1).stderr
-    assert "for machine checks" in perfbuf("show", path, "--summary", status=1).stderr
+    assert "for hardware errors" in perfbuf("show", path, "--summary", status=1).stderr
 
 
-@pytest.mark.parametrize("verb", ["list", "show", "save", "run", "start"])
+@pytest.mark.parametrize("verb", ["list", "show", "save", "run", "start", "health", "archive",
+                                  "journal"])
 def test_the_page_of_a_verb_builds_and_has_every_option(verb):
     page = CHECKOUT / f"tools/perfbuf/Documentation/perfbuf-{verb}.rst"
     subprocess.run(["rst2man", "--strict", page], check=True, stdout=subprocess.DEVNULL)
     words = [word.strip("[],") for word in perfbuf(verb, "--help").stdout.split()]
     options = {word for word in words if word.startswith("--") and word[-1].isalpha()}
-    assert len(options) > 2 and not {each for each in options if each not in page.read_text()}
+    assert options and not {each for each in options if each not in page.read_text()}

@@ -14,9 +14,9 @@ def test_the_demo(capfd, monkeypatch):
     for text in ("guest$ perfbuf show mce", f"{mce.INTEL_CORRECTED.status:#x} (valid",
                  "modulo 10", "PT is emulated", "host$ perf script", " mce_perfbuf_log",
                  "(qemu) system_reset", f"{mce.AMD_FATAL.status:#x} (valid", "do_machine_check",
-                 "perfbuf run -- core_bare null", "got SIGSEGV at 0x0"):
+                 "perfbuf run -- core_bare null", "got SIGSEGV at 0x0", "warning: DIMM_B2"):
         assert text in output
-    assert len(output.splitlines()) < 145
+    assert len(output.splitlines()) < 175
 
 
 @pytest.mark.parametrize("expect", [["three"], ["two", "one"]])

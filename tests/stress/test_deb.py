@@ -162,6 +162,8 @@ def test_the_unit_copies_machine_checks_to_the_journal_with_their_address(guest)
                         timeout=600).stdout
     assert f"{mce.INTEL_CORRECTED.status:#x}" in journal
     assert re.search(f"{mce.SCRUBBED.status:#x} .* ip 0x", journal)
+    grave = guest.run("journalctl -t perfbuf -p err").stdout
+    assert f"{mce.SCRUBBED.status:#x}" in grave and f"{mce.INTEL_CORRECTED.status:#x}" not in grave
 
 
 def test_the_examples_of_the_readme(guest):
@@ -170,7 +172,7 @@ def test_the_examples_of_the_readme(guest):
     for line in EXAMPLES:
         if "last-boot" not in line and "vmcore" not in line:
             done = guest.run(f"PATH=/usr/lib/perfbuf:$PATH; {line}" if line.startswith("perf ")
-                             else line, check="run --" not in line, timeout=300)
+                             else line, check=not re.search("run --|health", line), timeout=300)
             said[line] = done.stdout
     assert f"{mce.INTEL_CORRECTED.status:#x}" in said["perfbuf show mce"]
     assert " => " in said["perfbuf show pt"]
@@ -197,9 +199,20 @@ def test_kdump_s_dump_and_the_last_boot_tell_of_a_crash(guest):
         assert f"{mce.INTEL_CORRECTED.status:#x}" in text and "sysrq_handle_crash" in text, line
 
 
-def test_removal_stops_the_unit(guest):
-    guest.run("systemctl is-active perfbuf-mce && dpkg -r perfbuf", timeout=300)
-    assert guest.run("systemctl is-active perfbuf-mce", check=False).stdout == "inactive\n"
+def test_the_units_have_kept_the_crash_and_told_no_error_twice(guest):
+    guest.run("until ls -d /var/lib/perfbuf/*/.copied; do sleep 1; done", timeout=600)
+    assert guest.run("perfbuf show archive --log mce").stdout.count(
+        f"status {mce.INTEL_CORRECTED.status:#x}") == 1
+    assert "sysrq_handle_crash" in guest.run("perfbuf show /var/lib/perfbuf/*/pt", timeout=600).stdout
+    guest.run("ls /var/lib/perfbuf/*/pt.data/kcore_dir/kcore")
+    assert guest.run("journalctl -t perfbuf").stdout.count(f"{mce.INTEL_CORRECTED.status:#x}") == 1
+    assert guest.run("perfbuf health", check=False).stdout.startswith("failing: memory")
+
+
+def test_removal_stops_the_units(guest):
+    units = "systemctl is-active perfbuf-mce perfbuf-archive"
+    assert guest.run(f"{units}; dpkg -r perfbuf >&2", timeout=300).stdout == "active\n" * 2
+    assert guest.run(units, check=False).stdout == "inactive\n" * 2
 
 
 def test_a_file_that_is_no_configuration(tmp_path):

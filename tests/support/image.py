@@ -32,9 +32,10 @@ IP, TID, TIME, CALLCHAIN, CPU, PERIOD, RAW, IDENTIFIER = (
 EXCLUDE_KERNEL, MMAP, COMM, TASK, SAMPLE_ID_ALL, CONTEXT_SWITCH, BACKWARD = (
     1 << bit for bit in (5, 8, 9, 13, 18, 26, 27))
 RECORD_COMM, RECORD_SAMPLE, RECORD_SWITCH_CPU_WIDE = 3, 9, 15
-MCE_BOOT, MCE_FATAL, MCE_REPEAT, MCE_IP_APART = 1, 2, 4, 8
+MCE_BOOT, MCE_FATAL, MCE_REPEAT, MCE_IP_APART, MCE_AT_PANIC = 1, 2, 4, 8, 16
 CORRECTED = 0x8c00004200800090
 PT_TYPE = 8
+SHARED = 2  # for Event.sealed
 
 COMMON_FIELDS = """\
 \tfield:unsigned short common_type;\toffset:0;\tsize:2;\tsigned:0;
@@ -134,6 +135,7 @@ class Image:
     reserve: int = 0
     records: int = 0
     dropped: int = 0
+    oldest: int | None = None  # makes it a part of an archive
 
     def __post_init__(self):
         self.ring = bytearray(self.size)
@@ -156,7 +158,7 @@ class Image:
         return self
 
     def descriptor(self):
-        task = -1 if self.cpu >= 0 else 4_000_000
+        task = -1 if self.cpu >= 0 or self.events[0].sealed == SHARED else 4_000_000
         slots = [bytes(24)] * 16
         for number, gap in enumerate(self.gaps):
             slots[number % 16] = struct.pack("<QQII", *gap, 0)
@@ -172,11 +174,12 @@ class Image:
 
     def bytes(self):
         descriptor, page = self.descriptor(), bytearray(PAGE)
-        aux_offset = PAGE + self.size
+        aux_offset, part = PAGE + self.size, self.oldest is not None
         struct.pack_into("<8Q", page, DATA_HEAD, -self.head % 2**64, 0, PAGE, self.size,
                          self.aux_head, 0, aux_offset if self.aux else 0, len(self.aux))
-        struct.pack_into("<QIIIIQQQ16xQQQ", page, CONTROL, MAGIC, 1, self.keep_oldest, self.state,
-                         2, aux_offset + len(self.aux), len(descriptor), self.aux_seq,
+        struct.pack_into("<QIIIIQQQ8xQQQQ", page, CONTROL, MAGIC, 1 + part,
+                         self.keep_oldest | part << 4, self.state, 2, aux_offset + len(self.aux),
+                         len(descriptor), self.aux_seq, self.oldest or 0,
                          self.reserve, self.records, self.dropped)
         return page + self.ring + self.aux + pad(descriptor, PAGE)
 
@@ -203,8 +206,8 @@ def tick(event, number, label=b"x", cpu=0, location=None):
     return event.sample(SECOND + number * 1000, cpu, raw=raw)
 
 
-def mce_image(cpu=0, addresses=False, **options):
-    event = Event(id=10 + addresses, type=2, config=0xffff - addresses, pmu=b"mce",
+def mce_image(cpu=0, addresses=False, ring=0, **options):
+    event = Event(id=10 + addresses + 100 * ring, type=2, config=0xffff - addresses, pmu=b"mce",
                   sample_type=IDENTIFIER | TIME | CPU | RAW, format=MCE_FORMAT,
                   name=b"mce:mce_ip" if addresses else b"mce:mce_record")
     return Image([event], cpu=cpu, **options)
@@ -235,13 +238,16 @@ def _sealed(addresses, cpu, seq, time, body):
 
 
 def mce(seq, cpu=0, time=None, status=CORRECTED, addr=0x1234040, misc=0x86, bank=4, extcpu=None,
-        flags=0, vendor=0, tsc=None, size=128):
+        flags=0, vendor=0, tsc=None, size=128, cpuid=0x50654, socket=1, synd=0, ipid=0, severity=0,
+        uncorrected=None, epoch=EPOCH):
     time = (seq + 1) * SECOND if time is None else time
     regs = struct.pack("<7Q4BI4B3I4QI4xQ", status, misc, addr, 0, 0, time if tsc is None else tsc,
-                       0, vendor, 0, 0, 0, 0x50654, 0, bank, 0, 1,
-                       cpu if extcpu is None else extcpu, 1, 2, 0, 0, 0, 0xabc, 0x2006e05, 0)
-    head = struct.pack("<QII", EPOCH + time, flags, size)
-    return _sealed(False, cpu, seq, time, head + regs.ljust(size, b"\xee")[:size])
+                       0, vendor, 0, severity, 0, cpuid, 0, bank, 0, 1,
+                       cpu if extcpu is None else extcpu, socket, 2, 0, synd, ipid, 0xabc,
+                       0x2006e05, 0)
+    head = struct.pack("<QII", epoch + time, flags, size)
+    tail = b"" if uncorrected is None else struct.pack("<Q", uncorrected)
+    return _sealed(False, cpu, seq, time, head + regs.ljust(size, b"\xee")[:size] + tail)
 
 
 def mce_ip(seq, ip, cpu=0):

@@ -9,7 +9,7 @@ from rig import mce
 
 INTEL, AMD = "Skylake-Server", "EPYC"
 DIRECTORY = "/sys/fs/perf/mce"
-RECORD_SIZE = 200
+RECORD_SIZE = 208
 _numbers = itertools.count()
 
 

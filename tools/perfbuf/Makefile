@@ -32,21 +32,23 @@ LIBS := $(TEP_LIBS) -lipt -lelf -lz -ldl
 soname = $(shell LC_ALL=C readelf -d "$$($(CC) $(LDFLAGS) -print-file-name=lib$(1).so)" | \
 		 sed -n 's/.*(SONAME).*\[\(.*\)\]/\1/p')
 SONAMES := -DARCHIVE_SONAME='"$(call soname,archive)"' \
-	   -DKDUMPFILE_SONAME='"$(call soname,kdumpfile)"'
+	   -DKDUMPFILE_SONAME='"$(call soname,kdumpfile)"' \
+	   -DSYSTEMD_SONAME='"$(call soname,systemd)"'
 
-ALL_CFLAGS := -std=gnu11 -Wall -Wextra -Wshadow -Wmissing-prototypes -Wno-unused-parameter \
+ALL_CFLAGS := -std=gnu11 -Wall -Wextra -Wshadow -Wmissing-prototypes \
+	      -Wno-unused-parameter -Wno-missing-field-initializers \
 	      -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -D__SANE_USERSPACE_TYPES__ \
 	      -I. -Iinclude -I$(O)/uapi $(patsubst -I%,-isystem %,$(TEP_CFLAGS)) \
 	      $(SONAMES) $(CPPFLAGS) $(CFLAGS) $(EXTRA_CFLAGS)
 
 # Only these come from the tree, since the system's headers may not have them.
-UAPI := $(addprefix $(O)/uapi/linux/,perf_buffer.h perf_buffer_mce.h perf_buffer_table.h \
-				      perf_buffer_thread.h)
+UAPI := $(addprefix $(O)/uapi/linux/,perf_buffer.h perf_buffer_mce.h perf_buffer_ras.h \
+				      perf_buffer_table.h perf_buffer_thread.h)
 
 lib-y :=
 lib-y += lib/error.o
 lib-y += lib/image/event.o lib/image/image.o lib/image/source.o
-lib-y += lib/mce/mce.o lib/ring/record.o lib/ring/seal.o
+lib-y += lib/mce/mce.o lib/mce/ras.o lib/ring/record.o lib/ring/seal.o
 lib-y += lib/ring/reader.o
 lib-y += lib/ring/aux_ring.o lib/ring/pt_seam.o
 lib-y += lib/log/copies.o lib/log/log.o lib/log/stream.o lib/mce/join.o
@@ -61,6 +63,8 @@ cmd-y += util/json.o util/out.o util/util.o
 cmd-y += util/parse.o
 cmd-y += source/input.o source/spool.o
 cmd-y += source/boot.o source/build_id.o source/log.o source/logs.o source/parts.o source/process.o
+cmd-y += errors/amd.o errors/intel.o errors/mce.o
+cmd-y += errors/cper.o errors/error.o errors/links.o errors/ras.o
 cmd-y += cmd/cmd.o cmd/list.o cmd/source.o main.o view/buffer.o view/missing.o view/table.o
 cmd-y += cmd/control.o cmd/start.o cmd/stop.o
 cmd-y += cmd/run.o cmd/run_advice.o cmd/run_event.o
@@ -83,15 +87,20 @@ cmd-y += cmd/code.o cmd/save.o export/perf.o
 cmd-y += trace/flow.o trace/fold.o trace/history.o
 cmd-y += trace/bts_decode.o trace/pt_decode.o
 cmd-y += trace/ending.o view/ending.o view/process.o view/traces.o
-cmd-y += view/mce.o view/summary.o
-cmd-y += view/print_format.o view/sample.o
+cmd-y += errors/pairing.o errors/reports.o errors/witness.o
+cmd-y += view/error.o view/mce.o view/ras.o view/summary.o
+cmd-y += view/expression.o view/print_format.o view/sample.o
 cmd-y += cmd/show.o source/cursor.o source/follow.o
+cmd-y += cmd/health.o errors/health.o source/machine.o view/health.o
+cmd-y += export/part.o export/prune.o util/whole.o
+cmd-y += cmd/archive.o export/archive.o
+cmd-y += cmd/journal.o export/journal.o
 
 LIB_OBJS := $(addprefix $(O)/,$(lib-y))
 CMD_OBJS := $(addprefix $(O)/,$(cmd-y))
-UNITS := perfbuf-mce.service sys-fs-perf.mount
-PAGES := $(addprefix $(O)/perfbuf,.1 -list.1 -show.1 -save.1 -run.1 -start.1 -json.7) \
-	 $(O)/libperfbuf.3
+UNITS := sys-fs-perf.mount perfbuf-mce.service perfbuf-archive.service
+PAGES := $(addprefix $(O)/perfbuf,.1 -list.1 -show.1 -save.1 -run.1 -start.1 -health.1 \
+				   -archive.1 -journal.1 -json.7) $(O)/libperfbuf.3
 LINUX_VERSION = $(shell sed -n 's/^\(VERSION\|PATCHLEVEL\) = //p' ../../Makefile 2>/dev/null | paste -sd.)
 FILL_IN = sed -e 's|@bindir@|$(bindir)|; s|@libdir@|$(libdir)|; s|@includedir@|$(includedir)|' \
 	      -e 's|@version@|$(or $(LINUX_VERSION),0)|'

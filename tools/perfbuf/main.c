@@ -13,6 +13,9 @@ static const struct command *const commands[] = {
 	&run_command,
 	&stop_command,
 	&start_command,
+	&health_command,
+	&archive_command,
+	&journal_command,
 	NULL
 };
 

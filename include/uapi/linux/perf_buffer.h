@@ -24,12 +24,14 @@
 #define PERF_BUFFER_CONTROL_OFFSET	2048
 #define PERF_BUFFER_MAGIC		0x4655424652455089ULL	/* "\x89PERFBUF" */
 #define PERF_BUFFER_VERSION		1
+#define PERF_BUFFER_VERSION_PART	2	/* with PERF_BUFFER_PART */
 
 /* perf_buffer_control::flags, fixed for the life of the buffer */
 #define PERF_BUFFER_KEEP_OLDEST		(1U << 0)	/* stops when full */
 #define PERF_BUFFER_SURVIVE		(1U << 1)	/* in RAM that outlasts a reset */
 #define PERF_BUFFER_LEFT_OUT		(1U << 2)	/* such RAM had no room for it */
 #define PERF_BUFFER_STAND_IN		(1U << 3)	/* for one that did not survive */
+#define PERF_BUFFER_PART		(1U << 4)	/* an archive has it in several images */
 
 /* perf_buffer_control::state: why nothing is recorded. 0 is recording. */
 #define PERF_BUFFER_STATE_STOPPED	(1U << 0)	/* on request */
@@ -54,7 +56,11 @@
  * @desc_size: Bytes of descriptor in use. It grows when an event is attached,
  *	and the file with it, in whole pages.
  * @aux_seq: Odd while hardware may write the AUX ring.
- * @__reserved: Zero.
+ * @keep: Unless it is 0, the buffer tells why a machine died, and is kept from one
+ *	reset to the next. If there is too little room, the higher value wins.
+ * @age: In last-boot, the number of resets since a kept buffer was written. Else 0.
+ * @data_oldest: With PERF_BUFFER_PART, the bytes written before this image's oldest
+ *	record. The kernel makes no such image, and leaves it 0.
  * @data_reserve: Bytes claimed by writers so far, raised before they store.
  * @data_records: Records in those bytes.
  * @data_dropped: Records refused, which are not in @data_records.
@@ -72,7 +78,9 @@ struct perf_buffer_control {
 	__u64	desc_offset;
 	__u64	desc_size;
 	__u64	aux_seq;
-	__u64	__reserved[2];
+	__u32	keep;
+	__u32	age;
+	__u64	data_oldest;
 	__u64	data_reserve;
 	__u64	data_records;
 	__u64	data_dropped;
@@ -103,7 +111,7 @@ struct perf_desc_buffer {
 	struct perf_event_header header;
 	__u32	page_size;
 	__u32	word_size;	/* the kernel's sizeof(long) */
-	__s32	cpu;		/* -1: the buffer follows one task */
+	__s32	cpu;		/* -1: the buffer follows one task, or is shared */
 	__s32	pid;		/* of that task, as in the records; or -1 */
 	__s32	tid;
 	__u32	build_id_size;
@@ -195,12 +203,14 @@ struct perf_desc_event {
 	__u16	format_offset;	/* string: its tracefs format file, or 0 */
 };
 
-/* In perf_desc_event::header.misc: the records are sealed, and have one size. */
-#define PERF_DESC_MISC_SEALED	(1U << 0)
+/* In perf_desc_event::header.misc. The records are sealed, and */
+#define PERF_DESC_MISC_SEALED	(1U << 0)	/* they have one size */
+#define PERF_DESC_MISC_SHARED	(1U << 1)	/* they have any size, and are from any CPU */
 
 #define PERF_SEALED_SAMPLE_TYPE	(PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TIME | \
 				 PERF_SAMPLE_CPU | PERF_SAMPLE_RAW)
 #define PERF_SEALED_SIZE_MAX	4096
+#define PERF_SHARED_SIZE_MAX	32768
 
 /* What a sealed record starts with. The raw data begins at @type. */
 struct perf_sealed_header {
@@ -213,7 +223,7 @@ struct perf_sealed_header {
 	__u16	type;		/* attr.config */
 	__u16	__reserved_2[3];
 	__u32	crc;		/* zlib's CRC-32 of the record, this field 0 */
-	__u64	seq;		/* counts what @cpu has logged, from 0 */
+	__u64	seq;		/* from 0, for each CPU or for a shared ring */
 };
 
 /* The values are those of the perf tool's enum auxtrace_type. */
@@ -325,5 +335,7 @@ struct perf_event_detach {
 #define PERF_BUFFER_IOC_START		_IO('$', 0x44)
 /* Returns a new descriptor for the detached event with this id; 0: the first. */
 #define PERF_BUFFER_IOC_REATTACH	_IOW('$', 0x45, __u64)
+/* In last-boot: it has been seen, so do not keep it beyond the next reset. */
+#define PERF_BUFFER_IOC_FORGET		_IO('$', 0x46)
 
 #endif /* _UAPI_LINUX_PERF_BUFFER_H */

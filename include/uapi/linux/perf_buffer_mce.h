@@ -21,6 +21,8 @@
 #define PERF_MCE_FATAL		(1U << 1)	/* the kernel panics over it */
 #define PERF_MCE_REPEAT		(1U << 2)	/* logged before, not as fatal */
 #define PERF_MCE_IP_APART	(1U << 3)	/* see struct perf_mce_ip */
+#define PERF_MCE_AT_PANIC	(1U << 4)	/* in a bank as the kernel panicked */
+#define PERF_MCE_RECURRING	(1U << 5)	/* cpuN.critical has the like of it */
 
 /* One error. struct mce of <asm/mce.h> follows, @mce_size bytes long. */
 struct perf_mce_record {
@@ -28,6 +30,11 @@ struct perf_mce_record {
 	__u64	realtime;	/* nanoseconds since the epoch */
 	__u32	flags;
 	__u32	mce_size;
+};
+
+/* What follows struct mce, if the record is long enough. */
+struct perf_mce_tail {
+	__u64	uncorrected;	/* of the errors that this ring was given before */
 };
 
 /*

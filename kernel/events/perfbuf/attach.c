@@ -80,6 +80,8 @@ static bool can_seal(const struct perf_buffer_source *source)
 {
 	unsigned int size = source->sealed_size;
 
+	if (source->shared)
+		return !size && source->attr.sample_type == PERF_SEALED_SAMPLE_TYPE;
 	if (!size)
 		return true;
 
@@ -102,7 +104,8 @@ int perf_buffer_describe(struct perf_buffer *rb, const struct perf_buffer_source
 	struct perf_access access;
 	int err;
 
-	if (held->cpu == -1 || source->attr.use_clockid || !source->pmu || !can_seal(source))
+	if ((held->cpu == -1) != source->shared || source->attr.use_clockid || !source->pmu ||
+	    !can_seal(source))
 		return -EINVAL;
 
 	guard(mutex)(&held->lock);

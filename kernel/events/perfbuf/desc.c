@@ -225,7 +225,8 @@ int perf_desc_add_source(struct perf_held *held, const struct perf_buffer_source
 	attr->size = sizeof(*attr);
 
 	record->header = desc_header(PERF_DESC_EVENT, size);
-	record->header.misc = source->sealed_size ? PERF_DESC_MISC_SEALED : 0;
+	record->header.misc = source->shared ? PERF_DESC_MISC_SHARED :
+			      source->sealed_size ? PERF_DESC_MISC_SEALED : 0;
 	record->id = id;
 	record->attr_offset = sizeof(*record);
 	record->pmu_offset = put_string(record, &pos, source->pmu);

@@ -29,6 +29,17 @@ static unsigned long pages_for_present(unsigned long size)
 	return pages_for(size, num_present_cpus());
 }
 
+static unsigned long pages_for_shared(unsigned long size)
+{
+	return pages_for(size, 1);
+}
+
+static struct perf_buffer *alloc_ring(struct perf_log_ring *spec, unsigned long size,
+				      unsigned int cpu, int flags)
+{
+	return perf_buffer_alloc(size >> PAGE_SHIFT, 0, perf_log_is_shared(spec) ? -1 : cpu, flags);
+}
+
 static void alloc_surviving(struct perf_log *log, unsigned int cpu, unsigned int ring)
 {
 	unsigned long size = log->rings[ring].surviving_size;
@@ -38,7 +49,7 @@ static void alloc_surviving(struct perf_log *log, unsigned int cpu, unsigned int
 	if (slot->rb || !size)
 		return;
 
-	rb = perf_buffer_alloc(size >> PAGE_SHIFT, 0, cpu, PERF_BUFFER_SURVIVE);
+	rb = alloc_ring(&log->rings[ring].spec, size, cpu, PERF_BUFFER_SURVIVE);
 	if (!IS_ERR(rb))
 		slot->rb = rb;
 }
@@ -57,7 +68,9 @@ static void request_room(struct perf_log *log, unsigned int ring)
 		.rank		= spec->rank,
 		.size		= spec->size,
 		.min_size	= spec->min_size,
-		.nr_pages	= spec->rank == PERF_MEM_CRITICAL ? pages_for_possible :
+		.shared		= perf_log_is_shared(spec),
+		.nr_pages	= perf_log_is_shared(spec) ? pages_for_shared :
+				  spec->rank == PERF_MEM_CRITICAL ? pages_for_possible :
 								    pages_for_present,
 	};
 	perf_mem_request(&log->rings[ring].request);
@@ -103,6 +116,32 @@ static int add_writer(struct perf_log_slot *slot, unsigned int cpu, struct perf_
 	return 0;
 }
 
+#define NAME_SIZE	64
+
+static void name_ring(struct perf_log_ring *spec, unsigned int cpu, char *name)
+{
+	if (perf_log_is_shared(spec))
+		strscpy(name, spec->suffix, NAME_SIZE);
+	else
+		snprintf(name, NAME_SIZE, "cpu%u%s", cpu, spec->suffix ?: "");
+}
+
+static void tell_surviving_ram(struct perf_buffer *rb, const char *path)
+{
+	if (rb && rb->held->source)
+		rb->held->source->set_name(rb->held, path);
+}
+
+/* The next boot finds only what has a name, and this one may die before there are files. */
+static void name_early(struct perf_log *log, unsigned int cpu, unsigned int ring)
+{
+	char name[NAME_SIZE], path[2 * NAME_SIZE];
+
+	name_ring(&log->rings[ring].spec, cpu, name);
+	snprintf(path, sizeof(path), "/%s/%s", log->name, name);
+	tell_surviving_ram(perf_log_slot(log, cpu, ring)->rb, path);
+}
+
 static int start_ring(struct perf_log *log, unsigned int cpu, unsigned int ring)
 {
 	struct perf_log_slot *slot = perf_log_slot(log, cpu, ring);
@@ -115,16 +154,20 @@ static int start_ring(struct perf_log *log, unsigned int cpu, unsigned int ring)
 
 	alloc_surviving(log, cpu, ring);
 	if (!slot->rb) {
-		rb = perf_buffer_alloc(spec->size >> PAGE_SHIFT, 0, cpu, ordinary_flags(log));
+		rb = alloc_ring(spec, spec->size, cpu, ordinary_flags(log));
 		if (IS_ERR(rb))
 			return PTR_ERR(rb);
 		slot->rb = rb;
 	}
 
 	err = add_writer(slot, cpu, spec);
-	if (!err)
-		smp_store_release(&slot->ready, true); /* matches perf_log_buffer() */
-	return err;
+	if (err)
+		return err;
+
+	if (spec->source && system_state < SYSTEM_RUNNING)
+		name_early(log, cpu, ring);
+	smp_store_release(&slot->ready, true); /* matches perf_log_buffer() */
+	return 0;
 }
 
 /* The @direct rings of a CPU or else those of its events, but none that has AUX. */
@@ -143,8 +186,8 @@ static int start_rings(struct perf_log *log, unsigned int cpu, bool direct)
 
 static int publish_cpu(struct perf_log *log, unsigned int cpu)
 {
+	char name[NAME_SIZE];
 	int ret, err = 0;
-	char name[64];
 
 	lockdep_assert_held(&log->lock);
 
@@ -156,7 +199,7 @@ static int publish_cpu(struct perf_log *log, unsigned int cpu)
 
 		if (log->ops.buffer)
 			perf_buffer_set_ops(slot->rb, log->ops.buffer);
-		snprintf(name, sizeof(name), "cpu%u%s", cpu, log->rings[ring].spec.suffix ?: "");
+		name_ring(&log->rings[ring].spec, cpu, name);
 		ret = perf_buffer_publish(slot->rb, log->name, name, 0600);
 		slot->published = !ret;
 		err = err ?: ret;
@@ -247,6 +290,9 @@ static bool is_valid(const struct perf_log_ring *spec)
 	if (spec->aux_size && (!is_ring_size(spec->aux_size) || spec->source || spec->min_size))
 		return false;
 
+	if (perf_log_is_shared(spec) && !spec->suffix)
+		return false;
+
 	return is_ring_size(spec->size) && spec->rank <= PERF_MEM_CRITICAL &&
 	       (!spec->min_size || is_ring_size(spec->min_size));
 }
@@ -270,6 +316,7 @@ static struct perf_log *alloc_log(const struct perf_log_ring *rings, unsigned in
 		log->rings[ring].spec = rings[ring];
 		log->rings[ring].spec.attr.size = sizeof(struct perf_event_attr);
 		log->rings[ring].spec.attr.write_backward = 1;
+		log->rings[ring].cpu_mask = perf_log_is_shared(&rings[ring]) ? 0 : ~0U;
 		log->has_events |= !rings[ring].source;
 	}
 	return_ptr(log);
@@ -377,6 +424,8 @@ static void end_ring(struct perf_log_slot *slot)
 		perf_event_release_kernel(slot->event);
 	if (slot->published)
 		perf_buffer_unpublish(slot->rb);
+	else
+		tell_surviving_ram(slot->rb, NULL);
 	perf_buffer_put(slot->rb);
 	*slot = (struct perf_log_slot){};
 }

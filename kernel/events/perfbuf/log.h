@@ -42,13 +42,22 @@ struct perf_log {
 		struct perf_log_ring	spec;
 		struct perf_mem_request	request;
 		unsigned long		surviving_size;
+		unsigned int		cpu_mask;	/* 0 for a shared ring, else all ones */
+		atomic_t		writer;		/* of a shared ring: its CPU plus 1, or 0 */
+		local64_t		seq;		/* of a shared ring */
 	} rings[] __counted_by(nr_rings);
 };
 
+static inline bool perf_log_is_shared(const struct perf_log_ring *spec)
+{
+	return spec->source && spec->source->shared;
+}
+
+/* A shared ring has the slot of CPU 0, which is always possible. */
 static inline struct perf_log_slot *perf_log_slot(struct perf_log *log, unsigned int cpu,
 						  unsigned int ring)
 {
-	return &per_cpu_ptr(log->cpus, cpu)->slots[ring];
+	return &per_cpu_ptr(log->cpus, cpu & log->rings[ring].cpu_mask)->slots[ring];
 }
 
 #endif /* _PERFBUF_LOG_H */

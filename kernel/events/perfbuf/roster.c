@@ -22,10 +22,10 @@ static void seal_entry(struct perf_mem_entry *entry)
 	arch_perf_mem_flush(entry, sizeof(*entry));
 }
 
-/* For the machine-check log, the PT recorder's, and that which is to replace it. */
+/* For the machine-check log, the PT recorder's, that which is to replace it, and shared rings. */
 unsigned int __init perf_roster_max_entries(void)
 {
-	return 9 * num_possible_cpus();
+	return 9 * num_possible_cpus() + 8;
 }
 
 /* The bytes at the start of a region of @size that the header and the roster take. */
@@ -91,7 +91,7 @@ void perf_roster_set_name(struct perf_held *held, const char *path)
 	seal_entry(entry);
 }
 
-/* After a direct write. Any context, on the buffer's CPU. */
+/* After a direct write. Any context, on the CPU that wrote. */
 void perf_roster_count(struct perf_held *held)
 {
 	struct perf_mem_entry *entry = held->roster;

@@ -5,6 +5,7 @@
  */
 #include <linux/crc32poly.h>
 #include <linux/sched/clock.h>
+#include <linux/unaligned.h>
 
 #include "log.h"
 #include "seal.h"
@@ -30,17 +31,17 @@ void perf_seal_init(void)
 	}
 }
 
-/* @size is a multiple of 4. */
-static u32 record_crc(const void *record, size_t size)
+/* Start with a @crc of ~0, and invert the last result. */
+u32 perf_seal_crc(u32 crc, const void *data, size_t size)
 {
-	u32 crc = ~0;
-
-	for (const __le32 *word = record; size; size -= sizeof(*word)) {
-		crc ^= le32_to_cpup(word++);
+	for (; size >= sizeof(crc); size -= sizeof(crc), data += sizeof(crc)) {
+		crc ^= get_unaligned_le32(data);
 		crc = crc_table[3][crc & 0xff] ^ crc_table[2][crc >> 8 & 0xff] ^
 		      crc_table[1][crc >> 16 & 0xff] ^ crc_table[0][crc >> 24];
 	}
-	return ~crc;
+	while (size--)
+		crc = crc >> 8 ^ crc_table[0][(crc ^ *(const u8 *)data++) & 0xff];
+	return crc;
 }
 
 /* Until the scheduler clock is stable, that of a CPU that is starting is at 0. */
@@ -50,6 +51,21 @@ static u64 log_clock(void)
 		return local_clock();
 
 	return cpu_clock(get_boot_cpu_id());
+}
+
+/* All of a record's header but the checksum. With preemption off. */
+void perf_seal_header(struct perf_log *log, unsigned int ring, struct perf_sealed_header *record,
+		      unsigned int size, u64 seq)
+{
+	*record = (struct perf_sealed_header){
+		.header		= { PERF_RECORD_SAMPLE, PERF_RECORD_MISC_KERNEL, size },
+		.id		= perf_log_slot(log, smp_processor_id(), ring)->id,
+		.time		= log_clock(),
+		.cpu		= smp_processor_id(),
+		.raw_size	= size - offsetof(struct perf_sealed_header, type),
+		.type		= log->rings[ring].spec.source->attr.config,
+		.seq		= seq,
+	};
 }
 
 /**
@@ -88,16 +104,8 @@ int perf_log_write_sealed(struct perf_log *log, unsigned int ring,
 	if (!size || !rb)
 		return size ? -ENODEV : -EINVAL;
 
-	*record = (struct perf_sealed_header){
-		.header		= { PERF_RECORD_SAMPLE, PERF_RECORD_MISC_KERNEL, size },
-		.id		= perf_log_slot(log, smp_processor_id(), ring)->id,
-		.time		= log_clock(),
-		.cpu		= smp_processor_id(),
-		.raw_size	= size - offsetof(struct perf_sealed_header, type),
-		.type		= source->attr.config,
-		.seq		= seq,
-	};
-	record->crc = record_crc(record, size);
+	perf_seal_header(log, ring, record, size, seq);
+	record->crc = ~perf_seal_crc(~0, record, size);
 	return perf_buffer_write(rb, &record->header);
 }
 EXPORT_SYMBOL_GPL(perf_log_write_sealed);

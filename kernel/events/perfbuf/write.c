@@ -24,6 +24,7 @@
  */
 #include <linux/cpumask.h>
 #include <linux/smp.h>
+#include <linux/uio.h>
 
 #include "object.h"
 #include "roster.h"
@@ -47,6 +48,25 @@ void perf_buffer_mark_crashed(struct perf_buffer *rb)
 {
 	atomic_or(PERF_BUFFER_STATE_CRASHED, perf_held_state(rb->held));
 }
+
+/**
+ * perf_buffer_keep - have a buffer outlast any number of resets, until it is seen
+ * @rb: A buffer that tells why the machine died, or is about to.
+ * @priority: If not all such buffers fit, the higher one is kept.
+ *
+ * This has no effect on a buffer that is not in surviving RAM.
+ *
+ * Context: Any context.
+ */
+void perf_buffer_keep(struct perf_buffer *rb, enum perf_keep priority)
+{
+	u32 *keep = &rb->held->control->keep, old = READ_ONCE(*keep);
+
+	while (old < priority && !try_cmpxchg(keep, &old, priority))
+		;
+	perf_held_flush(rb->held, keep, sizeof(*keep));
+}
+EXPORT_SYMBOL_GPL(perf_buffer_keep);
 
 /*
  * Ask for a wakeup at the next record. Call it when on the wait queue, and look
@@ -106,7 +126,8 @@ static __always_inline void __perf_buffer_commit(struct perf_buffer *rb)
 	perf_buffer_wake(rb, head);
 }
 
-static int perf_buffer_drop(struct perf_buffer *rb)
+/* Count a record that is refused. Returns -ENOSPC. */
+int perf_buffer_drop(struct perf_buffer *rb)
 {
 	/* Not local: this can be the wrong CPU. */
 	atomic64_inc((atomic64_t *)&rb->held->control->data_dropped);
@@ -236,9 +257,9 @@ static noinline void perf_buffer_flush(struct perf_buffer *rb, int page, void *a
 	perf_held_flush(held, &rb->user_page->data_head, sizeof(u64));
 }
 
-/* The end of perf_buffer_write(), for a record that crosses a page or is to be flushed. */
+/* The end of a write whose record is in parts, crosses a page or is to be flushed. */
 static noinline void perf_buffer_write_slow(struct perf_buffer *rb, unsigned long offset,
-					    const void *record, unsigned int size)
+					    const struct kvec *part, unsigned int size)
 {
 	struct perf_output_handle handle;
 	void *addr;
@@ -247,12 +268,30 @@ static noinline void perf_buffer_write_slow(struct perf_buffer *rb, unsigned lon
 	perf_buffer_seek(&handle, rb, offset);
 	page = handle.page;
 	addr = handle.addr;
-	__output_copy(&handle, record, size);
+	for (unsigned int left = size; left; left -= part++->iov_len)
+		__output_copy(&handle, part->iov_base, part->iov_len);
 	__perf_buffer_commit(rb);
 
 	if (rb->held->source)
 		perf_buffer_flush(rb, page, addr, size);
 	perf_roster_count(rb->held);
+}
+
+#define REFUSING (PERF_BUFFER_STATE_STOPPED | PERF_BUFFER_STATE_FULL | PERF_BUFFER_STATE_ENDED)
+
+/* perf_buffer_write() for @size bytes in @parts. The caller keeps other CPUs out. */
+int perf_buffer_write_parts(struct perf_buffer *rb, const struct kvec *parts, unsigned int size)
+{
+	unsigned long offset;
+
+	if (perf_buffer_state(rb) & REFUSING)
+		return perf_buffer_drop(rb);
+
+	if (!perf_buffer_reserve(rb, size, &offset))
+		return perf_buffer_overrun(rb);
+
+	perf_buffer_write_slow(rb, offset, parts, size);
+	return 0;
 }
 
 /**
@@ -269,8 +308,6 @@ static noinline void perf_buffer_write_slow(struct perf_buffer *rb, unsigned lon
  */
 int perf_buffer_write(struct perf_buffer *rb, const struct perf_event_header *record)
 {
-	const u32 refusing = PERF_BUFFER_STATE_STOPPED | PERF_BUFFER_STATE_FULL |
-			     PERF_BUFFER_STATE_ENDED;
 	struct perf_output_handle handle;
 	unsigned int size = record->size;
 	unsigned long offset;
@@ -283,7 +320,7 @@ int perf_buffer_write(struct perf_buffer *rb, const struct perf_event_header *re
 	if (unlikely(rb->held->cpu != smp_processor_id()))
 		return -EXDEV;
 
-	if (unlikely(perf_buffer_state(rb) & refusing))
+	if (unlikely(perf_buffer_state(rb) & REFUSING))
 		return perf_buffer_drop(rb);
 
 	if (unlikely(!perf_buffer_reserve(rb, size, &offset)))
@@ -291,7 +328,7 @@ int perf_buffer_write(struct perf_buffer *rb, const struct perf_event_header *re
 
 	perf_buffer_seek(&handle, rb, offset);
 	if (unlikely(size > handle.size || rb->held->write_through)) {
-		perf_buffer_write_slow(rb, offset, record, size);
+		perf_buffer_write_slow(rb, offset, &(struct kvec){ (void *)record, size }, size);
 		return 0;
 	}
 

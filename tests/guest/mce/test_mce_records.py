@@ -8,6 +8,7 @@ from datetime import datetime, timezone
 
 import pytest
 
+import cper
 import hest
 from mcelog import AMD, INTEL, Cursor, expected, follower, identity, poll, registers, seconds, show
 from rig import mce
@@ -15,7 +16,7 @@ from rig.common import CHECKOUT
 from rig.guest import Guest
 
 FIRMWARE_BANK = 255
-FIRMWARE = [(hest.CORRECTED, 0x1efa4c7cc40), (hest.RECOVERABLE, 0x8158f58400)]
+FIRMWARE = [(cper.CORRECTED, 0x1efa4c7cc40), (cper.RECOVERABLE, 0x8158f58400)]
 RTC = datetime(2024, 5, 1, 12, tzinfo=timezone.utc)
 CORRECTED = {INTEL: mce.INTEL_CORRECTED, AMD: mce.AMD_CORRECTED}
 

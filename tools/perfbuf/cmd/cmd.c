@@ -12,6 +12,11 @@ void set_command(const struct command *current, const struct command *const *all
 	commands.all = all;
 }
 
+static void __noreturn fail(int status)
+{
+	exit(commands.current && commands.current->trouble ? commands.current->trouble : status);
+}
+
 void finish(bool good)
 {
 	exit(out_flush() && good ? EXIT_SUCCESS : EXIT_FAILURE);
@@ -24,7 +29,7 @@ void die(const char *format, ...)
 	va_start(args, format);
 	pr_vwarn(format, args);
 	va_end(args);
-	exit(EXIT_FAILURE);
+	fail(EXIT_FAILURE);
 }
 
 static void print_synopsis(FILE *file)
@@ -48,7 +53,7 @@ void usage_error(const char *format, ...)
 		pr_vwarn(format, args);
 	va_end(args);
 	print_synopsis(stderr);
-	exit(EXIT_USAGE);
+	fail(EXIT_USAGE);
 }
 
 void print_help(void)
@@ -56,9 +61,9 @@ void print_help(void)
 	print_synopsis(stdout);
 	printf("\n%s", commands.current ? commands.current->help :
 	       "SOURCE is the name of a log in " PERFBUF_MOUNT_POINT ", a log's directory,\n"
-	       "a copy of it, one buffer, last-boot, a memory dump such as /proc/vmcore,\n"
-	       "a core, or the PID of a running process. A file may be compressed, and -\n"
-	       "is standard input.\n"
+	       "a copy of it, one buffer, last-boot, archive, a memory dump such as\n"
+	       "/proc/vmcore, a core, or the PID of a running process. A file may be\n"
+	       "compressed, and - is standard input.\n"
 	       "See 'perfbuf COMMAND --help', 'perfbuf --version' and perfbuf(1).\n");
 	exit(fflush(stdout) ? EXIT_FAILURE : EXIT_SUCCESS);
 }

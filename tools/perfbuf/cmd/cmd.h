@@ -14,6 +14,7 @@ struct command {
 	const char *synopsis;
 	const char *help;
 	void (*run)(int argc, char **argv);	/* it does not return */
+	int trouble;			/* the status of any failure, if it is not as usual */
 };
 
 extern const struct command list_command;
@@ -22,6 +23,9 @@ extern const struct command save_command;
 extern const struct command run_command;
 extern const struct command stop_command;
 extern const struct command start_command;
+extern const struct command health_command;
+extern const struct command archive_command;
+extern const struct command journal_command;
 
 /* Say which verb is running, or with NULL none, and which there are, up to a NULL. */
 void set_command(const struct command *current, const struct command *const *all);

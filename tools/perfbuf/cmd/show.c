@@ -2,12 +2,15 @@
 /* perfbuf show: a log's records, oldest first. */
 #include "cmd/code.h"
 #include "cmd/source.h"
+#include "errors/witness.h"
+#include "source/boot.h"
 #include "source/cursor.h"
 #include "source/follow.h"
 #include "util/parse.h"
 #include "view/buffer.h"
 #include "view/mce.h"
 #include "view/process.h"
+#include "view/ras.h"
 #include "view/sample.h"
 #include "view/summary.h"
 #include "view/traces.h"
@@ -30,7 +33,9 @@ struct show {
 	const struct shown *headed;	/* the last heading was of this one */
 	struct follower *follower;
 	struct sample_printer *samples;
+	struct witnesses witnesses;
 	struct summary counts;
+	enum severity severity;		/* the least that is shown; INFO for all records */
 	struct code_options code;
 	const char *cpus, *cursor_path;
 	unsigned long long last;
@@ -63,36 +68,64 @@ static bool selected(const struct show *show, const struct perfbuf_item *item, l
 
 	if (item->type == PERFBUF_GAP)
 		last = perfbuf_buffer_realtime(item->buffer, item->gap->end);
-	/* Records were dropped at any time up to now. */
-	if (last && last < show->since && item->type != PERFBUF_DROPPED)
+	else if (item->type != PERFBUF_RECORD)
+		last = loss_of(item).realtime;
+	if (last && last < show->since)
 		return false;
 	if (!show->cpus || (cpu < 0 && item->type != PERFBUF_RECORD))
 		return true;
 	return cpu_list_has(show->cpus, cpu);
 }
 
-/* The buffer of a CPU that has not been online since the log was made */
-static bool awaits_cpu(const struct perfbuf_item *item)
+/* The state of an archive's part, or of a CPU that has not been online since the log was made */
+static bool is_no_news(const struct perfbuf_item *item)
 {
-	return item->type == PERFBUF_STATE && item->buffer->state == PERF_BUFFER_STATE_OFFLINE &&
-	       item->buffer->kind < PERFBUF_MCE && !item->buffer->gaps.count;
+	const struct perfbuf_buffer *buffer = item->buffer;
+
+	return item->type == PERFBUF_STATE &&
+	       (buffer->flags & PERF_BUFFER_PART ||
+		(buffer->state == PERF_BUFFER_STATE_OFFLINE && buffer->kind < PERFBUF_MCE &&
+		 !buffer->gaps.count));
+}
+
+static void show_error(struct show *show, const struct perfbuf_item *item, struct hw_error *error)
+{
+	unsigned int ways;
+
+	if (!selected(show, item, error->cpu))
+		return;
+	ways = witnesses_ask(&show->witnesses, item, error);
+	if (!ways || error->severity < show->severity)
+		return;
+	if (show->summary)
+		return summary_add(&show->counts, item->realtime, error);
+	print_heading(show);
+	(item->buffer->kind == PERFBUF_MCE ? print_mce : print_ras)(item, error, ways);
+}
+
+static bool is_lost_errors(const struct perfbuf_item *item)
+{
+	return holds_errors(item->buffer) && item->type != PERFBUF_GAP &&
+	       item->type != PERFBUF_STATE;
 }
 
 static void show_item(struct show *show, const struct perfbuf_item *item)
 {
-	struct perfbuf_mce mce;
-	bool is_mce = perfbuf_item_mce(item, &mce);
+	struct hw_error error;
 
-	if (!selected(show, item, is_mce ? (long long)mce.regs.extcpu : item->cpu) ||
-	    awaits_cpu(item) ||
+	if (error_read(&error, item))
+		return show_error(show, item, &error);
+	if (!selected(show, item, item->cpu) || is_no_news(item) ||
 	    (item->type == PERFBUF_RECORD && item->record->type != PERF_RECORD_SAMPLE))
 		return;
-	print_heading(show);
+	if ((show->summary || show->severity) &&
+	    (!is_lost_errors(item) || (show->severity > CORRECTED && !item->uncorrected_most)))
+		return;
 	if (show->summary)
-		summary_add(&show->counts, item, is_mce ? &mce : NULL);
-	else if (is_mce)
-		print_mce(item, &mce);
-	else if (item->type == PERFBUF_GAP)
+		return summary_add_loss(&show->counts, item);
+
+	print_heading(show);
+	if (item->type == PERFBUF_GAP)
 		print_gap(item->buffer, item->gap);
 	else if (item->type == PERFBUF_STATE)
 		print_state(item->buffer);
@@ -120,6 +153,8 @@ static void show_news(struct show *show)
 		finish(false);
 	if (perfbuf_stream_refresh(now->stream))
 		finish(log_fail(now->log));
+	if (now->log->live)
+		witnesses_refresh(&show->witnesses);
 	while ((ret = perfbuf_stream_next(now->stream, &item)) > 0) {
 		show_item(show, item);
 		if (!(++nr % CURSOR_INTERVAL) && ((now->cursor && !show->summary) || out_failed()))
@@ -127,9 +162,8 @@ static void show_news(struct show *show)
 	}
 	if (ret)
 		finish(log_fail(now->log));
-	if (show->summary)
-		summary_print(&show->counts);
-	checkpoint(now);
+	if (!show->summary)
+		checkpoint(now);
 }
 
 static void point_at_aux(struct show *show)
@@ -147,35 +181,17 @@ static void point_at_aux(struct show *show)
 	}
 }
 
-static bool has_kind(const struct perfbuf_log *log, enum perfbuf_kind kind)
-{
-	for (size_t i = 0; i < log->nr_buffers; i++)
-		if (log->buffers[i]->kind == kind)
-			return true;
-	for (size_t i = 0; i < log->nr_stand_ins; i++)
-		if (log->stand_ins[i]->kind == kind)
-			return true;
-	return false;
-}
-
 /* Those that only serve others are left to "list". */
 static void show_stand_ins(struct show *show)
 {
 	const struct perfbuf_log *log = show->now->log;
 
 	for (size_t i = 0; i < log->nr_stand_ins; i++) {
-		struct perfbuf_item item = {
-			.type = PERFBUF_DROPPED,
-			.buffer = log->stand_ins[i],
-			.count = records_lost_with(log->stand_ins[i]),
-			.cpu = log->stand_ins[i]->desc.cpu,
-		};
+		struct perfbuf_item item = stand_in_loss(log->stand_ins[i]);
 
-		if (item.buffer->kind == PERFBUF_SAMPLES || item.buffer->kind == PERFBUF_MCE)
+		if (item.buffer->kind == PERFBUF_SAMPLES || holds_errors(item.buffer))
 			show_item(show, &item);
 	}
-	if (show->summary && log->nr_stand_ins && !log->nr_buffers)
-		summary_print(&show->counts);
 }
 
 static void show_thread_records(struct show *show, const struct perfbuf_process *process,
@@ -250,7 +266,7 @@ static bool show_log(struct show *show)
 	show_stand_ins(show);
 	if (!log_check(log))
 		return log->nr_stand_ins && !log->nr_problems;
-	if (!has_kind(log, PERFBUF_MCE) && has_kind(log, PERFBUF_MCE_IP)) {
+	if (!log_has_kind(log, PERFBUF_MCE) && log_has_kind(log, PERFBUF_MCE_IP)) {
 		pr_warn("%s: only addresses; they are shown with their log", log->path);
 		return false;
 	}
@@ -285,43 +301,90 @@ static bool follow_logs(struct show *show)
 	return false;
 }
 
+static bool is_of_last_boot(const struct shown *shown)
+{
+	return !strncmp(shown->name, LAST_BOOT "/", strlen(LAST_BOOT "/"));
+}
+
+/* One summary is of all logs, but that the last boot has its own beside the running one's. */
+static bool summarize(struct show *show, struct shown *all, size_t nr)
+{
+	bool good = true, several = false;
+
+	for (size_t i = 0; i < nr; i++)
+		several |= is_of_last_boot(&all[i]) != is_of_last_boot(&all[0]);
+	show->several = several;
+	for (int last_boot = 1; last_boot >= 0; last_boot--) {
+		show->now = NULL;
+		for (size_t i = 0; i < nr; i++) {
+			bool first = !show->now;
+
+			if (is_of_last_boot(&all[i]) != last_boot)
+				continue;
+			show->now = &all[i];
+			if (first)
+				print_heading(show);
+			good &= show_log(show);
+		}
+		if (show->now) {
+			summary_print(&show->counts);
+			checkpoint(show->now);
+		}
+	}
+	return good;
+}
+
+/* Returns how many of @logs are to be shown. */
+static size_t choose_logs(struct show *show, const struct logs *logs, struct shown *all)
+{
+	size_t nr = 0;
+
+	for (size_t i = 0; i < logs->nr; i++) {
+		struct perfbuf_log *log = logs->list[i].log;
+
+		if ((show->summary || show->severity) && log->nr_buffers + log->nr_stand_ins &&
+		    !log_has_kind(log, PERFBUF_MCE) && !log_has_kind(log, PERFBUF_RAS))
+			continue;
+		all[nr++] = (struct shown){ .name = logs->list[i].name, .log = log };
+		witnesses_add(&show->witnesses, log);
+	}
+	witnesses_add_siblings(&show->witnesses);
+	show->witnesses.following = show->follow;
+	return nr;
+}
+
 static void __noreturn show_logs(struct show *show, struct logs *logs)
 {
 	const char *source = logs->request.argument;
 	struct shown *all = xcalloc(logs->nr, sizeof(*all));
+	size_t nr = choose_logs(show, logs, all);
 	bool good = !logs->failed;
 
 	show->several = logs->nr > 1;
 	if (show->several && show->cursor_path)
 		die("%s: --cursor is for one log; --log chooses from: %s", source,
 		    logs_names(logs));
-	for (size_t i = 0; i < logs->nr; i++) {
-		struct perfbuf_log *log = logs->list[i].log;
+	if (!nr)
+		die("%s: %s is for hardware errors", source,
+		    show->summary ? "--summary" : "--severity");
+	if (show->summary)
+		finish(summarize(show, all, nr) && good);
 
-		if (show->summary && log->nr_buffers + log->nr_stand_ins &&
-		    !has_kind(log, PERFBUF_MCE))
-			continue;
-		all[i] = (struct shown){ .name = logs->list[i].name, .log = log };
-		show->now = &all[i];
+	for (show->now = all; show->now < all + nr; show->now++) {
 		print_heading(show);
 		good &= show_log(show);
 	}
-	if (!show->now)
-		die("%s: --summary is for machine checks", source);
 	if (show->follower)
 		good &= follow_logs(show);
 	finish(good);
 }
 
-static __u64 since_option(const char *text)
+static enum severity severity_option(const char *text)
 {
-	__u64 since;
-
-	if (is_ambiguous_date(text))
-		usage_error("'%s' does not say which part is the day; write YYYY-MM-DD", text);
-	if (!parse_time(text, &since))
-		usage_error("--since: '%s' is no time such as '2024-05-01 13:00' or '2h'", text);
-	return since;
+	for (enum severity severity = CORRECTED; severity < NR_SEVERITIES; severity++)
+		if (!strcasecmp(text, severity_name(severity)))
+			return severity;
+	usage_error("--severity: '%s' is not corrected, deferred, uncorrected or fatal", text);
 }
 
 static void show_source(int argc, char **argv)
@@ -332,6 +395,7 @@ static void show_source(int argc, char **argv)
 		{ "summary",	no_argument,		NULL, 'S' },
 		{ "cursor",	required_argument,	NULL, 'c' },
 		{ "since",	required_argument,	NULL, 's' },
+		{ "severity",	required_argument,	NULL, 'v' },
 		{ "cpu",	required_argument,	NULL, 'C' },
 		{ "last",	required_argument,	NULL, 'n' },
 		{ "help",	no_argument,		NULL, 'h' },
@@ -360,6 +424,8 @@ static void show_source(int argc, char **argv)
 			show.cpus = optarg;
 		if (option == 's')
 			show.since = since_option(optarg);
+		if (option == 'v')
+			show.severity = severity_option(optarg);
 		take_source_option(&logs.request, option);
 		take_code_option(&show.code, option);
 	}
@@ -381,7 +447,9 @@ const struct command show_command = {
 		"thread, the one that crashed first.\n"
 		"  -f, --follow        wait for more\n"
 		"  --json              one object a line\n"
-		"  --summary           count machine checks by CPU, bank, severity and page\n"
+		"  --summary           count hardware errors by DIMM, device, CPU, bank and page\n"
+		"  --severity LEVEL    only errors this grave or more: corrected, deferred,\n"
+		"                      uncorrected or fatal\n"
 		"  --cursor FILE       start where FILE says, and keep it up to date\n"
 		"  --since TIME        such as '2024-05-01 13:00', 'today' or '2h ago'\n"
 		"  --cpu LIST          of these CPUs only, such as 0,2-3\n"

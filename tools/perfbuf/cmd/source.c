@@ -34,3 +34,14 @@ void exit_unopened(const struct logs *logs)
 		usage_error(NULL);
 	exit(EXIT_FAILURE);
 }
+
+__u64 since_option(const char *text)
+{
+	__u64 since;
+
+	if (is_ambiguous_date(text))
+		usage_error("'%s' does not say which part is the day; write YYYY-MM-DD", text);
+	if (!parse_time(text, &since))
+		usage_error("--since: '%s' is no time such as '2024-05-01 13:00' or '2h'", text);
+	return since;
+}

@@ -6,9 +6,16 @@
 
 #include "code/kcore.h"
 
-void text_add_running_modules(struct text *text)
+static FILE *open_in(const char *directory, const char *name)
 {
-	FILE *file = fopen("/proc/modules", "re");
+	char *path __free(free) = xasprintf("%s/%s", directory, name);
+
+	return fopen(path, "re");
+}
+
+static void add_modules(struct text *text, const char *directory)
+{
+	FILE *file = open_in(directory, "modules");
 	char name[64], *line __free(free) = NULL;
 	__u64 start, size;
 	size_t room = 0;
@@ -19,6 +26,11 @@ void text_add_running_modules(struct text *text)
 		if (sscanf(line, "%63s %llu %*s %*s %*s %llx", name, &size, &start) == 3)
 			text_add_module(text, name, start, size);
 	fclose(file);
+}
+
+void text_add_running_modules(struct text *text)
+{
+	add_modules(text, "/proc");
 }
 
 /* ADDRESS TYPE NAME, and perhaps a tab and [MODULE]. Only code is kept. */
@@ -49,10 +61,11 @@ static void add_symbol(struct text *text, char *line, bool modules)
 	symbols_add(&text->symbols, address, type[1], name, module);
 }
 
-static bool read_symbols(struct text *text, bool modules, __u64 *paravirt_ops)
+static bool read_symbols(struct text *text, const char *directory, bool modules,
+			 __u64 *paravirt_ops)
 {
 	char buffer[64 << 10], *line __free(free) = NULL;
-	FILE *file = fopen("/proc/kallsyms", "re");
+	FILE *file = open_in(directory, "kallsyms");
 	size_t room = 0;
 
 	if (!file)
@@ -65,6 +78,18 @@ static bool read_symbols(struct text *text, bool modules, __u64 *paravirt_ops)
 	}
 	fclose(file);
 	return true;
+}
+
+const struct symbol *symbol_source_find(struct symbol_source *source, __u64 address)
+{
+	struct text *text = &source->text;
+	__u64 unused;
+
+	/* With kptr_restrict, every address is 0. */
+	if (!source->read && read_symbols(text, "/proc", true, &unused) && text->start)
+		text_index_symbols(text);
+	source->read = true;
+	return text->start ? symbols_at(&text->symbols, address) : NULL;
 }
 
 static bool read_fully(int fd, void *to, size_t size, __u64 offset)
@@ -120,10 +145,9 @@ static bool read_segment(struct kcore *kcore, struct segment *segment)
 	return read_kcore(kcore, segment->bytes, segment->start, segment->end - segment->start);
 }
 
-static bool read_segments(struct text *text, struct kcore *kcore)
+static bool read_maps(struct kcore *kcore)
 {
 	struct elf64_hdr elf;
-	bool good;
 
 	if (!read_fully(kcore->fd, &elf, sizeof(elf), 0))
 		return false;
@@ -133,8 +157,14 @@ static bool read_segments(struct text *text, struct kcore *kcore)
 	}
 	kcore->nr_maps = elf.e_phnum;
 	kcore->maps = xcalloc(kcore->nr_maps, sizeof(*kcore->maps));
-	good = read_fully(kcore->fd, kcore->maps, kcore->nr_maps * sizeof(*kcore->maps),
+	return read_fully(kcore->fd, kcore->maps, kcore->nr_maps * sizeof(*kcore->maps),
 			  elf.e_phoff);
+}
+
+static bool read_segments(struct text *text, struct kcore *kcore)
+{
+	bool good = true;
+
 	for (size_t i = 0; i < text->nr_segments && good; i++)
 		good = read_segment(kcore, &text->segments[i]);
 	return good;
@@ -146,12 +176,12 @@ static char *read_text_by(struct text *text, struct kcore *kcore, bool modules)
 
 	if (modules)
 		text_add_running_modules(text);
-	if (!read_symbols(text, modules, &paravirt_ops))
+	if (!read_symbols(text, "/proc", modules, &paravirt_ops))
 		return xasprintf("/proc/kallsyms: %s", strerror(errno));
 	if (!text_add_range(text, text->start, text->end - text->start))
 		return xstrdup("/proc/kallsyms hides its addresses (kptr_restrict)");
 	text_allocate(text);
-	if (!read_segments(text, kcore))
+	if (!read_maps(kcore) || !read_segments(text, kcore))
 		return xasprintf("/proc/kcore: %s", strerror(errno));
 	if (paravirt_ops)
 		read_kcore(kcore, text->paravirt_ops, paravirt_ops, sizeof(text->paravirt_ops));
@@ -184,4 +214,27 @@ char *text_from_kcore(struct text *text, struct kernel_memory *memory)
 	else
 		*memory = (struct kernel_memory){ read_kcore, close_kcore, kcore };
 	return problem;
+}
+
+bool text_from_saved(struct text *text, const char *directory)
+{
+	char *path __free(free) = xasprintf("%s/kcore", directory);
+	struct kcore kcore = { .fd = open(path, O_RDONLY | O_CLOEXEC) };
+	bool good = kcore.fd >= 0 && read_maps(&kcore);
+	__u64 unused;
+
+	for (size_t i = 0; i < kcore.nr_maps && good; i++)
+		text_add_range(text, kcore.maps[i].p_vaddr, kcore.maps[i].p_filesz);
+	if (good) {
+		text_allocate(text);
+		good = read_segments(text, &kcore) && read_symbols(text, directory, true, &unused);
+		add_modules(text, directory);
+		text_allocate(text);
+	}
+	if (!good)
+		pr_warn("%s: %s", directory, strerror(errno));
+	if (kcore.fd >= 0)
+		close(kcore.fd);
+	free(kcore.maps);
+	return good;
 }

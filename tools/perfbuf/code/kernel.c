@@ -192,10 +192,34 @@ static bool copy_text(struct kernel_code *code, const struct perfbuf_log *log, c
 	return true;
 }
 
+/* An archive has the text as it was when the trace began, and with its patches inferred. */
+static bool take_saved(struct kernel_code *code, const struct perfbuf_log *log)
+{
+	char *real __free(free) = log->dump ? NULL : realpath(log->path, NULL);
+	char *saved __free(free) = real ? xasprintf("%s" SAVED_SUFFIX "/kcore_dir", real) : NULL;
+	const struct perfbuf_buffer *buffer = kernel_placed_by(log);
+
+	if (!saved || !buffer || access(saved, F_OK))
+		return false;
+	if (!text_from_saved(&code->text, saved) || code->text.start != buffer->kernel.text_start ||
+	    !pokes_read(&code->pokes, log)) {
+		kernel_code_free(code);
+		return false;
+	}
+	pokes_redo(&code->pokes, &code->text);
+	code->text.exact_after = ULLONG_MAX;
+	code->exact = true;
+	code->found = true;
+	return true;
+}
+
 bool kernel_code_load(struct kernel_code *code, const struct perfbuf_log *log,
 		      const struct code_options *options)
 {
 	char *problem __free(free) = NULL;
+
+	if (!options->vmlinux && !is_this_boot(log->buffers[0]) && take_saved(code, log))
+		return true;
 
 	code->exact = is_of_dumped_boot(log) || is_this_boot(log->buffers[0]);
 	if (code->exact && (!copy_text(code, log, &problem) || code->text.too_long))

@@ -154,7 +154,7 @@ static bool write_records(struct writer *writer)
 	writer->round_left = writer->recording->nr_traces ? 0 : ROUND;
 	for (size_t i = 0; i < log->nr_stand_ins; i++)
 		if (log->stand_ins[i]->kind != PERFBUF_MCE_IP)
-			writer->lost.records += records_lost_with(log->stand_ins[i]);
+			writer->lost.records += stand_in_loss(log->stand_ins[i]).count;
 
 	while ((ret = perfbuf_stream_next(writer->recording->records, &item)) > 0)
 		if (!write_item(writer, item))

@@ -28,6 +28,7 @@
 
 #include <linux/perf_buffer.h>
 #include <linux/perf_buffer_mce.h>
+#include <linux/perf_buffer_ras.h>
 #include <linux/perf_buffer_thread.h>
 
 #ifdef __cplusplus
@@ -109,6 +110,12 @@ enum perfbuf_kind {
 	PERFBUF_SIDEBAND,		/* no event takes samples; there may be AUX */
 	PERFBUF_MCE,
 	PERFBUF_MCE_IP,
+	PERFBUF_RAS,
+};
+
+/* How much of a buffer has been delivered or counted. All zero: nothing. */
+struct perfbuf_cursor {
+	__u64 bytes, records, dropped, gaps;
 };
 
 #define PERFBUF_PMU_INFO_MAX	16
@@ -139,6 +146,10 @@ struct perfbuf_buffer {
 	char *file;			/* its name in a log's directory, or NULL */
 	struct perf_desc_wall_clock wall;
 	struct perf_desc_pid_ns pid_ns;
+
+	__u32 age;			/* as in struct perf_buffer_control */
+	__u64 oldest;			/* its data_oldest */
+	struct perfbuf_cursor after;	/* where the log's earlier parts of it end */
 };
 
 /* The buffer owns @source from here on, even if this fails. */
@@ -147,6 +158,8 @@ struct perfbuf_buffer *perfbuf_buffer_open(const char *path);
 void perfbuf_buffer_close(struct perfbuf_buffer *buffer);
 /* Load the state and the descriptor again. Refreshing a reader does this. */
 int perfbuf_buffer_update(struct perfbuf_buffer *buffer);
+/* Where a reader would stand after all that has been written so far */
+int perfbuf_buffer_end(struct perfbuf_buffer *buffer, struct perfbuf_cursor *end);
 /* Nanoseconds since the epoch at a record's @time, or 0 if that is not known. */
 __u64 perfbuf_buffer_realtime(const struct perfbuf_buffer *buffer, __u64 time);
 
@@ -175,17 +188,21 @@ struct perfbuf_item {
 	__s32 cpu, pid, tid;		/* the buffer's, if the record has none */
 	__u32 raw_size;
 	const void *raw;
-	__u64 ip, addr, period;		/* if event->attr.sample_type has them */
+	/* A sample has the first of each, if event->attr.sample_type says so. */
+	__u64 ip;
+	union {
+		__u64 addr;
+		__u64 uncorrected_least;	/* so many of @count lost errors were not corrected */
+	};
+	union {
+		__u64 period;
+		__u64 uncorrected_most;		/* and no more than this */
+	};
 	const __u64 *callchain;
 	__u64 callchain_nr;
 	__u32 body_size;		/* of the record, less its sample_id */
 	bool salvaged;			/* written, but a crash kept it unpublished */
 	bool ip_restored;		/* a stream found this machine check's address */
-};
-
-/* How much of a buffer has been delivered or counted. All zero: nothing. */
-struct perfbuf_cursor {
-	__u64 bytes, records, dropped, gaps;
 };
 
 /* What a refresh found beyond the cursor. */
@@ -289,8 +306,8 @@ void perfbuf_log_close(struct perfbuf_log *log);
 struct perfbuf_stream;
 
 /*
- * Merge by time the buffers that @want, if given, accepts. Machine checks come
- * with their address restored, and a fatal one comes once.
+ * Merge by time the buffers that @want, if given, accepts; those of several boots, by the
+ * wall clock. Machine checks come with their address restored, and a fatal one comes once.
  */
 struct perfbuf_stream *perfbuf_stream_new(struct perfbuf_log *log,
 					  bool (*want)(const struct perfbuf_buffer *buffer));
@@ -330,6 +347,18 @@ struct perfbuf_mce {
 
 /* Whether @item is a machine check. If so, @mce is filled in. */
 bool perfbuf_item_mce(const struct perfbuf_item *item, struct perfbuf_mce *mce);
+
+/*
+ * If @item is of the ras log, its record; else NULL. The parts that the record locates
+ * are within it, and its text is empty or ends in a NUL.
+ */
+const struct perf_ras_record *perfbuf_item_ras(const struct perfbuf_item *item);
+
+/* @part is record->fields, record->text or record->data. */
+static inline const void *perfbuf_ras_part(const struct perf_ras_record *record, __u32 part)
+{
+	return (const char *)&record->head.type + PERF_RAS_OFFSET(part);
+}
 
 #ifdef __cplusplus
 }

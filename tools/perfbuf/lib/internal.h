@@ -43,6 +43,12 @@ static inline bool perfbuf__is_dead(const struct perfbuf_buffer *buffer)
 	return buffer->source->dumped || (buffer->state & PERF_BUFFER_STATE_ENDED);
 }
 
+static inline bool perfbuf__same_boot(const struct perfbuf_buffer *a,
+				      const struct perfbuf_buffer *b)
+{
+	return !memcmp(a->desc.boot_id, b->desc.boot_id, sizeof(a->desc.boot_id));
+}
+
 static inline bool perfbuf__lacks(struct perfbuf_source *source, __u64 offset, __u64 size)
 {
 	return source->lacks && source->lacks(source, offset, size);
@@ -63,13 +69,15 @@ int perfbuf__log_add(struct perfbuf_log *log, struct perfbuf_source *source, con
 int perfbuf__set_stand_ins_apart(struct perfbuf_log *log);
 int perfbuf__log_problem(struct perfbuf_log *log, const char *name, int error);
 
-/* log/log.copies.c */
+/* log/copies.c */
+int perfbuf__chain_parts(struct perfbuf_log *log);
 bool perfbuf__is_copy(struct perfbuf_buffer *a, struct perfbuf_buffer *b, bool *b_is_newer);
 
 /* image/event.c */
 int perfbuf__add_event(struct perfbuf_buffer *buffer, const struct perf_event_header *record);
 const struct perfbuf_event *perfbuf__find_event(const struct perfbuf_buffer *buffer, __u64 id);
 bool perfbuf__is_sealed(const struct perfbuf_buffer *buffer);
+bool perfbuf__is_shared(const struct perfbuf_buffer *buffer);
 void perfbuf__classify(struct perfbuf_buffer *buffer);
 
 /* ring/record.c */
@@ -78,6 +86,13 @@ bool perfbuf__parse(struct perfbuf_item *item, const struct perf_event_header *r
 /* ring/seal.c */
 bool perfbuf__seal_is_good(const struct perfbuf_buffer *buffer, const void *record, size_t room);
 void perfbuf__seal(struct perf_sealed_header *head);
+
+/* mce/mce.c: @next is the record that follows the loss, or NULL. */
+void perfbuf__count_uncorrected(struct perfbuf_item *loss, __u64 before,
+				const struct perf_event_header *next);
+
+/* mce/ras.c */
+bool perfbuf__ras_is_sound(const struct perf_ras_record *record);
 
 /* mce/join.c */
 struct mce_join;

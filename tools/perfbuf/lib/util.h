@@ -18,15 +18,17 @@
 #define HOST_DATA		(htole16(1) == 1 ? ELFDATA2LSB : ELFDATA2MSB)
 
 #define PERFFS_MAGIC		0x70657266
+/* A file of this name in a log is still being written, or its writer was killed. */
+#define UNFINISHED_NAME		".unfinished"
 #define RING_MAX		BIT_ULL(30)
 #define DESC_MAX		(16 << 20)
 
 #define container_of(ptr, type, member)	((type *)((char *)(ptr) - offsetof(type, member)))
 
 /*
- * libarchive and libkdumpfile bring 16 libraries into a process. Mapping those would
- * write trace over the evidence before "perfbuf stop pt" got to stop it. So the code
- * that needs one of the two loads it, with RTLD_GLOBAL, and calls it through this.
+ * libarchive, libkdumpfile and libsystemd bring many more into a process. Mapping those
+ * would write trace over the evidence before "perfbuf stop pt" got to stop it. So the
+ * code that needs one of them loads it, with RTLD_GLOBAL, and calls it through this.
  */
 #define LOADED(function)	((typeof(function) *)dlsym(RTLD_DEFAULT, #function))
 

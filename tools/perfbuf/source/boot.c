@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
+#include <time.h>
+
 #include "source/boot.h"
 #include "source/build_id.h"
 
@@ -14,6 +16,34 @@ struct boot_id boot_id_of(const struct perfbuf_buffer *buffer)
 		*at++ = "0123456789abcdef"[buffer->desc.boot_id[i] % 16];
 	}
 	return id;
+}
+
+char *boot_directory_name(const struct perfbuf_buffer *buffer)
+{
+	const struct perf_desc_clock *clock = &buffer->clock;
+	time_t began = clock->ref_realtime > clock->ref_time ?
+		       (time_t)((clock->ref_realtime - clock->ref_time) / NSEC_PER_SEC) : time(NULL);
+	char date[32];
+	struct tm tm;
+
+	strftime(date, sizeof(date), "%Y%m%dT%H%M%SZ", gmtime_r(&began, &tm));
+	return xasprintf("%s_%s", date, boot_id_of(buffer).text);
+}
+
+bool is_boot_directory(const char *name)
+{
+	int end = 0;
+
+	sscanf(name, "%*8[0-9]T%*6[0-9]Z_%*36[-0-9a-f]%n", &end);
+	return end == strlen("20240501T130000Z_") + 36 && (!name[end] || name[end] == '/');
+}
+
+__u64 boot_number(const struct perfbuf_buffer *buffer)
+{
+	__u64 halves[2];
+
+	memcpy(halves, buffer->desc.boot_id, sizeof(halves));
+	return halves[0] + 31 * halves[1];
 }
 
 bool is_this_boot(const struct perfbuf_buffer *buffer)

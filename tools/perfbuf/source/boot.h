@@ -12,6 +12,12 @@ struct boot_id {
 };
 
 struct boot_id boot_id_of(const struct perfbuf_buffer *buffer);
+/* In an archive. It is named for when the boot began, in UTC, and for its id. */
+char *boot_directory_name(const struct perfbuf_buffer *buffer);
+/* Whether @name is such a name, up to its end or to a slash */
+bool is_boot_directory(const char *name);
+/* The id, folded to tell boots apart */
+__u64 boot_number(const struct perfbuf_buffer *buffer);
 bool is_this_boot(const struct perfbuf_buffer *buffer);
 /* Whether the running kernel is the same build as the one that recorded @buffer */
 bool is_this_build(const struct perfbuf_buffer *buffer);

@@ -65,9 +65,19 @@ static bool is_heading(const char *line)
 	return !strncmp(line, HEADING, strlen(HEADING)) && is_blank(line + strlen(HEADING));
 }
 
+static bool is_of_log(const struct place *place, const struct perfbuf_log *log)
+{
+	for (size_t i = 0; i < log->nr_buffers; i++) {
+		struct boot_id id = boot_id_of(log->buffers[i]);
+
+		if (!strncmp(place->key, id.text, strlen(id.text)))
+			return true;
+	}
+	return false;
+}
+
 static bool read_places(struct cursor_file *file)
 {
-	struct boot_id boot_id = boot_id_of(file->log->buffers[0]);
 	bool other_boot = false;
 	struct place place;
 	char line[1024];
@@ -80,7 +90,7 @@ static bool read_places(struct cursor_file *file)
 		if (!parse_line(line, &place))
 			return pr_fail("%s: the cursor file is damaged at line %zu; %s", file->path,
 				       number, "remove it to start over");
-		if (strncmp(place.key, boot_id.text, strlen(boot_id.text)))
+		if (!is_of_log(&place, file->log))
 			other_boot = true;
 		else
 			*append(file->places, file->nr_places) = place;

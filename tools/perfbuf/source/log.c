@@ -73,6 +73,13 @@ char *log_path_of(const struct perfbuf_log *log, const char *name)
 	return xasprintf("%s/%s", log->path, name);
 }
 
+const char *ring_name(const struct perfbuf_buffer *buffer)
+{
+	size_t digits = strspn(buffer->name, "0123456789");
+
+	return buffer->name + (digits && buffer->name[digits] == '.' ? digits + 1 : 0);
+}
+
 static void warn_of(const struct perfbuf_log *log, const char *name, const char *text)
 {
 	char *path __free(free) = log_path_of(log, name);
@@ -107,6 +114,17 @@ static __u64 count_missing(const struct perfbuf_buffer *buffer)
 	for (__u64 at = buffer->data_offset; source->lacks && at < end; at += PAGE_SIZE_MIN)
 		missing += source->lacks(source, at, 1) ? PAGE_SIZE_MIN : 0;
 	return missing;
+}
+
+bool log_has_kind(const struct perfbuf_log *log, enum perfbuf_kind kind)
+{
+	for (size_t i = 0; i < log->nr_buffers; i++)
+		if (log->buffers[i]->kind == kind)
+			return true;
+	for (size_t i = 0; i < log->nr_stand_ins; i++)
+		if (log->stand_ins[i]->kind == kind)
+			return true;
+	return false;
 }
 
 bool log_is_whole(const struct perfbuf_log *log)
@@ -154,12 +172,16 @@ bool log_check(const struct perfbuf_log *log)
 	return log->nr_buffers;
 }
 
-__u64 records_lost_with(struct perfbuf_buffer *stand_in)
+struct perfbuf_item stand_in_loss(struct perfbuf_buffer *stand_in)
 {
 	struct perfbuf_reader *reader = must(perfbuf_reader_new(stand_in, NULL));
-	struct perfbuf_counts counts = {};
+	struct perfbuf_item item;
 
-	perfbuf_reader_refresh(reader, &counts);
+	if (perfbuf_reader_refresh(reader, NULL) || perfbuf_reader_next(reader, &item) <= 0 ||
+	    item.type != PERFBUF_DROPPED)
+		item = (struct perfbuf_item){
+			.type = PERFBUF_DROPPED, .buffer = stand_in, .cpu = stand_in->desc.cpu,
+		};
 	perfbuf_reader_free(reader);
-	return counts.lost;
+	return item;
 }

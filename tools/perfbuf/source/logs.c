@@ -46,6 +46,8 @@ static char *look_up(const char *source, bool processes)
 		return xstrdup(in_perffs);
 	if (exists(source))
 		return xstrdup(source);
+	if (!strcmp(source, "archive"))
+		return xstrdup(ARCHIVE_PATH);
 	if (!processes || source[strspn(source, "0123456789")])
 		report_unknown(source, mounted);
 	else if (access(in_proc, F_OK))
@@ -73,6 +75,21 @@ char *logs_names(const struct logs *logs)
 	return names;
 }
 
+/* An archive has a log of one name for each boot. */
+static bool keep_of_each_boot(struct logs *logs, const char *wanted)
+{
+	size_t kept = 0;
+
+	for (size_t i = 0; i < logs->nr; i++) {
+		const char *name = logs->list[i].name, *slash = strchr(name, '/');
+
+		if (slash && is_boot_directory(name) && !strcmp(slash + 1, wanted))
+			logs->list[kept++] = logs->list[i];
+	}
+	logs->nr = kept ?: logs->nr;
+	return kept;
+}
+
 static bool keep_wanted(struct logs *logs)
 {
 	char *names __free(free) = NULL;
@@ -87,6 +104,8 @@ static bool keep_wanted(struct logs *logs)
 		logs->nr = 1;
 		return true;
 	}
+	if (keep_of_each_boot(logs, wanted))
+		return true;
 	names = logs_names(logs);
 	return pr_fail("%s: no log %s; it has: %s", logs->path, wanted, names);
 }
@@ -193,9 +212,19 @@ static int is_visible(const struct dirent *entry)
 	return entry->d_name[0] != '.';
 }
 
+static int is_archived_log(const struct dirent *entry)
+{
+	const char *dot = strrchr(entry->d_name, '.');
+
+	return is_visible(entry) && !(dot && !strcmp(dot, SAVED_SUFFIX));
+}
+
 int scan_logs(const char *path, struct dirent ***entries)
 {
-	return scandir(path, entries, is_visible, versionsort);
+	char *real __free(free) = realpath(path, NULL);
+	bool archived = real && is_boot_directory(basename(real));
+
+	return scandir(path, entries, archived ? is_archived_log : is_visible, versionsort);
 }
 
 /* Whether the log @name is @wanted, or a directory on the way to it */

@@ -8,6 +8,7 @@
 #include "source/log.h"
 #include "source/parts.h"
 
+#define ARCHIVE_PATH	"/var/lib/perfbuf"
 #define DEPTH_MAX	4	/* of a log in a directory */
 
 /* What the command line says about SOURCE */

@@ -61,6 +61,14 @@ void json_string(const char *key, const char *text)
 	json_text(key, text, strlen(text));
 }
 
+void json_bytes(const char *key, const void *bytes, size_t size)
+{
+	json_key(key);
+	out_str("\"");
+	out_hex_bytes(bytes, size);
+	out_str("\"");
+}
+
 void json_uint(const char *key, __u64 value)
 {
 	json_key(key);

@@ -17,6 +17,8 @@ void json_close(char bracket);
 void json_key(const char *key);
 void json_text(const char *key, const char *text, size_t size);
 void json_string(const char *key, const char *text);
+/* As a string of hexadecimal digits */
+void json_bytes(const char *key, const void *bytes, size_t size);
 void json_uint(const char *key, __u64 value);
 void json_int(const char *key, __s64 value);
 void json_hex(const char *key, __u64 value);

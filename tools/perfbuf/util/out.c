@@ -40,6 +40,15 @@ bool out_failed(void)
 	return out.failed;
 }
 
+char *out_take_line(void)
+{
+	char *line = must(strndup(out.pending, out.nr_pending));
+
+	*strchrnul(line, '\n') = '\0';
+	out.nr_pending = 0;
+	return line;
+}
+
 /* Write whole lines where possible, so that a kill seldom leaves half of one. */
 static void make_room(void)
 {
@@ -118,6 +127,12 @@ void out_hex(__u64 value)
 	*--at = 'x';
 	*--at = '0';
 	out_bytes(at, text + sizeof(text) - at);
+}
+
+void out_hex_bytes(const __u8 *bytes, size_t size)
+{
+	for (size_t i = 0; i < size; i++)
+		out_bytes((char[]){ hex_digits[bytes[i] / 16], hex_digits[bytes[i] % 16] }, 2);
 }
 
 /* The length of the multibyte character at @text, or 0 if it is bad or could steer a terminal. */

@@ -8,6 +8,8 @@
 /* Returns whether all output so far was written. A failure has been reported. */
 bool out_flush(void);
 bool out_failed(void);
+/* The line that was printed since the last flush, in place of writing it. Free it. */
+char *out_take_line(void);
 void out_message(const char *text);
 
 void out_bytes(const char *bytes, size_t size);
@@ -17,6 +19,7 @@ void out_digits(__u64 value, int least);
 void out_dec(__u64 value);
 void out_signed(__s64 value);
 void out_hex(__u64 value);
+void out_hex_bytes(const __u8 *bytes, size_t size);
 void out_time(__u64 realtime, __u64 time);
 
 /* For anything that comes from an image or a file name. These return the width. */

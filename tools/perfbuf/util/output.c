@@ -7,7 +7,7 @@
 
 #include "util/output.h"
 
-#define HIDDEN_NAME	".perfbuf-XXXXXX"
+#define HIDDEN_NAME	OUTPUT_HIDDEN_PREFIX "XXXXXX"
 
 /* A file, or a directory of the output's layout */
 static void remove_output(const struct output *output, const char *path)

@@ -10,6 +10,8 @@
 
 #include "util/outfile.h"
 
+#define OUTPUT_HIDDEN_PREFIX	".perfbuf-"
+
 /* The files of an output that is a directory. Only such a directory is ever replaced. */
 struct output_layout {
 	const char *subdirectory;

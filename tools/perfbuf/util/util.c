@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
+#include <search.h>
+
 #include "util/out.h"
 
 void (*out_of_memory)(void) = abort;
@@ -47,6 +49,19 @@ char *xasprintf(const char *format, ...)
 		text = NULL;
 	va_end(args);
 	return must(text);
+}
+
+const char *intern(const char *format, ...)
+{
+	static void *texts;
+	char text[768], **found;
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(text, sizeof(text), format, args);
+	va_end(args);
+	found = tfind(text, &texts, (__compar_fn_t)strcmp);
+	return *(found ?: (char **)must(tsearch(xstrdup(text), &texts, (__compar_fn_t)strcmp)));
 }
 
 void *append_zeroed(void *array, size_t *nr, size_t size)

@@ -25,6 +25,8 @@ extern void (*out_of_memory)(void);
 /* Returns @memory, unless it is NULL. */
 void *must(void *memory);
 char *__printf(1, 2) xasprintf(const char *format, ...);
+/* Equal texts give the same pointer, which is never freed. */
+const char *__printf(1, 2) intern(const char *format, ...);
 void *append_zeroed(void *array, size_t *nr, size_t size);
 
 #define xcalloc(nr, size)	must(calloc(MAX(nr, 1), size))

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
+#include "errors/error.h"
 #include "source/boot.h"
 #include "view/buffer.h"
 
@@ -24,6 +25,8 @@ size_t out_state(__u32 state)
 
 void out_buffer(const struct perfbuf_buffer *buffer)
 {
+	if (buffer->desc.cpu < 0 && buffer->desc.tid == -1)
+		return out_str("all cpus");
 	out_str(buffer->desc.cpu >= 0 ? "cpu " : "tid ");
 	out_signed(buffer->desc.cpu >= 0 ? buffer->desc.cpu : buffer->desc.tid);
 }
@@ -81,11 +84,28 @@ void print_gap(const struct perfbuf_buffer *buffer, const struct perf_desc_gap *
 	out_str(gap->flags & PERF_DESC_GAP_AUX_RESET ? "; the trace before it is gone\n" : "\n");
 }
 
+void out_uncorrected(__u64 least, __u64 most)
+{
+	if (most)
+		out_printf(", %s%llu uncorrected", least < most ? "up to " : "", most);
+	else
+		out_str(", none uncorrected");
+}
+
+void json_uncorrected(const char *key, __u64 least, __u64 most)
+{
+	json_uint(key, most);
+	if (least < most)
+		json_uint(intern("%s_at_least", key), least);
+}
+
 static const char *cause_of(const struct perfbuf_item *item)
 {
 	if (item->buffer->flags & PERF_BUFFER_STAND_IN)
 		return item->buffer->flags & PERF_BUFFER_LEFT_OUT ? "no room to survive" :
 								    "did not survive";
+	if (item->type == PERFBUF_OVERWRITTEN && item->buffer->flags & PERF_BUFFER_PART)
+		return "not in the archive";
 	return item->type == PERFBUF_OVERWRITTEN ? "overwritten" :
 	       item->type == PERFBUF_DROPPED ? "dropped" : "damaged";
 }
@@ -93,12 +113,15 @@ static const char *cause_of(const struct perfbuf_item *item)
 void print_loss(const struct perfbuf_item *item)
 {
 	bool sideband = item->buffer->kind == PERFBUF_SIDEBAND;
+	bool of_errors = holds_errors(item->buffer) && item->count;
 	const char *cause = cause_of(item);
 
 	if (json_output) {
 		json_begin(sideband ? "sideband-lost" :
 			   item->type == PERFBUF_DAMAGED ? "damaged" : "lost");
 		json_uint("count", item->count);
+		if (of_errors)
+			json_uncorrected("uncorrected", item->uncorrected_least, item->uncorrected_most);
 		json_string("cause", cause);
 		json_buffer(item->buffer);
 		json_time("time", item->realtime);
@@ -118,6 +141,8 @@ void print_loss(const struct perfbuf_item *item)
 	out_printf("%s record%s (%s) in ", sideband ? " sideband" : "", item->count == 1 ? "" : "s",
 		   cause);
 	out_name(item->buffer->name);
+	if (of_errors)
+		out_uncorrected(item->uncorrected_least, item->uncorrected_most);
 	out_str("\n");
 }
 

@@ -12,6 +12,9 @@ void out_buffer(const struct perfbuf_buffer *buffer);
 void json_state(const char *key, __u32 state);
 void json_boot_id(const struct perfbuf_buffer *buffer);
 void json_buffer(const struct perfbuf_buffer *buffer);
+/* How many of some lost errors were uncorrected */
+void out_uncorrected(__u64 least, __u64 most);
+void json_uncorrected(const char *key, __u64 least, __u64 most);
 
 /* Whole lines */
 void print_gap(const struct perfbuf_buffer *buffer, const struct perf_desc_gap *gap);

@@ -4,16 +4,23 @@
  * record, which would be most of the time of "show". So the format is cut into its
  * conversions. Plain numbers and strings are printed here, the rest is left to the
  * library, and what that makes of one field's value is remembered.
+ *
+ * The library also takes the wrong branch of a nested "?:", and prints arrays,
+ * pointers and small negative numbers otherwise than the kernel does. So those
+ * are done here too.
  */
 #include <ctype.h>
 
+#include "view/expression.h"
 #include "view/print_format.h"
 
 #define PRINT_FMT	"\nprint fmt: \""
 #define PIECES_MAX	64
+#define CHOICES_MAX	64	/* in one format */
+#define CONVERSION_MAX	5
 #define MEMO_BITS	6
 
-enum way { BY_LIBRARY, SIGNED, UNSIGNED, HEX, ARRAY, STRING };
+enum way { BY_LIBRARY, SIGNED, UNSIGNED, HEX, PROMOTED, ARRAY, STRING, WORDS, FIRST_BYTE, CHOICE };
 
 struct memo {
 	__u64 value;
@@ -21,14 +28,21 @@ struct memo {
 	size_t size;
 };
 
-/* A conversion, and the text up to the next */
-struct piece {
+/* A conversion, with its argument */
+struct value {
 	enum way way;
-	const struct tep_format_field *field;	/* BY_LIBRARY: the only one, if there are memos */
-	size_t digits;				/* at least */
-	const char *text;
+	const struct tep_format_field *field;
+	size_t digits;				/* at least; for WORDS, how many there are */
+	const char *conversion;			/* for PROMOTED, with its '%' */
+	struct tep_event *event;		/* whose format is just this */
+	struct value *choice;			/* the condition, and the two branches */
+};
+
+struct piece {
+	struct value value;
+	const char *text;			/* up to the next */
 	size_t size;
-	struct tep_event *event;		/* whose format is just this piece */
+	const struct tep_format_field *field;	/* the only one that it uses, if there are memos */
 	struct memo *memos;
 };
 
@@ -37,7 +51,10 @@ struct print_format {
 	const char *text;			/* before the first piece */
 	size_t size;
 	struct piece *pieces;
-	size_t nr_pieces;
+	size_t nr_pieces, nr_choices;
+	const char *source;
+	size_t head_size;			/* of @source, up to the first conversion's string */
+	struct symbol_source *symbols;
 	bool whole;				/* it cannot be cut */
 };
 
@@ -131,7 +148,7 @@ static const struct tep_format_field *only_field(struct tep_event *event, const 
 }
 
 /* @conversion is what follows the '%'. */
-static enum way way_of(struct piece *piece, struct tep_event *event, const char *conversion,
+static enum way way_of(struct value *value, struct tep_event *event, const char *conversion,
 		       const char *argument)
 {
 	const struct tep_format_field *field;
@@ -139,21 +156,29 @@ static enum way way_of(struct piece *piece, struct tep_event *event, const char 
 	int size;
 
 	field = take_field(event, &argument, "__get_str(");
-	piece->field = field;
+	value->field = field;
 	if (field)
 		return *conversion == 's' && !strcmp(argument, ")") &&
 		       (field->flags & TEP_FIELD_IS_DYNAMIC) ? STRING : BY_LIBRARY;
 	field = take_field(event, &argument, "REC->");
-	piece->field = field;
+	value->field = field;
 	if (!field || *argument || (field->flags & TEP_FIELD_IS_DYNAMIC))
 		return BY_LIBRARY;
-	if (*conversion == 's')
-		return (field->flags & TEP_FIELD_IS_ARRAY) && field->size ? ARRAY : BY_LIBRARY;
+	if (strchr(conversion, 's'))
+		return *conversion == 's' && (field->flags & TEP_FIELD_IS_ARRAY) && field->size ?
+		       ARRAY : BY_LIBRARY;
 
-	piece->digits = *conversion == '0' ? strtoul(conversion, (char **)&conversion, 10) : 1;
+	/* The library does not extend the sign. */
+	if (is_number(field) && (field->flags & TEP_FIELD_IS_SIGNED) && field->size < 4 &&
+	    !strpbrk(conversion, "lLzp") && strlen(conversion) <= CONVERSION_MAX) {
+		value->conversion = intern("%%%s", conversion);
+		return PROMOTED;
+	}
+
+	value->digits = *conversion == '0' ? strtoul(conversion, (char **)&conversion, 10) : 1;
 	longs = strspn(conversion, "l");
 	size = !longs ? 4 : longs == 1 ? MIN(tep_get_long_size(event->tep), (int)sizeof(long)) : 8;
-	if (!is_number(field) || !piece->digits || piece->digits > 16 || longs > 2 ||
+	if (!is_number(field) || !value->digits || value->digits > 16 || longs > 2 ||
 	    field->size > size || (field->size < size && (field->flags & TEP_FIELD_IS_SIGNED)))
 		return BY_LIBRARY;
 	if (conversion[longs] == 'd')
@@ -161,88 +186,159 @@ static enum way way_of(struct piece *piece, struct tep_event *event, const char 
 	return conversion[longs] == 'u' ? UNSIGNED : conversion[longs] == 'x' ? HEX : BY_LIBRARY;
 }
 
-/* Up to a comma that is in no brackets and no quotes */
-static size_t argument_length(const char *text)
+/* "__print_array(REC->NAME, NUMBER, SIZE)", for the whole of an array */
+static bool is_words(struct value *value, struct tep_event *event, const char *argument)
 {
-	size_t at = 0, depth = 0;
-	char quote = 0;
+	char *inside __free(free) = expression_arguments(argument, "__print_array");
+	const char *rest = inside;
+	unsigned int nr, size;
+	int end = 0;
 
-	for (; text[at] && (quote || depth || !strchr(",\n", text[at])); at++) {
-		if (quote)
-			quote = text[at] == quote ? 0 : quote;
-		else if (strchr("\"'", text[at]))
-			quote = text[at];
-		else
-			depth += !!strchr("([{", text[at]) - !!strchr(")]}", text[at]);
-	}
-	return at;
+	value->field = inside ? take_field(event, &rest, "REC->") : NULL;
+	if (!value->field || (value->field->flags & TEP_FIELD_IS_DYNAMIC) ||
+	    sscanf(rest, ", %u, %u%n", &nr, &size, &end) != 2 || rest[end] || !is_word(size) ||
+	    !nr || (__u64)nr * size != (__u64)value->field->size)
+		return false;
+	value->digits = nr;
+	return true;
 }
 
-/* The piece from @at to @end; @source, up to @start, is the description of the fields. */
-static bool add_piece(struct print_format *plan, const char *source, const char *start,
-		      const char *at, const char *end, const char *argument)
+/* "__get_str(NAME)[0]" */
+static bool is_first_byte(struct value *value, struct tep_event *event, const char *argument)
+{
+	value->field = take_field(event, &argument, "__get_str(");
+	return value->field && (value->field->flags & TEP_FIELD_IS_DYNAMIC) && !strcmp(argument, ")[0]");
+}
+
+/* A format may name a function of the kernel's, which no reader has. */
+static char *without_helper(const char *argument)
+{
+	char *type __free(free) = expression_arguments(argument, "mc_event_error_type");
+
+	if (!type)
+		return xstrdup(argument);
+	return xasprintf("__print_symbolic(%s, { 0, \"Corrected\" }, { 1, \"Uncorrected\" }, { 2, \"Deferred\" }, { 3, \"Fatal\" }, { 4, \"Info\" })",
+			 type);
+}
+
+static char *name_symbol(void *symbols, unsigned long long *address, char **module)
+{
+	const struct symbol *symbol = symbol_source_find(symbols, *address);
+
+	if (!symbol)
+		return NULL;
+	*address = symbol->start;
+	*module = (char *)symbol->module;
+	return (char *)symbol->name;
+}
+
+static bool leave_to_library(struct print_format *plan, struct value *value, const char *conversion,
+			     const char *argument)
+{
+	char *known __free(free) = without_helper(argument);
+	char *text __free(free) = xasprintf("%.*s%%%s\", %s\n", (int)plan->head_size, plan->source,
+					    conversion, known);
+
+	value->event = parse_tracepoint(text, tep_get_long_size(plan->event->tep));
+	if (value->event && plan->symbols && *conversion == 'p')
+		tep_set_function_resolver(value->event->tep, name_symbol, plan->symbols);
+	return value->event && !(value->event->flags & TEP_EVENT_FL_FAILED);
+}
+
+/* @conversion is what follows the '%'. */
+static bool plan_value(struct print_format *plan, struct value *value, const char *conversion,
+		       const char *argument)
+{
+	char *parts[3];
+	bool good = true;
+
+	if (!strcmp(conversion, "p"))
+		conversion = tep_get_long_size(plan->event->tep) == 4 ? "08x" : "016llx";
+
+	if (plan->nr_choices < CHOICES_MAX && expression_split_choice(argument, parts)) {
+		plan->nr_choices++;
+		value->way = CHOICE;
+		value->choice = xcalloc(ARRAY_SIZE(parts), sizeof(*value->choice));
+		for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
+			good &= plan_value(plan, &value->choice[i], i ? conversion : "llu", parts[i]);
+			free(parts[i]);
+		}
+		return good;
+	}
+
+	if (!strcmp(conversion, "s") && is_words(value, plan->event, argument))
+		value->way = WORDS;
+	else if (!strcmp(conversion, "llu") && is_first_byte(value, plan->event, argument))
+		value->way = FIRST_BYTE;
+	else
+		value->way = way_of(value, plan->event, conversion, argument);
+	return (value->way != BY_LIBRARY && value->way != STRING) ||
+	       leave_to_library(plan, value, conversion, argument);
+}
+
+/* The piece from @at to @end */
+static bool add_piece(struct print_format *plan, const char *at, const char *end,
+		      const char *argument)
 {
 	const char *letter = at + 1 + strspn(at + 1, "#-.0123456789hlLz");
 	struct piece *piece = append(plan->pieces, plan->nr_pieces);
-	char *text;
+
+	char *conversion __free(free) = NULL;
 
 	if (letter >= end || !strchr("diuxXosp", *letter))
 		return false;
 	piece->text = letter + 1;
+	while (*letter == 'p' && piece->text < end && isalnum((unsigned char)*piece->text))
+		piece->text++;
 	piece->size = end - piece->text;
-	piece->way = way_of(piece, plan->event, at + 1, argument);
-	if (piece->way != BY_LIBRARY && piece->way != STRING)
-		return true;
+	conversion = must(strndup(at + 1, piece->text - at - 1));
+	if (!plan_value(plan, &piece->value, conversion, argument))
+		return false;
 
-	text = xasprintf("%.*s%.*s\", %s\n", (int)(start - source), source, (int)(end - at), at,
-			 argument);
-	piece->event = parse_tracepoint(text, tep_get_long_size(plan->event->tep));
-	free(text);
-	if (piece->way == BY_LIBRARY && (*letter != 'p' || !isalnum((unsigned char)letter[1]))) {
+	if ((piece->value.way == BY_LIBRARY || piece->value.way == CHOICE) && piece->text == letter + 1)
 		piece->field = only_field(plan->event, argument);
-		if (piece->field)
-			piece->memos = must(calloc(1 << MEMO_BITS, sizeof(*piece->memos)));
-	}
-	return piece->event && !(piece->event->flags & TEP_EVENT_FL_FAILED);
+	if (piece->field)
+		piece->memos = must(calloc(1 << MEMO_BITS, sizeof(*piece->memos)));
+	return true;
 }
 
-static bool cut(struct print_format *plan, const char *source)
+static bool cut(struct print_format *plan)
 {
-	const char *start = strstr(source, PRINT_FMT), *at, *rest;
+	const char *start = strstr(plan->source, PRINT_FMT), *at, *rest;
 	bool good = true;
 
-	if (!start || strchr(start, '\\') || (plan->event->flags & TEP_EVENT_FL_FAILED))
+	if (!start || strchr(start, '\\'))
 		return false;
 	start += strlen(PRINT_FMT);
+	plan->head_size = start - plan->source;
 	plan->text = start;
 	plan->size = strcspn(start, "%\"");
 	rest = strchr(start, '"');
-	if (!rest++ || !plan->event->print_fmt.format ||
-	    strlen(plan->event->print_fmt.format) != (size_t)(rest - 1 - start))
+	if (!rest++)
 		return false;
 
 	for (at = start + plan->size; good && *at == '%' && *rest == ',';) {
 		const char *end = at + 1 + strcspn(at + 1, "%\"");
-		char *argument;
+		size_t length = expression_span(++rest, ",\n");
 
-		rest += 1 + strspn(rest + 1, " ");
-		argument = must(strndup(rest, argument_length(rest)));
-		rest += strlen(argument);
-		good = plan->nr_pieces < PIECES_MAX &&
-		       add_piece(plan, source, start, at, end, argument);
-		free(argument);
+		char *argument __free(free) = expression_copy(rest, length);
+
+		rest += length;
+		good = plan->nr_pieces < PIECES_MAX && add_piece(plan, at, end, argument);
 		at = end;
 	}
 	return good && *at == '"' && !rest[strspn(rest, "\n")];
 }
 
-/* @event was parsed from @source. Both stay. */
-struct print_format *print_format_new(struct tep_event *event, const char *source)
+struct print_format *print_format_new(struct tep_event *event, const char *source,
+				      struct symbol_source *symbols)
 {
 	struct print_format *plan = must(calloc(1, sizeof(*plan)));
 
 	plan->event = event;
-	plan->whole = !cut(plan, source);
+	plan->source = source;
+	plan->symbols = symbols;
+	plan->whole = !cut(plan);
 	return plan;
 }
 
@@ -269,18 +365,18 @@ static __u64 read_number(const struct perfbuf_item *item, const struct tep_forma
 	return *bytes;
 }
 
-static void put_number(struct print_line *line, const struct piece *piece, __u64 value)
+static void put_number(struct print_line *line, const struct value *how, __u64 value)
 {
-	__u64 sign = BIT_ULL(8 * piece->field->size - 1);
+	__u64 sign = BIT_ULL(8 * how->field->size - 1);
 	char text[24], *end = text + sizeof(text), *at = end;
-	bool negative = piece->way == SIGNED && (value & sign);
+	bool negative = how->way == SIGNED && (value & sign);
 
 	if (negative)
 		value = 2 * sign - value;
 	do {
-		*--at = "0123456789abcdef"[piece->way == HEX ? value % 16 : value % 10];
-		value = piece->way == HEX ? value / 16 : value / 10;
-	} while (value || (size_t)(end - at) + negative < piece->digits);
+		*--at = "0123456789abcdef"[how->way == HEX ? value % 16 : value % 10];
+		value = how->way == HEX ? value / 16 : value / 10;
+	} while (value || (size_t)(end - at) + negative < how->digits);
 	if (negative)
 		*--at = '-';
 	put(line, at, end - at);
@@ -305,6 +401,64 @@ static void put_by_library(struct print_line *line, const struct perfbuf_item *i
 	put(line, text->buffer, text->len);
 }
 
+static void put_promoted(struct print_line *line, const struct perfbuf_item *item,
+			 const struct value *value)
+{
+	__u64 number = read_number(item, value->field);
+	char text[64];
+	int length = snprintf(text, sizeof(text), value->conversion,
+			      value->field->size == 1 ? (__s8)number : (__s16)number);
+
+	put(line, text, MIN((size_t)MAX(length, 0), sizeof(text) - 1));
+}
+
+static void put_words(struct print_line *line, const struct perfbuf_item *item,
+		      const struct value *value)
+{
+	size_t size = value->field->size / value->digits;
+	char text[24];
+
+	for (size_t i = 0; i < value->digits; i++) {
+		__u64 word = tep_read_number(value->field->event->tep,
+					     item->raw + value->field->offset + i * size, size);
+
+		put(line, text, sprintf(text, "%c0x%llx", i ? ',' : '{', word));
+	}
+	put(line, "}", 1);
+}
+
+static void put_value(struct print_line *line, const struct perfbuf_item *item,
+		      const struct value *value)
+{
+	size_t size, start = line->length;
+	const char *bytes;
+	bool holds;
+
+	if (value->way == SIGNED || value->way == UNSIGNED || value->way == HEX) {
+		put_number(line, value, read_number(item, value->field));
+	} else if (value->way == PROMOTED) {
+		put_promoted(line, item, value);
+	} else if (value->way == ARRAY) {
+		bytes = item->raw + value->field->offset;
+		put(line, bytes, strnlen(bytes, value->field->size));
+	} else if (value->way == STRING && locate_field(item, value->field, &bytes, &size) &&
+		   strnlen(bytes, size) < size) {
+		put(line, bytes, strlen(bytes));
+	} else if (value->way == WORDS) {
+		put_words(line, item, value);
+	} else if (value->way == FIRST_BYTE) {
+		holds = locate_field(item, value->field, &bytes, &size) && size && *bytes;
+		put(line, holds ? "1" : "0", 1);
+	} else if (value->way == CHOICE) {
+		put_value(line, item, &value->choice[0]);
+		holds = line->length > start && line->text[start] != '0';
+		line->length = start;
+		put_value(line, item, &value->choice[holds ? 1 : 2]);
+	} else {
+		put_by_library(line, item, value->event, true);
+	}
+}
+
 static void put_remembered(struct print_line *line, const struct perfbuf_item *item,
 			   const struct piece *piece)
 {
@@ -316,7 +470,7 @@ static void put_remembered(struct print_line *line, const struct perfbuf_item *i
 		put(line, memo->text, memo->size);
 		return;
 	}
-	put_by_library(line, item, piece->event, true);
+	put_value(line, item, &piece->value);
 	memo->value = value;
 	memo->size = line->length - start;
 	memo->text =
@@ -326,24 +480,10 @@ static void put_remembered(struct print_line *line, const struct perfbuf_item *i
 static void put_piece(struct print_line *line, const struct perfbuf_item *item,
 		      const struct piece *piece)
 {
-	const char *bytes;
-	size_t size;
-
-	if (piece->way == SIGNED || piece->way == UNSIGNED || piece->way == HEX) {
-		put_number(line, piece, read_number(item, piece->field));
-	} else if (piece->way == ARRAY) {
-		bytes = item->raw + piece->field->offset;
-		put(line, bytes, strnlen(bytes, piece->field->size));
-	} else if (piece->way == STRING && locate_field(item, piece->field, &bytes, &size) &&
-		   strnlen(bytes, size) < size) {
-		put(line, bytes, strlen(bytes));
-	} else {
-		if (piece->memos)
-			put_remembered(line, item, piece);
-		else
-			put_by_library(line, item, piece->event, true);
-		return;
-	}
+	if (piece->memos)
+		put_remembered(line, item, piece);
+	else
+		put_value(line, item, &piece->value);
 	put(line, piece->text, piece->size);
 }
 
@@ -356,7 +496,7 @@ void print_format_text(const struct print_format *plan, const struct perfbuf_ite
 
 	line->length = 0;
 	if (plan->whole || !print) {
-		put_by_library(line, item, event, print);
+		put_by_library(line, item, event, print && !(event->flags & TEP_EVENT_FL_FAILED));
 	} else {
 		put(line, plan->text, plan->size);
 		for (size_t i = 0; i < plan->nr_pieces; i++)

@@ -5,7 +5,7 @@
 #include <event-parse.h>
 #include <event-utils.h>
 
-#include "util/util.h"
+#include "code/kcore.h"
 
 struct print_format;
 
@@ -23,7 +23,9 @@ struct print_line {
 struct tep_event *parse_tracepoint(const char *text, int word_size);
 bool locate_field(const struct perfbuf_item *item, const struct tep_format_field *field,
 		  const char **bytes, size_t *size);
-struct print_format *print_format_new(struct tep_event *event, const char *source);
+/* @event was parsed from @source. Both stay. @symbols names functions, and may be NULL. */
+struct print_format *print_format_new(struct tep_event *event, const char *source,
+				      struct symbol_source *symbols);
 /* All fields have to be in the item. */
 void print_format_text(const struct print_format *plan, const struct perfbuf_item *item,
 		       struct print_line *line);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <search.h>
 
+#include "source/boot.h"
 #include "util/json.h"
 #include "view/print_format.h"
 #include "view/sample.h"
@@ -9,6 +10,7 @@
 
 struct tracepoint {
 	const struct perfbuf_event *event;
+	bool of_this_boot;
 	struct tep_event *format;	/* NULL if it does not parse */
 	struct print_format *print;
 	size_t size;			/* of the fixed fields */
@@ -16,6 +18,7 @@ struct tracepoint {
 
 struct sample_printer {
 	void *by_event, *by_format;	/* trees of struct tracepoint */
+	struct symbol_source symbols;
 	struct print_line line;
 };
 
@@ -35,7 +38,7 @@ static int compare_formats(const void *a, const void *b)
 {
 	const struct tracepoint *x = a, *y = b;
 
-	return strcmp(x->event->format, y->event->format);
+	return compare(x->of_this_boot, y->of_this_boot) ?: strcmp(x->event->format, y->event->format);
 }
 
 static bool measure(struct tracepoint *tracepoint, const struct tep_format_field *field)
@@ -49,7 +52,8 @@ static bool measure(struct tracepoint *tracepoint, const struct tep_format_field
 	return true;
 }
 
-static void parse_format(struct tracepoint *tracepoint, const struct perfbuf_buffer *buffer)
+static void parse_format(struct sample_printer *printer, struct tracepoint *tracepoint,
+			 const struct perfbuf_buffer *buffer)
 {
 	const char *text = tracepoint->event->format;
 	struct tep_event *format = parse_tracepoint(text, buffer->desc.word_size == 4 ? 4 : 8);
@@ -57,7 +61,8 @@ static void parse_format(struct tracepoint *tracepoint, const struct perfbuf_buf
 	if (format && measure(tracepoint, format->format.common_fields) &&
 	    measure(tracepoint, format->format.fields)) {
 		tracepoint->format = format;
-		tracepoint->print = print_format_new(format, text);
+		tracepoint->print = print_format_new(format, text,
+						     tracepoint->of_this_boot ? &printer->symbols : NULL);
 	}
 }
 
@@ -72,10 +77,11 @@ static const struct tracepoint *find_tracepoint(struct sample_printer *printer,
 
 	new = must(malloc(sizeof(*new)));
 	*new = key;
+	new->of_this_boot = is_this_boot(item->buffer);
 	must(tsearch(new, &printer->by_event, compare_events));
 	found = must(tsearch(new, &printer->by_format, compare_formats));
 	if (*found == new)
-		parse_format(new, item->buffer);
+		parse_format(printer, new, item->buffer);
 	new->format = (*found)->format;
 	new->print = (*found)->print;
 	new->size = (*found)->size;
@@ -139,14 +145,6 @@ static void json_field(const struct perfbuf_item *item, const struct tep_format_
 	}
 }
 
-static void out_raw(const struct perfbuf_item *item)
-{
-	const __u8 *raw = item->raw;
-
-	for (size_t i = 0; i < 2 * item->raw_size; i++)
-		out_bytes(&"0123456789abcdef"[i % 2 ? raw[i / 2] % 16 : raw[i / 2] / 16], 1);
-}
-
 /* In milliseconds: what it has cost the time of @item that the clock's history is finite. */
 static __u32 time_error(const struct perfbuf_item *item)
 {
@@ -195,10 +193,7 @@ static void json_sample(struct sample_printer *printer, const struct perfbuf_ite
 		print_format_text(tracepoint->print, item, &printer->line);
 		json_text("text", printer->line.text, printer->line.length);
 	} else if (item->raw) {
-		json_key("raw");
-		out_str("\"");
-		out_raw(item);
-		out_str("\"");
+		json_bytes("raw", item->raw, item->raw_size);
 	}
 	json_end();
 }
@@ -228,7 +223,7 @@ static void text_sample(struct sample_printer *printer, const struct perfbuf_ite
 		out_escaped(printer->line.text, printer->line.length);
 	} else if (item->raw) {
 		out_str(" raw ");
-		out_raw(item);
+		out_hex_bytes(item->raw, item->raw_size);
 	}
 	if (!tracepoint && (type & PERF_SAMPLE_IP)) {
 		out_str(" ip ");

@@ -1,21 +1,20 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Machine checks, counted in a way that points at the failing part. */
+/* Hardware errors, counted in a way that points at the failing part. */
 #ifndef PERFBUF_VIEW_SUMMARY_H
 #define PERFBUF_VIEW_SUMMARY_H
 
-#include "util/util.h"
+#include "errors/error.h"
 
 /* It starts as zero. */
 struct summary {
 	void *tree;
 	struct tally **tallies;
 	size_t nr_tallies;
-	__u64 lost, damaged;
+	__u64 lost, damaged, uncorrected_least, uncorrected_most;
 };
 
-/* @mce is NULL for an item that is no machine check. */
-void summary_add(struct summary *summary, const struct perfbuf_item *item,
-		 const struct perfbuf_mce *mce);
+void summary_add(struct summary *summary, __u64 realtime, const struct hw_error *error);
+void summary_add_loss(struct summary *summary, const struct perfbuf_item *item);
 /* This leaves it empty. */
 void summary_print(struct summary *summary);
 

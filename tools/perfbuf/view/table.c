@@ -234,6 +234,7 @@ static void list_buffer(const struct perfbuf_log *log, size_t index, const struc
 		[PERFBUF_SIDEBAND] = "sideband",
 		[PERFBUF_MCE] = "mce",
 		[PERFBUF_MCE_IP] = "mce-ip",
+		[PERFBUF_RAS] = "ras",
 	};
 	struct perfbuf_buffer *buffer = log->buffers[index];
 

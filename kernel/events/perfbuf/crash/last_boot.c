@@ -15,6 +15,7 @@
 #include <linux/perf_crash.h>
 #include <linux/security.h>
 #include <linux/slab.h>
+#include <linux/uuid.h>
 
 #include "../access.h"
 #include "../account.h"
@@ -29,22 +30,17 @@
 /* Each directory takes memory that the region does not. */
 #define MAX_DEPTH	16
 
-struct last_boot_buffer {
-	struct list_head	entry;
-	struct perf_buffer	*rb;
-	char			path[];
-};
-
 struct region {
 	const void	*base;
 	unsigned long	nr_pages;
 	unsigned long	budget;		/* slots could overlap, to use up memory */
 	unsigned long	*rescued;	/* a bit for the page of each such slot; or NULL */
 	u8		boot_id[16];
+	u8		spare_id[16];	/* for a boot that died before it had one */
 	u64		next_id;	/* of stand-ins: down from the top, unlike any event's */
 };
 
-static __initdata LIST_HEAD(last_boot_buffers);
+__initdata LIST_HEAD(perf_last_boot_buffers);
 
 static void copy_free(struct perf_held *held, enum perf_part part, void **pages, unsigned int nr)
 {
@@ -145,7 +141,7 @@ static bool __init slot_is_sound(struct region *region, const struct perf_mem_sl
 }
 
 /* From here on the kernel changes none of it. Its events could have been any. */
-static void __init close_buffer(struct perf_held *held, u64 caps)
+void __init perf_last_boot_close(struct perf_held *held, u64 caps)
 {
 	held->frozen = true;
 	held->closed = true;
@@ -162,6 +158,7 @@ static int __init fill_buffer(struct perf_buffer *rb, struct region *region,
 			      const struct perf_mem_slot *slot)
 {
 	struct perf_held *held = rb->held;
+	u8 *boot_id = held->desc.head->buffer.boot_id;
 	unsigned int i;
 	int err = 0;
 
@@ -176,7 +173,7 @@ static int __init fill_buffer(struct perf_buffer *rb, struct region *region,
 	if (err)
 		return err;
 
-	close_buffer(held, slot->caps);
+	perf_last_boot_close(held, slot->caps);
 	memcpy(rb->user_page, page_at(region, slot->control), PAGE_SIZE);
 	copy_pages(rb->data_pages, region, slot->data, slot->nr_data);
 	copy_pages(rb->aux_pages, region, slot->aux, slot->nr_aux);
@@ -187,7 +184,10 @@ static int __init fill_buffer(struct perf_buffer *rb, struct region *region,
 	held->control->desc_seq &= ~1U;
 	held->control->state |= PERF_BUFFER_STATE_ENDED;
 
-	memcpy(region->boot_id, held->desc.head->buffer.boot_id, sizeof(region->boot_id));
+	if (!memchr_inv(boot_id, 0, sizeof(region->spare_id)))
+		memcpy(boot_id, region->spare_id, sizeof(region->spare_id));
+	if (!held->control->age)
+		memcpy(region->boot_id, boot_id, sizeof(region->boot_id));
 	return 0;
 }
 
@@ -208,7 +208,7 @@ static int __init fill_stand_in(struct perf_buffer *rb, struct region *region,
 	if (err)
 		return err;
 
-	close_buffer(held, 0);
+	perf_last_boot_close(held, 0);
 	held->control->flags = PERF_BUFFER_STAND_IN |
 			       (entry->slot ? PERF_BUFFER_SURVIVE : PERF_BUFFER_LEFT_OUT);
 	held->control->state = PERF_BUFFER_STATE_ENDED;
@@ -223,11 +223,32 @@ static int __init fill_stand_in(struct perf_buffer *rb, struct region *region,
 	return 0;
 }
 
-/* Consumes @rb, which may be an error. @err tells whether it was filled. */
-static int __init keep_buffer(struct perf_buffer *rb, const char *path, int err)
+/*
+ * The path of a buffer that had @path at the reset. One that was kept from an older
+ * boot has the number of resets in front of its name, as in mce/2.cpu0.critical.
+ */
+static void __init make_path(char *to, size_t size, const char *path, u32 age)
 {
-	size_t size = sizeof("last-boot") + strlen(path);
-	struct last_boot_buffer *buffer;
+	const char *name = kbasename(path);
+	int length;
+
+	if (!age) {
+		snprintf(to, size, "/last-boot%s", path);
+		return;
+	}
+
+	path += str_has_prefix(path, "/last-boot/") ? strlen("/last-boot") : 0;
+	length = name - path;
+	if (age > 1 && strchr(name, '.'))
+		name = strchr(name, '.') + 1;
+	snprintf(to, size, "/last-boot%.*s%u.%s", length, path, age + 1, name);
+}
+
+/* Consumes @rb, which may be an error. @err tells whether it was filled. */
+static int __init add_buffer(struct perf_buffer *rb, const char *path, int err)
+{
+	size_t size = sizeof("/last-boot4294967295.") + strlen(path);
+	struct perf_last_boot_buffer *buffer;
 
 	buffer = err ? NULL : kmalloc(struct_size(buffer, path, size), GFP_KERNEL);
 	if (!buffer) {
@@ -235,9 +256,11 @@ static int __init keep_buffer(struct perf_buffer *rb, const char *path, int err)
 		return err ?: -ENOMEM;
 	}
 
-	snprintf(buffer->path, size, "last-boot%s", path);
+	make_path(buffer->path, size, path, rb->held->control->age);
+	if (rb->held->control->keep)
+		rb->held->control->age++;
 	buffer->rb = rb;
-	list_add_tail(&buffer->entry, &last_boot_buffers);
+	list_add_tail(&buffer->entry, &perf_last_boot_buffers);
 	return 0;
 }
 
@@ -245,7 +268,16 @@ static int __init rescue_buffer(struct region *region, const struct perf_mem_slo
 {
 	struct perf_buffer *rb = __perf_buffer_alloc(slot->nr_data, 0, -1, 0, &copy_source);
 
-	return keep_buffer(rb, slot->path, PTR_ERR_OR_ZERO(rb) ?: fill_buffer(rb, region, slot));
+	return add_buffer(rb, slot->path, PTR_ERR_OR_ZERO(rb) ?: fill_buffer(rb, region, slot));
+}
+
+/* It was kept from an older boot, and then user space said that it had seen it. */
+static bool __init is_forgotten(struct region *region, const struct perf_mem_slot *slot)
+{
+	const struct perf_buffer_control *control = page_at(region, slot->control) +
+						    PERF_BUFFER_CONTROL_OFFSET;
+
+	return control->age && !control->keep && str_has_prefix(slot->path, "/last-boot/");
 }
 
 static bool __init is_missed(struct region *region, const struct perf_mem_entry *entry)
@@ -283,8 +315,8 @@ static unsigned int __init add_stand_ins(struct region *region,
 
 		budget--;
 		rb = __perf_buffer_alloc(1, 0, -1, 0, &copy_source);
-		keep_buffer(rb, entry->path,
-			    PTR_ERR_OR_ZERO(rb) ?: fill_stand_in(rb, region, entry));
+		add_buffer(rb, entry->path,
+			   PTR_ERR_OR_ZERO(rb) ?: fill_stand_in(rb, region, entry));
 	}
 	return left_out;
 }
@@ -307,9 +339,10 @@ void __init perf_last_boot_rescue(void *base, phys_addr_t start, size_t size)
 	struct region region = { .base = base, .nr_pages = size >> PAGE_SHIFT };
 	struct perf_mem_header *header = base;
 	const char *reason = check_header(header, start);
-	unsigned int found = 0, lost = 0, left_out;
+	unsigned int found = 0, forgotten = 0, lost = 0, left_out;
 	const struct perf_mem_slot *slot;
 	unsigned long page;
+	bool sound;
 
 	if (reason) {
 		pr_info("no logs of the last boot at %pa: %s\n", &start, reason);
@@ -322,6 +355,7 @@ void __init perf_last_boot_rescue(void *base, phys_addr_t start, size_t size)
 
 	region.nr_pages = min_t(u64, region.nr_pages, header->size >> PAGE_SHIFT);
 	region.budget = region.nr_pages;
+	generate_random_uuid(region.spare_id);
 	region.rescued = kvcalloc(BITS_TO_LONGS(region.nr_pages), sizeof(long), GFP_KERNEL);
 
 	for (page = 1; page < region.nr_pages; page++) {
@@ -330,7 +364,12 @@ void __init perf_last_boot_rescue(void *base, phys_addr_t start, size_t size)
 		    memcmp(slot->cookie, header->cookie, sizeof(slot->cookie)))
 			continue;
 
-		if (!slot_is_sound(&region, slot) || rescue_buffer(&region, slot)) {
+		sound = slot_is_sound(&region, slot);
+		if (sound && is_forgotten(&region, slot)) {
+			forgotten++;
+			continue;
+		}
+		if (!sound || rescue_buffer(&region, slot)) {
 			lost++;
 			continue;
 		}
@@ -343,8 +382,8 @@ void __init perf_last_boot_rescue(void *base, phys_addr_t start, size_t size)
 	left_out = add_stand_ins(&region, header);
 	kvfree(region.rescued);
 
-	if (header->nr_slots > found + lost)
-		lost = header->nr_slots - found;
+	if (header->nr_slots > found + forgotten + lost)
+		lost = header->nr_slots - found - forgotten;
 
 	if (lost)
 		pr_warn("%u buffers of the last boot at %pa; %u more are damaged or lost\n",
@@ -358,11 +397,11 @@ void __init perf_last_boot_rescue(void *base, phys_addr_t start, size_t size)
 
 static int __init perf_last_boot_publish(void)
 {
-	struct last_boot_buffer *buffer, *next;
+	struct perf_last_boot_buffer *buffer, *next;
 	unsigned int failed = 0;
 
-	list_for_each_entry_safe(buffer, next, &last_boot_buffers, entry) {
-		failed += !!perffs_publish_removable(buffer->rb, buffer->path);
+	list_for_each_entry_safe(buffer, next, &perf_last_boot_buffers, entry) {
+		failed += !!perffs_publish_removable(buffer->rb, buffer->path + 1);
 		perf_buffer_put(buffer->rb);
 		kfree(buffer);
 	}

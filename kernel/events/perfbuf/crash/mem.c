@@ -20,6 +20,7 @@
 #include "../mem_layout.h"
 #include "../object.h"
 #include "../roster.h"
+#include "keep.h"
 #include "last_boot.h"
 #include "mem.h"
 
@@ -286,4 +287,5 @@ void __init perf_mem_init(void)
 	atomic_notifier_chain_register(&panic_notifier_list, &mem_panic_block);
 	register_syscore(&mem_syscore);
 	perf_surviving_source = &mem_source;
+	perf_last_boot_keep(mem_size / 4 >> PAGE_SHIFT);
 }

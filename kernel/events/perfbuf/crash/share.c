@@ -34,6 +34,15 @@ void perf_mem_request(struct perf_mem_request *request)
 	spin_unlock(&requests_lock);
 }
 
+void perf_mem_withdraw(struct perf_mem_request *request)
+{
+	guard(spinlock)(&requests_lock);
+
+	if (request->pending)
+		list_del(&request->entry);
+	request->pending = false;
+}
+
 static unsigned long pages_at(struct perf_mem_request *request, unsigned long size)
 {
 	return size ? request->nr_pages(size) : 0;
@@ -102,8 +111,9 @@ unsigned long perf_mem_grant(struct perf_mem_request *request)
 		return request->share;
 
 	if (request->share)
-		pr_warn("perfbuf.mem= is too small: %s get %luK a CPU, and not %luK\n",
-			request->name, request->share / SZ_1K, request->size / SZ_1K);
+		pr_warn("perfbuf.mem= is too small: %s get %luK%s, and not %luK\n",
+			request->name, request->share / SZ_1K, request->shared ? "" : " a CPU",
+			request->size / SZ_1K);
 	else
 		pr_warn("perfbuf.mem= is too small: %s will not survive a reset\n", request->name);
 	return request->share;

@@ -324,6 +324,16 @@ static int perffs_reattach(struct perf_buffer *rb, u64 id)
 	return fd;
 }
 
+static int perffs_forget(struct perf_held *held)
+{
+	if (!held->frozen)
+		return -EINVAL;
+
+	WRITE_ONCE(held->control->keep, 0);
+	perf_held_flush(held, held->control, sizeof(*held->control));
+	return 0;
+}
+
 static long perffs_ioctl(struct file *file, unsigned int cmd, unsigned long arg)
 {
 	struct perffs_file *pf = file->private_data;
@@ -348,6 +358,9 @@ static long perffs_ioctl(struct file *file, unsigned int cmd, unsigned long arg)
 		if (copy_from_user(&value, (void __user *)arg, sizeof(value)))
 			return -EFAULT;
 		return writable ? perffs_reattach(pf->rb, value) : -EBADF;
+
+	case PERF_BUFFER_IOC_FORGET:
+		return writable ? perffs_forget(pf->rb->held) : -EBADF;
 	}
 
 	return -ENOTTY;

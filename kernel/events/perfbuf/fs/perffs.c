@@ -409,6 +409,8 @@ EXPORT_SYMBOL_GPL(perf_buffer_publish);
 /* Publish at boot, for root to remove. @rb has ops->unlinked(). */
 int __init perffs_publish_removable(struct perf_buffer *rb, char *path)
 {
+	/* PERF_BUFFER_IOC_FORGET takes a file that is open for writing. */
+	umode_t mode = rb->held->control->keep ? 0600 : 0400;
 	struct dentry *dentry, *parent;
 	char *name;
 
@@ -422,7 +424,7 @@ int __init perffs_publish_removable(struct perf_buffer *rb, char *path)
 			dentry = perffs_add(parent, name, S_IFDIR | 0755, NULL,
 					    &perffs_user_dir_iops);
 		else
-			dentry = perffs_add(parent, name, S_IFREG | 0400, rb, NULL);
+			dentry = perffs_add(parent, name, S_IFREG | mode, rb, NULL);
 
 		if (IS_ERR(dentry))
 			path = NULL;

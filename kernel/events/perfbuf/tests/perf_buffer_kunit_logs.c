@@ -4,6 +4,7 @@
  */
 #include <linux/crc32.h>
 #include <linux/perf_log.h>
+#include <linux/uio.h>
 
 #include "perf_buffer_kunit.h"
 
@@ -148,11 +149,72 @@ static void sealed_records_have_a_number_and_a_checksum(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, err, -EINVAL);
 }
 
+static const struct perf_buffer_source shared_source = {
+	.attr	= { .type = PERF_TYPE_SOFTWARE, .sample_type = PERF_SEALED_SAMPLE_TYPE,
+		    .write_backward = 1 },
+	.pmu	= LOG,
+	.shared	= true,
+};
+
+#define SHARED_WRITES	200
+
+/* The parts have odd sizes, and each CPU's records have a size of their own. */
+static void write_shared(void *log)
+{
+	static const char text[64] = "some text";
+	struct perf_sealed_header head;
+	const struct kvec parts[] = {
+		{ &head, sizeof(head) },
+		{ (void *)text, 3 },
+		{ (void *)text, 5 + 8 * (smp_processor_id() % 4) },
+	};
+
+	for (int i = 0; i < SHARED_WRITES; i++)
+		perf_log_write_shared(log, 0, parts, ARRAY_SIZE(parts));
+}
+
+static void all_cpus_write_a_shared_ring_at_once(struct kunit *test)
+{
+	struct perf_log_ring ring = { .source = &shared_source };
+	struct perf_buffer_reader *reader;
+	struct perf_log *log;
+	union {
+		struct perf_sealed_header	head;
+		char				bytes[96];
+	} record;
+	u64 seq = 0;
+
+	ring.size = roundup_pow_of_two(nr_cpu_ids * SHARED_WRITES * sizeof(record));
+	EXPECT_ERR(test, -EINVAL, perf_log_create(LOG, &ring, 1, 0, NULL));
+	ring.suffix = "all";
+	log = keep(test, destroy_log, perf_log_create(LOG, &ring, 1, 0, NULL));
+	KUNIT_EXPECT_EQ(test, perf_log_publish(log), 0);
+	KUNIT_EXPECT_TRUE(test, exists(LOG "/all"));
+	KUNIT_EXPECT_EQ(test, perf_log_write_shared(log, 0, &(struct kvec){ &record, 60 }, 1),
+			-EINVAL);
+
+	on_each_cpu(write_shared, log, true);
+	reader = new_reader(test, perf_log_buffer(log, test_cpu, 0));
+	for (const struct perf_event_header *got; (got = perf_buffer_reader_next(reader)); seq++) {
+		u32 crc;
+
+		KUNIT_ASSERT_NOT_ERR_OR_NULL(test, got);
+		KUNIT_ASSERT_LE(test, got->size, sizeof(record));
+		memcpy(&record, got, got->size);
+		crc = record.head.crc;
+		record.head.crc = 0;
+		KUNIT_ASSERT_EQ(test, crc, ~crc32_le(~0, (void *)&record, got->size));
+		KUNIT_ASSERT_EQ(test, record.head.seq, seq);
+	}
+	KUNIT_EXPECT_EQ(test, seq, num_online_cpus() * SHARED_WRITES);
+}
+
 static struct kunit_case logs_cases[] = {
 	KUNIT_CASE(files_come_with_publishing_and_go_with_the_log),
 	KUNIT_CASE(bad_rings_are_refused),
 	KUNIT_CASE(aux_buffer_outlasts_its_events),
 	KUNIT_CASE(sealed_records_have_a_number_and_a_checksum),
+	KUNIT_CASE(all_cpus_write_a_shared_ring_at_once),
 	{}
 };
 

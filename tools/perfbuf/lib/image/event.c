@@ -114,20 +114,34 @@ static enum perfbuf_kind kind_of(const struct perfbuf_event *event)
 		return PERFBUF_MCE;
 	if (!strcmp(event->pmu, "mce") && attr->config == PERF_MCE_TYPE_IP)
 		return PERFBUF_MCE_IP;
+	if (!strcmp(event->pmu, "ras") && attr->config == PERF_RAS_TYPE)
+		return PERFBUF_RAS;
 	if (event->aux || perfbuf_event_is_dummy(event))
 		return PERFBUF_SIDEBAND;
 	return PERFBUF_SAMPLES;
 }
 
-/* The first machine-check logs did not say so. */
-bool perfbuf__is_sealed(const struct perfbuf_buffer *buffer)
+static unsigned int misc_of_only_event(const struct perfbuf_buffer *buffer)
 {
 	const struct event *only = buffer->nr_events == 1 ? (void *)buffer->events[0] : NULL;
 	struct perf_event_header header = {};
 
 	if (only)
 		memcpy(&header, only->record, sizeof(header));
-	return buffer->kind >= PERFBUF_MCE || (header.misc & PERF_DESC_MISC_SEALED);
+	return header.misc;
+}
+
+bool perfbuf__is_shared(const struct perfbuf_buffer *buffer)
+{
+	return buffer->kind == PERFBUF_RAS ||
+	       (buffer->kind < PERFBUF_MCE && misc_of_only_event(buffer) & PERF_DESC_MISC_SHARED);
+}
+
+/* The first machine-check logs did not say so. */
+bool perfbuf__is_sealed(const struct perfbuf_buffer *buffer)
+{
+	return buffer->kind >= PERFBUF_MCE ||
+	       misc_of_only_event(buffer) & (PERF_DESC_MISC_SEALED | PERF_DESC_MISC_SHARED);
 }
 
 void perfbuf__classify(struct perfbuf_buffer *buffer)

@@ -38,6 +38,7 @@ static int read_control(struct perfbuf_source *source, struct perf_buffer_contro
 	control->magic = live->magic;
 	control->version = live->version;
 	control->flags = live->flags;
+	control->age = live->age;
 	control->desc_offset = live->desc_offset;
 	return perfbuf__load(source, CONTROL_FIELD(desc_size), &control->desc_size);
 }
@@ -66,13 +67,16 @@ static int parse_geometry(struct perfbuf_buffer *buffer)
 		return perfbuf__fail(ENOTSUP, "the image has the other byte order");
 	if (control.magic != PERF_BUFFER_MAGIC)
 		return bad("not a perf buffer");
-	if (control.version != PERF_BUFFER_VERSION)
-		return perfbuf__fail(ENOTSUP, "the image has version %u; only %u is known",
-				     control.version, PERF_BUFFER_VERSION);
+	if (!control.version || control.version > PERF_BUFFER_VERSION_PART)
+		return perfbuf__fail(ENOTSUP, "the image has version %u; only 1 to %u are known",
+				     control.version, PERF_BUFFER_VERSION_PART);
 	if (control.desc_offset > source->size)
 		return bad("the image is truncated: its descriptor is at %llu, of %llu bytes",
 			   control.desc_offset, source->size);
 	buffer->flags = control.flags;
+	buffer->age = control.age;
+	if (control.flags & PERF_BUFFER_PART && !source->control)
+		buffer->oldest = control.data_oldest & -8ULL;
 
 	err = perfbuf__load(source, PAGE_FIELD(data_offset), &buffer->data_offset) ?:
 	      perfbuf__load(source, PAGE_FIELD(data_size), &buffer->data_size) ?:

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Telling whether two images are of one buffer, and which of them was taken later. */
+/* Images that are of one buffer: copies of it, or the parts of it in an archive. */
 #include "lib/internal.h"
 
 #define SAMPLE_SIZE	64
@@ -13,8 +13,9 @@ static bool same_origin(const struct perfbuf_buffer *a, const struct perfbuf_buf
 {
 	return a->desc.cpu == b->desc.cpu && a->desc.tid == b->desc.tid &&
 	       a->nr_events && b->nr_events && a->events[0]->id == b->events[0]->id &&
-	       !memcmp(a->desc.boot_id, b->desc.boot_id, sizeof(a->desc.boot_id)) &&
-	       a->data_size == b->data_size && a->aux_size == b->aux_size;
+	       perfbuf__same_boot(a, b) && a->oldest == b->oldest &&
+	       (a->data_size == b->data_size || a->flags & b->flags & PERF_BUFFER_PART) &&
+	       a->aux_size == b->aux_size;
 }
 
 static int load_progress(struct perfbuf_source *source, struct progress *progress)
@@ -75,4 +76,34 @@ bool perfbuf__is_copy(struct perfbuf_buffer *a, struct perfbuf_buffer *b, bool *
 		       compare(perfbuf__is_dead(a), perfbuf__is_dead(b)) ?:
 		       compare(strlen(b->name), strlen(a->name))) < 0;
 	return records_agree(a, b, MIN(x.head, y.head) & -8ULL, MAX(x.reserve, y.reserve));
+}
+
+static int compare_parts(const void *a, const void *b)
+{
+	const struct perfbuf_buffer *x = *(struct perfbuf_buffer *const *)a;
+	const struct perfbuf_buffer *y = *(struct perfbuf_buffer *const *)b;
+
+	return memcmp(x->desc.boot_id, y->desc.boot_id, sizeof(x->desc.boot_id)) ?:
+	       compare(x->events[0]->id, y->events[0]->id) ?: compare(x->oldest, y->oldest);
+}
+
+/* A part is read from where the one before it ends. So one that is gone shows as a loss. */
+int perfbuf__chain_parts(struct perfbuf_log *log)
+{
+	struct perfbuf_buffer **parts = perfbuf__zalloc((log->nr_buffers + 1) * sizeof(*parts));
+	size_t nr = 0;
+	int err = 0;
+
+	if (!parts)
+		return -ENOMEM;
+	for (size_t i = 0; i < log->nr_buffers; i++)
+		if (log->buffers[i]->flags & PERF_BUFFER_PART && log->buffers[i]->nr_events)
+			parts[nr++] = log->buffers[i];
+	qsort(parts, nr, sizeof(*parts), compare_parts);
+	for (size_t i = 1; i < nr && !err; i++)
+		if (perfbuf__same_boot(parts[i - 1], parts[i]) &&
+		    parts[i - 1]->events[0]->id == parts[i]->events[0]->id)
+			err = perfbuf_buffer_end(parts[i - 1], &parts[i]->after);
+	free(parts);
+	return err;
 }

@@ -152,7 +152,8 @@ static int add_entry(struct perfbuf_log *log, const char *name, size_t nr_known)
 
 	if (asprintf(&path, "%s/%s", log->path, name) < 0)
 		return perfbuf__fail_errno();
-	if (strcmp(name, ".") && strcmp(name, "..") && (stat(path, &st) || !S_ISDIR(st.st_mode)))
+	if (strcmp(name, ".") && strcmp(name, "..") && strcmp(name, UNFINISHED_NAME) &&
+	    (stat(path, &st) || !S_ISDIR(st.st_mode)))
 		err = add_file(log, path, name, nr_known);
 	free(path);
 	return err;
@@ -201,7 +202,7 @@ int perfbuf_log_rescan(struct perfbuf_log *log)
 	free(entries);
 	if (log->nr_problems && only_addresses_denied(log))
 		forget_problems(log);
-	return perfbuf__set_stand_ins_apart(log) ?: err;
+	return perfbuf__set_stand_ins_apart(log) ?: err ?: perfbuf__chain_parts(log);
 }
 
 static struct perfbuf_log *new_log(const char *path)

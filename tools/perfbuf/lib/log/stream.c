@@ -44,6 +44,7 @@ struct perfbuf_stream {
 	/* Lane i plays at (nr_lanes + i) / 2, and the winner at n goes on to n / 2. */
 	struct player *losers;
 	struct player first;
+	bool several_boots;		/* then only the wall clock gives an order */
 	bool taken;			/* the first one's item has been handed out */
 
 	struct gap *gaps;
@@ -63,11 +64,13 @@ static __always_inline void play(struct player *loser, struct player *winner)
 	*winner = (struct player){ winner->time ^ time, winner->lane ^ lane };
 }
 
-static struct player player_of(const struct perfbuf_item *item, size_t i, bool has_item)
+static struct player player_of(const struct perfbuf_stream *stream,
+			       const struct perfbuf_item *item, size_t i, bool has_item)
 {
 	if (!has_item)
 		return (struct player){ LAST_TIME, i | LANE_DONE };
-	return (struct player){ MIN(item->time, LAST_TIME), i };
+	return (struct player){ MIN(stream->several_boots ? item->realtime : item->time, LAST_TIME),
+				i };
 }
 
 /* Lane @i has just won, and comes back as @winner. */
@@ -80,6 +83,8 @@ static __always_inline void replay(struct player *losers, size_t nr_lanes, size_
 
 static int add_lanes(struct perfbuf_stream *stream)
 {
+	struct perfbuf_buffer **buffers = stream->log->buffers;
+
 	while (stream->nr_lanes < stream->log->nr_buffers) {
 		size_t i = stream->nr_lanes;
 
@@ -88,6 +93,7 @@ static int add_lanes(struct perfbuf_stream *stream)
 			return -ENOMEM;
 		stream->lanes[i] = (struct lane){};
 		stream->readers[i] = NULL;
+		stream->several_boots |= !perfbuf__same_boot(buffers[0], buffers[i]);
 		stream->nr_lanes++;
 	}
 	return 0;
@@ -106,7 +112,8 @@ static bool twins(const struct perfbuf_stream *stream, size_t a, size_t b)
 	const struct perf_desc_buffer *x = &stream->log->buffers[a]->desc;
 	const struct perf_desc_buffer *y = &stream->log->buffers[b]->desc;
 
-	return a != b && x->cpu == y->cpu && x->tid == y->tid;
+	return a != b && x->cpu == y->cpu && x->tid == y->tid &&
+	       !memcmp(x->boot_id, y->boot_id, sizeof(x->boot_id));
 }
 
 static int add_gap(struct perfbuf_stream *stream, size_t lane, __u64 number)
@@ -214,7 +221,7 @@ static int start_lanes(struct perfbuf_stream *stream, size_t at, struct player *
 
 	if (at >= stream->nr_lanes) {
 		ret = stream->readers[i] ? advance(stream, i) : 0;
-		*winner = player_of(&stream->lanes[i].item, i, ret > 0);
+		*winner = player_of(stream, &stream->lanes[i].item, i, ret > 0);
 		return MIN(ret, 0);
 	}
 	ret = start_lanes(stream, 2 * at, &stream->losers[at]) ?:
@@ -226,7 +233,7 @@ static int start_lanes(struct perfbuf_stream *stream, size_t at, struct player *
 
 int perfbuf_stream_refresh(struct perfbuf_stream *stream)
 {
-	struct player first = player_of(NULL, 0, false);
+	struct player first = player_of(stream, NULL, 0, false);
 	int ret = add_lanes(stream);
 
 	stream->first = first;
@@ -309,7 +316,7 @@ static int replace_taken(struct perfbuf_stream *stream)
 	size_t i = stream->first.lane;
 	struct perfbuf_item *item = &stream->lanes[i].item;
 	int ret = perfbuf__reader_step(stream->readers[i], item) ? 1 : advance(stream, i);
-	struct player winner = player_of(item, i, ret);
+	struct player winner = player_of(stream, item, i, ret);
 
 	if (ret < 0)
 		return ret;
@@ -374,7 +381,7 @@ ssize_t perfbuf_stream_next_batch(struct perfbuf_stream *stream, __u64 sample_ty
 
 	if (stream->taken && replace_taken(stream))
 		return -errno;
-	if (!(sample_type & PERF_SAMPLE_TIME))
+	if (!(sample_type & PERF_SAMPLE_TIME) || stream->several_boots)
 		return 0;
 	if (stream->next_gap < stream->nr_gaps)
 		until = MIN(stream->gaps[stream->next_gap].gap.begin, until);
@@ -427,7 +434,7 @@ struct perfbuf_stream *perfbuf_stream_new(struct perfbuf_log *log,
 		return NULL;
 	stream->log = log;
 	stream->want = want;
-	stream->first = player_of(NULL, 0, false);
+	stream->first = player_of(stream, NULL, 0, false);
 	stream->join = perfbuf__join_new(log);
 	if (stream->join)
 		return stream;

@@ -6,7 +6,7 @@
 #include "lib/internal.h"
 
 struct identity {
-	__u64 cpu, seq;
+	__u64 boot, cpu, seq;
 };
 
 struct address {
@@ -16,7 +16,7 @@ struct address {
 
 struct repeat {
 	struct {
-		__u64 extcpu, bank, status, addr, tsc;
+		__u64 boot, extcpu, bank, status, addr, tsc;
 	} key;
 	struct identity shown;		/* the record that stands for the error */
 	__u64 time;
@@ -44,13 +44,23 @@ static int compare_key(const void *a, const void *b)
 	return memcmp(a, b, offsetof(struct repeat, shown));
 }
 
-static struct repeat repeat_of(const struct perfbuf_mce *mce)
+/* A log in last-boot may have buffers of older boots too. */
+static __u64 boot_of(const struct perfbuf_buffer *buffer)
+{
+	__u64 halves[2];
+
+	memcpy(halves, buffer->desc.boot_id, sizeof(halves));
+	return halves[0] ^ halves[1];
+}
+
+static struct repeat repeat_of(const struct perfbuf_item *item, const struct perfbuf_mce *mce)
 {
 	const struct perfbuf_mce_regs *regs = &mce->regs;
 
 	return (struct repeat) {
-		.key = { regs->extcpu, regs->bank, regs->status, regs->addr, regs->tsc },
-		.shown = { mce->cpu, mce->seq },
+		.key = { boot_of(item->buffer), regs->extcpu, regs->bank, regs->status, regs->addr,
+			 regs->tsc },
+		.shown = { boot_of(item->buffer), mce->cpu, mce->seq },
 	};
 }
 
@@ -61,31 +71,34 @@ static struct repeat *find_repeat(struct mce_join *join, const struct repeat *li
 	return bsearch(like, join->repeats, join->nr_repeats, sizeof(*like), compare_key);
 }
 
-static int note_repeat(struct mce_join *join, const struct perfbuf_mce *mce, __u64 time)
+static int note_repeat(struct mce_join *join, const struct perfbuf_item *item,
+		       const struct perfbuf_mce *mce)
 {
 	if (!(mce->flags & PERF_MCE_REPEAT))
 		return 0;
 	if (grow(join->repeats, join->nr_repeats))
 		return -ENOMEM;
-	join->repeats[join->nr_repeats++] = repeat_of(mce);
+	join->repeats[join->nr_repeats++] = repeat_of(item, mce);
 	return 0;
 }
 
-static int note_original(struct mce_join *join, const struct perfbuf_mce *mce, __u64 time)
+static int note_original(struct mce_join *join, const struct perfbuf_item *item,
+			 const struct perfbuf_mce *mce)
 {
-	struct repeat this = repeat_of(mce), *repeat = find_repeat(join, &this);
+	struct repeat this = repeat_of(item, mce), *repeat = find_repeat(join, &this);
 
 	if (repeat && !(mce->flags & PERF_MCE_REPEAT) &&
-	    (!repeat->original || time >= repeat->time)) {
+	    (!repeat->original || item->time >= repeat->time)) {
 		repeat->shown = this.shown;
-		repeat->time = time;
+		repeat->time = item->time;
 		repeat->original = true;
 	}
 	return 0;
 }
 
 static int scan(struct mce_join *join, struct perfbuf_reader **readers, size_t nr,
-		int (*note)(struct mce_join *join, const struct perfbuf_mce *mce, __u64 time))
+		int (*note)(struct mce_join *join, const struct perfbuf_item *item,
+			    const struct perfbuf_mce *mce))
 {
 	struct perfbuf_item item;
 	struct perfbuf_mce mce;
@@ -95,7 +108,7 @@ static int scan(struct mce_join *join, struct perfbuf_reader **readers, size_t n
 		if (!readers[i] || join->log->buffers[i]->kind != PERFBUF_MCE)
 			continue;
 		while ((ret = perfbuf_reader_next(readers[i], &item)) > 0)
-			if (perfbuf_item_mce(&item, &mce) && note(join, &mce, item.time))
+			if (perfbuf_item_mce(&item, &mce) && note(join, &item, &mce))
 				return -ENOMEM;
 		if (ret)
 			return perfbuf__fail_in(join->log->buffers[i]->name);
@@ -136,8 +149,9 @@ static int read_addresses(struct mce_join *join, struct perfbuf_buffer *buffer)
 			continue;
 		ret = grow(join->addresses, join->nr_addresses);
 		if (!ret)
-			join->addresses[join->nr_addresses++] =
-				(struct address){ { ip->head.cpu, ip->head.seq }, ip->ip };
+			join->addresses[join->nr_addresses++] = (struct address){
+				{ boot_of(buffer), ip->head.cpu, ip->head.seq }, ip->ip
+			};
 	}
 	perfbuf_reader_free(reader);
 
@@ -171,7 +185,7 @@ int perfbuf__join_apply(struct mce_join *join, struct perfbuf_item *item)
 
 	if (!perfbuf_item_mce(item, &mce))
 		return 1;
-	this = repeat_of(&mce);
+	this = repeat_of(item, &mce);
 	repeat = find_repeat(join, &this);
 	if (repeat && compare_identity(&repeat->shown, &this.shown)) {
 		if (mce.flags & PERF_MCE_REPEAT)

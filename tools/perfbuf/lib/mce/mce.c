@@ -18,3 +18,34 @@ bool perfbuf_item_mce(const struct perfbuf_item *item, struct perfbuf_mce *mce)
 		mce->regs.extcpu = mce->cpu;
 	return true;
 }
+
+static bool read_tail(const struct perf_mce_record *record, struct perf_mce_tail *tail)
+{
+	size_t at = sizeof(*record) + record->mce_size;
+
+	if (record->head.header.size < at + sizeof(*tail))
+		return false;
+	memcpy(tail, (const void *)record + at, sizeof(*tail));
+	return true;
+}
+
+/*
+ * A machine check says how many of the records before it were uncorrected. Where that
+ * does not help, the ring's name tells what it was for. @before records precede the loss.
+ */
+void perfbuf__count_uncorrected(struct perfbuf_item *loss, __u64 before,
+				const struct perf_event_header *next)
+{
+	const struct perfbuf_buffer *buffer = loss->buffer;
+	bool critical = strstr(buffer->name, ".critical");
+	struct perf_mce_tail tail;
+
+	if (buffer->kind == PERFBUF_MCE && next && read_tail((const void *)next, &tail)) {
+		loss->uncorrected_most = MIN(tail.uncorrected, loss->count);
+		loss->uncorrected_least = MIN(tail.uncorrected - MIN(tail.uncorrected, before),
+					      loss->count);
+	} else if (critical && (buffer->kind == PERFBUF_MCE || buffer->kind == PERFBUF_RAS)) {
+		loss->uncorrected_most = loss->count;
+		loss->uncorrected_least = buffer->kind == PERFBUF_RAS ? loss->count : 0;
+	}
+}

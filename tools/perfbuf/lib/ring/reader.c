@@ -70,6 +70,16 @@ int perfbuf__check_counters(struct perfbuf_buffer *buffer)
 	return load_counters(buffer, &c);
 }
 
+int perfbuf_buffer_end(struct perfbuf_buffer *buffer, struct perfbuf_cursor *end)
+{
+	struct counters c;
+	int err = load_counters(buffer, &c);
+
+	if (!err)
+		*end = (struct perfbuf_cursor){ c.head, c.records, c.dropped, buffer->gaps.count };
+	return err;
+}
+
 static bool ring_lacks(struct perfbuf_buffer *buffer, __u64 position, size_t size)
 {
 	__u64 offset = -position & (buffer->data_size - 1);
@@ -131,6 +141,7 @@ struct span {
 	__u64 position;			/* where the walk is, going down */
 	__u64 left;			/* bytes that it may still cover */
 	__u64 records;
+	__u64 holes;			/* stretches of damage between those */
 	bool broken;
 };
 
@@ -172,6 +183,26 @@ static size_t list_records(struct perfbuf_reader *reader, size_t size, bool *bro
 	return at - reader->bytes;
 }
 
+/* The same for a shared ring. Its checksums show where the next record starts after damage. */
+static size_t list_sealed(struct perfbuf_reader *reader, size_t size, __u64 *holes)
+{
+	const struct perf_event_header **next = reader->index_end;
+	size_t at = 0, done = 0;
+
+	while (at + sizeof(struct perf_sealed_header) <= size) {
+		if (!perfbuf__seal_is_good(reader->buffer, reader->bytes + at, size - at)) {
+			at += 8;
+			continue;
+		}
+		*holes += at != done;
+		*--next = (const void *)(reader->bytes + at);
+		at += size_at(reader->bytes + at);
+		done = at;
+	}
+	reader->next = next;
+	return done;
+}
+
 static int walk(struct perfbuf_reader *reader, struct span *span)
 {
 	while (span->left && !span->broken && !reader->indexed) {
@@ -181,7 +212,8 @@ static int walk(struct perfbuf_reader *reader, struct span *span)
 
 		if (good < 0)
 			return good;
-		size = list_records(reader, good, &span->broken);
+		size = reader->shared ? list_sealed(reader, good, &span->holes) :
+					list_records(reader, good, &span->broken);
 		nr = reader->index_end - reader->next;
 		reader->next = reader->index_end;
 		if (!nr)
@@ -277,7 +309,19 @@ static int take_span(struct perfbuf_reader *reader, struct span *span, __u64 res
 	    (reader->staged && copy_ring(buffer, reader->memory, span->position, span->left)))
 		return -errno;
 	span->left = intact(buffer, span->position, span->left, reserve);
-	return perfbuf__is_sealed(buffer) ? walk_fixed(reader, span) : walk(reader, span);
+	reader->shared = perfbuf__is_shared(buffer);
+	return perfbuf__is_sealed(buffer) && !reader->shared ? walk_fixed(reader, span) :
+							       walk(reader, span);
+}
+
+/* Whether the image should have every record from the cursor on */
+static bool is_all_there(const struct perfbuf_reader *reader, const struct counters *c)
+{
+	const struct perfbuf_buffer *buffer = reader->buffer;
+	__u64 from = reader->now.cursor.bytes;
+
+	return c->reserve - from <= buffer->data_size && from >= buffer->oldest &&
+	       (!buffer->source->control || perfbuf__is_dead(buffer));
 }
 
 static void count_losses(struct perfbuf_reader *reader, struct span *span, const struct counters *c)
@@ -290,12 +334,11 @@ static void count_losses(struct perfbuf_reader *reader, struct span *span, const
 	if (reader->stride)
 		missing = skipped / reader->stride;
 	/* With nothing overwritten, the walk can only have stopped at a size that lies. */
-	else if (skipped && c->reserve - now->cursor.bytes <= reader->buffer->data_size &&
-		 (!reader->buffer->source->control || perfbuf__is_dead(reader->buffer)))
+	else if ((skipped || span->holes) && is_all_there(reader, c))
 		span->broken = true;
 
-	now->damaged = span->broken ? MAX(missing, 1) : 0;
-	now->overwritten = span->broken ? 0 : missing;
+	now->damaged = span->broken ? MAX(missing, 1) : MIN(span->holes, missing);
+	now->overwritten = span->broken ? 0 : missing - now->damaged;
 	now->uncounted = skipped && !missing && !span->broken;
 	now->dropped = c->dropped > now->cursor.dropped ? c->dropped - now->cursor.dropped : 0;
 }
@@ -339,7 +382,8 @@ int perfbuf_reader_refresh(struct perfbuf_reader *reader, struct perfbuf_counts 
 	reader->top = MAX(reader->top, now->cursor.bytes);
 
 	span.position = reader->top;
-	span.left = MIN(reader->top - now->cursor.bytes, buffer->data_size);
+	span.left = MIN(reader->top - MAX(now->cursor.bytes, MIN(buffer->oldest, reader->top)),
+			buffer->data_size);
 	err = take_span(reader, &span, c.reserve);
 	if (err) {
 		release(reader);
@@ -358,6 +402,7 @@ static int load_chunk(struct perfbuf_reader *reader)
 {
 	const struct chunk *chunk = &reader->chunks[reader->now.chunks_left - 1];
 	ssize_t good = view(reader, chunk->top, chunk->size);
+	__u64 holes = 0;
 	size_t nr;
 	bool broken;
 
@@ -368,6 +413,8 @@ static int load_chunk(struct perfbuf_reader *reader)
 	} else if (reader->stride) {
 		for (size_t at = 0; at + reader->stride <= (size_t)good; at += reader->stride)
 			*--reader->next = (const void *)reader->bytes + at;
+	} else if (reader->shared) {
+		list_sealed(reader, good, &holes);
 	} else {
 		/* These bytes were read anew, so their sizes are checked anew. */
 		list_records(reader, good, &broken);
@@ -398,14 +445,15 @@ static bool is_pending(const struct progress *now)
 /* Whether a record needs no more than a look at its size. */
 static bool is_simple(const struct perfbuf_reader *reader)
 {
-	return !reader->stride && !reader->buffer->source->lacks;
+	return !reader->stride && !reader->shared && !reader->buffer->source->lacks;
 }
 
 static bool check_seal(struct perfbuf_reader *reader, struct perfbuf_item *item,
 		       const struct perf_sealed_header *head, __u64 position)
 {
-	if (head->header.size != reader->stride ||
-	    !perfbuf__seal_is_good(reader->buffer, head, reader->stride))
+	/* Those of a shared ring were checked as they were listed. */
+	if (reader->stride && (head->header.size != reader->stride ||
+			       !perfbuf__seal_is_good(reader->buffer, head, reader->stride)))
 		return false;
 
 	/* A slot that was claimed and never filled may still hold the last lap's record. */
@@ -430,13 +478,17 @@ static void start_item(struct perfbuf_reader *reader, struct perfbuf_item *item,
 	item->tid = buffer->desc.tid;
 }
 
+/* @item holds the record that follows the loss, if there is a good one. */
 static int loss(struct perfbuf_reader *reader, struct perfbuf_item *item,
 		enum perfbuf_item_type type, __u64 *pending, __u64 *total)
 {
+	const struct perf_event_header *next = item->record;
+
 	start_item(reader, item, type);
 	item->time = reader->now.time;
 	item->realtime = reader->now.realtime;
 	item->count = *pending;
+	perfbuf__count_uncorrected(item, *total, next);
 	*total += *pending;
 	*pending = 0;
 	return 1;
@@ -468,6 +520,7 @@ static int next_item(struct perfbuf_reader *reader, struct perfbuf_item *item)
 		return err;
 
 	pending = is_pending(now);
+	item->record = NULL;
 	if (reader->next == reader->index_end) {
 		if (pending)
 			return missing(reader, item, reader->top);
@@ -481,11 +534,14 @@ static int next_item(struct perfbuf_reader *reader, struct perfbuf_item *item)
 	position = perfbuf__position(reader, record);
 	start_item(reader, item, PERFBUF_RECORD);
 	good = !ring_lacks(reader->buffer, position, reader->stride ?: record->size) &&
-	       (!reader->stride || check_seal(reader, item, (const void *)record, position)) &&
+	       (!(reader->stride || reader->shared) ||
+		check_seal(reader, item, (const void *)record, position)) &&
 	       perfbuf__parse(item, record);
 	if (good) {
 		now->time = item->time;
 		now->realtime = item->realtime;
+	} else {
+		item->record = NULL;
 	}
 	if (pending)
 		return missing(reader, item, position - (reader->stride ?: record->size));
@@ -569,6 +625,11 @@ struct perfbuf_reader *perfbuf_reader_new(struct perfbuf_buffer *buffer,
 	reader->buffer = buffer;
 	if (from)
 		reader->now.cursor = *from;
+	if (reader->now.cursor.bytes <= buffer->after.bytes) {
+		reader->now.cursor.bytes = buffer->after.bytes;
+		reader->now.cursor.records = MAX(reader->now.cursor.records, buffer->after.records);
+	}
+	reader->now.cursor.dropped = MAX(reader->now.cursor.dropped, buffer->after.dropped);
 	reader->refreshed = reader->now;
 	return reader;
 }

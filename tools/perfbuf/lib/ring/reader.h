@@ -26,6 +26,7 @@ struct perfbuf_reader {
 	struct progress now, refreshed;
 	__u64 head, top;		/* top is beyond head when salvaging */
 	size_t stride;			/* the size of all records, if they have one */
+	bool shared;			/* they are sealed, but have no one size */
 	struct chunk *chunks;
 
 	/* The whole span if it is staged, or else a window; and room to list its records */

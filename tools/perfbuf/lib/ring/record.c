@@ -122,6 +122,8 @@ bool perfbuf__parse(struct perfbuf_item *item, const struct perf_event_header *r
 
 	if (buffer->kind == PERFBUF_MCE)
 		item->realtime = ((const struct perf_mce_record *)record)->realtime;
+	else if (buffer->kind == PERFBUF_RAS)
+		item->realtime = ((const struct perf_ras_record *)record)->realtime;
 	else
 		item->realtime = perfbuf_buffer_realtime(buffer, item->time);
 	return true;

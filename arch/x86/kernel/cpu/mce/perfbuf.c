@@ -9,13 +9,15 @@
  * The log is never destroyed, so the writer needs no protection for it.
  */
 #include <linux/crash_dump.h>
+#include <linux/jhash.h>
 #include <linux/moduleparam.h>
-#include <linux/perf_buffer_mce.h>
 #include <linux/perf_log.h>
 #include <linux/seq_buf.h>
 #include <linux/sizes.h>
 #include <linux/slab.h>
 #include <linux/timekeeping.h>
+
+#include <uapi/linux/perf_buffer_mce.h>
 
 #include "internal.h"
 
@@ -30,11 +32,11 @@ enum mce_ring {
 };
 
 static struct perf_log *mce_perfbuf __ro_after_init;
-static DEFINE_PER_CPU(bool, has_been_online);
 
 struct mce_entry {
 	struct perf_mce_record	record;
 	struct mce		mce;
+	struct perf_mce_tail	tail;
 } __aligned(8);
 
 /* For 1,000 corrected errors, and for an error in each of 64 banks at boot. */
@@ -46,6 +48,29 @@ struct mce_entry {
 
 static_assert(DEFAULT_SIZE / sizeof(struct mce_entry) >= 1000);
 static_assert(MIN_CRITICAL / sizeof(struct mce_entry) >= MAX_NR_BANKS);
+
+/* So many records of one error are enough in the critical ring. */
+#define NR_ALIKE	4
+#define NR_RECENT	(MIN_CRITICAL / sizeof(struct mce_entry))
+
+struct mce_cpu {
+	bool		has_been_online;
+	local64_t	uncorrected[NR_RINGS];
+
+	/* Fingerprints of the newest errors in the critical ring */
+	u32		recent[NR_RECENT];
+	unsigned int	nr_critical;
+
+	/* The last #MC, whose banks are read more than once on the way to a panic */
+	u64		exception_tsc;
+	bool		exception_has_fatal;
+	bool		awaits_panic;
+	DECLARE_BITMAP(exception_banks, MAX_NR_BANKS);
+};
+
+static DEFINE_PER_CPU(struct mce_cpu, mce_cpus);
+static bool panicking;
+static u64 last_fake_panic;	/* on the TSC; the fatal errors before it were survived */
 
 static unsigned long log_size __ro_after_init = DEFAULT_SIZE;
 
@@ -64,88 +89,207 @@ static const struct kernel_param_ops log_size_ops = {
 };
 module_param_cb(mce, &log_size_ops, &log_size, 0444);
 
+/* Skylake's patrol scrubber reports an uncorrected error with UC clear. See severity.c. */
+static bool is_skylake_scrub(const struct mce *m)
+{
+	return (u32)m->status >> 16 == 0x10 && (m->status & 0xeff0) == MCACOD_SCRUB &&
+	       m->cpuvendor == X86_VENDOR_INTEL && (m->cpuid & 0xffff0) == 0x50650 &&
+	       (m->cpuid & 0xf) >= 4 && m->bank >= 13 && m->bank <= 18 &&
+	       (m->status & MCI_STATUS_ADDRV) && (m->status & MCI_STATUS_MISCV);
+}
+
+#define SMCA_HWID_UMC	0x96
+
+/* The address tells errors apart only if it is in memory, and is not a cache's set and way. */
+static u32 fingerprint(struct mce *m)
+{
+	bool in_memory = mce_is_memory_error(m) || mce_usable_address(m) ||
+			 (upper_32_bits(m->ipid) & MCI_IPID_HWID) == SMCA_HWID_UMC;
+	u64 key[] = { m->extcpu, m->bank, (u32)m->status, m->ipid, in_memory ? m->addr : 0,
+		      m->status & (MCI_STATUS_UC | MCI_STATUS_PCC) };
+
+	return jhash(key, sizeof(key), 0) ?: 1;
+}
+
+/* Whether to put an error in the critical ring, where one that recurs would evict others. */
+static bool admit(struct mce_cpu *state, struct mce *m, u32 flags)
+{
+	u32 print = fingerprint(m);
+	unsigned int alike = 0;
+
+	for (unsigned int i = 0; i < NR_RECENT; i++)
+		alike += state->recent[i] == print;
+
+	if (alike >= NR_ALIKE && !(flags & (PERF_MCE_BOOT | PERF_MCE_FATAL | PERF_MCE_AT_PANIC)))
+		return false;
+
+	state->recent[state->nr_critical++ % NR_RECENT] = print;
+	return true;
+}
+
+static void keep(unsigned int cpu, enum mce_ring ring, enum perf_keep priority)
+{
+	struct perf_buffer *rb = priority ? perf_log_buffer(mce_perfbuf, cpu, ring) : NULL;
+
+	if (rb)
+		perf_buffer_keep(rb, priority);
+}
+
+/* A signalled error that a boot finds may have reset the machine with no time to panic. */
+static enum perf_keep keep_priority(const struct mce *m, u32 flags)
+{
+	const u64 signalled = MCI_STATUS_UC | MCI_STATUS_EN;
+
+	if (flags & PERF_MCE_FATAL)
+		return PERF_KEEP_FATAL;
+
+	if (flags & PERF_MCE_AT_PANIC ||
+	    (flags & PERF_MCE_BOOT && (m->status & signalled) == signalled))
+		return PERF_KEEP_WITNESS;
+
+	return PERF_KEEP_NOTHING;
+}
+
+/* Firmware and the injector report for other CPUs. This one writes, with preemption off. */
 static void log_error(const struct mce *m, u32 flags)
 {
-	const size_t tail = offsetofend(struct mce, microcode);
-	struct perf_log *log = mce_perfbuf;
+	struct mce_cpu *state = this_cpu_ptr(&mce_cpus);
+	u64 seq = perf_log_next_seq(mce_perfbuf);
+	enum mce_ring ring = RING_CORRECTED;
 	struct mce_entry entry;
-	enum mce_ring ring;
-	u64 seq;
+	bool uncorrected;
 
-	if (!log)
-		return;
-
-	/* Firmware and the injector report for other CPUs. This one writes. */
-	guard(preempt)();
-	seq = perf_log_next_seq(log);
-	if (!this_cpu_read(has_been_online))
+	if (!state->has_been_online)
 		flags |= PERF_MCE_BOOT;
 
 	/* Without kflags and the padding in front of it. */
 	memset(&entry, 0, sizeof(entry));
-	memcpy(&entry.mce, m, tail);
+	memcpy(&entry.mce, m, offsetofend(struct mce, microcode));
 
 	if (m->ip) {
 		struct perf_mce_ip ip = { .ip = m->ip };
 
-		perf_log_write_sealed(log, RING_IP, &ip.head, seq);
+		keep(smp_processor_id(), RING_IP, keep_priority(m, flags));
+		perf_log_write_sealed(mce_perfbuf, RING_IP, &ip.head, seq);
 		entry.mce.ip = 0;
 		flags |= PERF_MCE_IP_APART;
 	}
 
-	if (flags & (PERF_MCE_BOOT | PERF_MCE_FATAL) || m->status & MCI_STATUS_UC ||
-	    !mce_is_correctable(&entry.mce))
-		ring = RING_CRITICAL;
-	else
-		ring = RING_CORRECTED;
+	uncorrected = flags & PERF_MCE_FATAL || !mce_is_correctable(&entry.mce) ||
+		      is_skylake_scrub(m);
+	if (uncorrected || flags & (PERF_MCE_BOOT | PERF_MCE_AT_PANIC)) {
+		if (admit(state, &entry.mce, flags))
+			ring = RING_CRITICAL;
+		else
+			flags |= PERF_MCE_RECURRING;
+		keep(smp_processor_id(), ring, keep_priority(m, flags));
+	}
 
 	entry.record.realtime = ktime_get_real_fast_ns();
 	entry.record.flags = flags;
 	entry.record.mce_size = sizeof(entry.mce);
+	entry.tail.uncorrected = local64_add_return(uncorrected, &state->uncorrected[ring]) -
+				 uncorrected;
 
 	/* A refusal is counted in the buffer. */
-	perf_log_write_sealed(log, ring, &entry.record.head, seq);
+	perf_log_write_sealed(mce_perfbuf, ring, &entry.record.head, seq);
 }
 
-/* An error left from the last boot has that severity too, but no #MC. */
+/* If a #MC cannot be returned from, every bank gets that severity, even a corrected one. */
 static bool is_fatal(const struct mce *m)
 {
-	return m->severity >= MCE_PANIC_SEVERITY && m->mcgstatus & MCG_STATUS_MCIP;
+	return m->severity >= MCE_PANIC_SEVERITY && m->status & (MCI_STATUS_UC | MCI_STATUS_PCC);
+}
+
+static void log_exception(const struct mce *m, u32 flags)
+{
+	struct mce_cpu *state = this_cpu_ptr(&mce_cpus);
+
+	/* A CPU that waits for the panic takes interrupts, and may then poll the same banks. */
+	if ((!m->tsc || state->exception_tsc != m->tsc) && !state->awaits_panic) {
+		state->exception_tsc = m->tsc;
+		state->exception_has_fatal = false;
+		bitmap_zero(state->exception_banks, MAX_NR_BANKS);
+	}
+	if (m->bank < MAX_NR_BANKS && __test_and_set_bit(m->bank, state->exception_banks))
+		return;
+
+	state->exception_has_fatal |= is_fatal(m);
+	log_error(m, is_fatal(m) ? PERF_MCE_FATAL : flags);
 }
 
 void mce_perfbuf_log(const struct mce *m)
 {
-	log_error(m, is_fatal(m) ? PERF_MCE_FATAL : 0);
+	if (!mce_perfbuf)
+		return;
+
+	guard(preempt)();
+
+	/* A #MC looks at an error that was not signalled only if some CPU will panic. */
+	if (m->mcgstatus & MCG_STATUS_MCIP)
+		log_exception(m, m->severity && m->severity <= MCE_KEEP_SEVERITY ?
+				 PERF_MCE_AT_PANIC : 0);
+	else
+		log_error(m, 0);
 }
 
-/*
- * A local #MC panics before the scan that grades and logs the banks. Otherwise
- * @final has been logged, but may not have looked fatal then.
- */
+/* For each valid bank of a CPU that is about to panic, or to be stopped by a panic. */
+void mce_perfbuf_log_at_panic(const struct mce *m)
+{
+	if (!mce_perfbuf)
+		return;
+
+	guard(preempt)();
+
+	log_exception(m, PERF_MCE_AT_PANIC);
+	this_cpu_write(mce_cpus.awaits_panic, READ_ONCE(panicking));
+}
+
+/* Returns the CPU whose ring has the fatal error. Or a lesser one would get the blame. */
+static unsigned int log_cause(const struct mce *final)
+{
+	struct mce none = {};
+	unsigned int cpu;
+
+	for_each_cpu_wrap(cpu, cpu_possible_mask, final ? final->extcpu : smp_processor_id()) {
+		struct mce_cpu *state = per_cpu_ptr(&mce_cpus, cpu);
+		u64 tsc = READ_ONCE(state->exception_tsc);
+
+		if (READ_ONCE(state->exception_has_fatal) &&
+		    (tsc > READ_ONCE(last_fake_panic) || (final && final->tsc == tsc)))
+			return cpu;
+	}
+
+	if (final && final->status & MCI_STATUS_VAL) {
+		log_error(final, PERF_MCE_FATAL | PERF_MCE_REPEAT);
+	} else {
+		mce_prep_record_common(&none);
+		mce_prep_record_per_cpu(smp_processor_id(), &none);
+		none.bank = NO_BANK;
+		none.severity = MCE_PANIC_SEVERITY;
+		log_error(&none, PERF_MCE_FATAL);
+	}
+	return smp_processor_id();
+}
+
+/* This CPU's banks have been logged. */
 void mce_perfbuf_panic(const struct mce *final, bool fake)
 {
 	int cpu, ring;
 
-	if (final && !final->severity && final->status & MCI_STATUS_VAL) {
-		struct mce m = *final;
+	if (!mce_perfbuf)
+		return;
 
-		m.severity = MCE_PANIC_SEVERITY;
-		log_error(&m, PERF_MCE_FATAL);
-	} else if (final && final->severity && !is_fatal(final)) {
-		log_error(final, PERF_MCE_FATAL | PERF_MCE_REPEAT);
-	} else if (!final || !(final->status & MCI_STATUS_VAL)) {
-		/* Or the last error in the log would get the blame. */
-		struct mce m = {};
+	guard(preempt)();
 
-		mce_prep_record_common(&m);
-		mce_prep_record_per_cpu(raw_smp_processor_id(), &m);
-		m.bank = NO_BANK;
-		m.severity = MCE_PANIC_SEVERITY;
-		log_error(&m, PERF_MCE_FATAL);
+	keep(log_cause(final), RING_CRITICAL, PERF_KEEP_CAUSE);
+
+	if (fake) {
+		WRITE_ONCE(last_fake_panic, rdtsc());
+		return;
 	}
 
-	if (fake || !mce_perfbuf)
-		return;
+	WRITE_ONCE(panicking, true);
 
 	/* A write that a #MC interrupted will never publish those inside it. */
 	for_each_possible_cpu(cpu) {
@@ -260,7 +404,7 @@ static int add_format(struct perf_buffer_source *source, const struct field *fie
 
 static void mark_online(unsigned int cpu)
 {
-	per_cpu(has_been_online, cpu) = true;
+	per_cpu(mce_cpus.has_been_online, cpu) = true;
 }
 
 static struct perf_log *create_log(void)
