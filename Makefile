@@ -18,7 +18,7 @@ all: packages ## build the kernel, the tools and QEMU into build/
 
 demo: packages ## boot a guest and show what it has recorded
 	@$(PYTHON) -m rig build-demo
-	@$(PYTHON) -m rig.demo
+	@$(PYTHON) -m rig.commands.demo
 
 test: all ## run the tests; T=EXPRESSION selects some
 	@$(PYTHON) -m pytest -m 'not stress' $(if $(T),-k "$$T",$(PARALLEL))
@@ -59,11 +59,11 @@ each: packages ## build every patch in turn, and boot at the end of each group
 
 docs: packages ## build our pages with the kernel's Sphinx set-up
 	@rig/packages.sh rig/packages-docs.txt
-	@$(PYTHON) -m rig.manual
+	@$(PYTHON) -m rig.commands.manual
 
 deb: packages ## package the kernel of CONFIG=FILE, and the tools, in build/deb/
 	@rig/packages.sh rig/packages-deb.txt
-	@$(PYTHON) -m rig.deb
+	@$(PYTHON) -m rig.commands.deb
 
 install: ## install perfbuf and its library; takes PREFIX= and DESTDIR=
 	@$(MAKE) --no-print-directory -C tools/perfbuf O=../../build/install install

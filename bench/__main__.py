@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from bench import host, kernel, machine, table, threads
 from bench.table import Row
-from rig.common import exit_status, say
+from rig.base.common import exit_status, say
 
 IN_GUEST: dict[str, Callable[[machine.Machine], list[Row]]] = {
     "write": kernel.write, "read": kernel.read, "mce": kernel.mce, "readers": kernel.readers,

@@ -8,9 +8,11 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from rig import base, build, cache, farm, kconfig, kernel, series, step
-from rig.common import CHECKOUT, Files
-from rig.userspace import Userspace
+from rig.base import base, cache, step
+from rig.base.common import CHECKOUT, Files
+from rig.build import build, farm, kconfig, kernel
+from rig.build.userspace import Userspace
+from rig.series import series
 
 MODULE = CHECKOUT / "bench/module"
 

@@ -18,7 +18,7 @@ from pathlib import Path
 from bench.host_archive import write_archive
 from bench.host_logs import RECORD_SIZE, Log, write_traces
 from bench.table import Row, render
-from rig.common import BUILD, RigError, say
+from rig.base.common import BUILD, RigError, say
 
 ROUNDS, SECONDS, OUTPUT_MAX = 5, 300, 2 << 30
 GIB, MILLION = 1 << 30, 1_000_000

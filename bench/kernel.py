@@ -3,7 +3,7 @@
 
 from bench.machine import Figures, Machine
 from bench.table import Row
-from rig.common import RigError
+from rig.base.common import RigError
 
 SERVER_CPUS = 512
 NO_MCE_LOG = "perfbuf.mce=0"

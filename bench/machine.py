@@ -14,9 +14,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bench import build
-from rig import console
-from rig.common import BUILD, RigError, say, tail
-from rig.machine import PT_CPU, Monitor
+from rig.base.common import BUILD, RigError, say, tail
+from rig.vm import console
+from rig.vm.machine import PT_CPU, Monitor
 
 SECONDS = 600
 # rdinit= keeps the words before it from becoming the program's arguments.

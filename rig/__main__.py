@@ -7,10 +7,14 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from rig import base, build, cache, coverage, each, lint, machine, matrix, series, tree, writeback
-from rig.common import (BUILD, CHECKOUT, RigError, bundle_link, default_base, digest, exit_status,
-                        link, say)
-from rig.flavor import default_flavor
+from rig.base import base, cache
+from rig.base.common import (BUILD, CHECKOUT, RigError, bundle_link, default_base, digest,
+                             exit_status, link, say)
+from rig.build import build
+from rig.build.flavor import default_flavor
+from rig.commands import coverage, each, lint, matrix
+from rig.series import series, tree, writeback
+from rig.vm import machine
 
 SHELL_SECONDS = 8 * 3600
 

@@ -9,10 +9,10 @@ from collections import Counter
 
 import pytest
 
-from rig import tap
-from rig.common import CHECKOUT
-from rig.flavor import default_flavor
-from rig.guest import Guest
+from rig.base.common import CHECKOUT
+from rig.build.flavor import default_flavor
+from rig.vm import tap
+from rig.vm.guest import Guest
 
 SHARED = CHECKOUT.parent / "shared"
 totals = Counter()

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Run the host's commands, one at a time. rig/agent.py is the other end.
+ * Run the host's commands, one at a time. rig/vm/agent.py is the other end.
  *
  * A command writes to files rather than pipes, so what it leaves running in
  * the background neither holds up the reply nor dies of SIGPIPE.

@@ -14,8 +14,8 @@ import image
 from dumpfile import Dump
 from fuzz import seeds
 from image import PAGE, objects, perfbuf
-from rig import cache
-from rig.common import BUILD, CHECKOUT
+from rig.base import cache
+from rig.base.common import BUILD, CHECKOUT
 
 MEGABYTES, SECONDS = 256, 5
 RUNS = {"image": 5_000_000, "seam": 3_000_000, "core": 2_000_000, "table": 200_000,

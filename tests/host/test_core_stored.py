@@ -17,7 +17,7 @@ import corefile
 import image
 from corefile import Core
 from image import objects, parse, perfbuf
-from rig.common import CHECKOUT
+from rig.base.common import CHECKOUT
 
 FIXTURE = CHECKOUT / "tests/fixtures/core-v1.tar.xz"
 DESC_GAPS = 0x4002

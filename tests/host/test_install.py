@@ -11,7 +11,7 @@ import pytest
 import image
 from dumpfile import Dump
 from fuzz import seeds
-from rig.common import CHECKOUT
+from rig.base.common import CHECKOUT
 
 
 def run(*command, **variables):

@@ -10,7 +10,7 @@ import zlib
 import pytest
 
 import image
-from rig.common import CHECKOUT
+from rig.base.common import CHECKOUT
 
 PAGE = (CHECKOUT / "Documentation/userspace-api/perf_buffer_image.rst").read_text()
 # The table of the control page, from the page itself.

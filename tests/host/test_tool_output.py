@@ -17,7 +17,7 @@ import dumpfile
 import image
 from dumpfile import TAKEN, Dump, address, psb_at, tip
 from image import PAGE, SECOND, objects, perfbuf
-from rig.common import CHECKOUT
+from rig.base.common import CHECKOUT
 
 FIXTURE = CHECKOUT / "tests/fixtures/core-v1.tar.xz"
 # What changes a file, and can find the disk full

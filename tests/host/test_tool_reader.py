@@ -11,7 +11,7 @@ import pytest
 
 import image
 from image import Event, Image, objects, perfbuf, tick, tick_event, ticks
-from rig.common import CHECKOUT
+from rig.base.common import CHECKOUT
 
 
 def numbers(shown):

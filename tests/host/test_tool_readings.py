@@ -13,7 +13,7 @@ import rasimage as ras
 import readings
 from image import MCE_AT_PANIC, MCE_BOOT, MCE_FATAL, SECOND, objects, perfbuf
 from readings import DRAM, L2, L3, PATROL, READ
-from rig.common import CHECKOUT
+from rig.base.common import CHECKOUT
 
 OTHER_BOOT = "99999999-2222-3333-4444-555555555555"
 UNCORRECTED, DEADLY = 0xbc00000000010090, 0xbe00000000010090

@@ -11,7 +11,7 @@ import pytest
 
 import image
 from image import SECOND, Image, errors, mce, mce_image, objects, perfbuf, tick, tick_event
-from rig.common import CHECKOUT
+from rig.base.common import CHECKOUT
 
 FATAL = 0xbe00000000800400
 

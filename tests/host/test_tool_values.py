@@ -9,7 +9,7 @@ import pytest
 
 import image
 from image import SECOND, perfbuf
-from rig.common import CHECKOUT
+from rig.base.common import CHECKOUT
 
 NOW = "2024-03-31T12:30:15+02:00"  # a Sunday, on which summer time began in Berlin
 # It prints what parse.c makes of its argument, at the time that $NOW gives.

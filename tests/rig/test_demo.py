@@ -3,8 +3,9 @@
 
 import pytest
 
-from rig import demo, mce
-from rig.common import RigError
+from rig.base.common import RigError
+from rig.commands import demo
+from rig.vm import mce
 
 
 def test_the_demo(capfd, monkeypatch):

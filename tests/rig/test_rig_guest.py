@@ -6,8 +6,8 @@ import shutil
 
 import pytest
 
-from rig import console, machine
-from rig.guest import Guest, GuestError
+from rig.vm import console, machine
+from rig.vm.guest import Guest, GuestError
 
 
 @pytest.fixture(scope="module")

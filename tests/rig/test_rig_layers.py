@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from rig import layers
+from rig.commands import layers
 
 LEVELS = ("low peer", "high/")
 
@@ -14,7 +14,7 @@ LEVELS = ("low peer", "high/")
     ("high/one", "low", ""), ("low", "peer", ""), ("high/one", "exit", ""),
     ("low", "one", "low.c uses one of high/one.c, which is above it\n"),
     ("low", "exit", "low.c calls exit, which only the highest level may\n"),
-    ("stray", "low", "stray.c is in no level of rig/layers.py\n"),
+    ("stray", "low", "stray.c is in no level of rig/commands/layers.py\n"),
 ])
 def test_a_call_between_objects(tmp_path, caller, called, found):
     (tmp_path / "high").mkdir()

@@ -8,8 +8,9 @@ import sys
 
 import pytest
 
-from rig import cache, farm, kconfig, kernel, step
-from rig.common import CHECKOUT, File, RigError
+from rig.base import cache, step
+from rig.base.common import CHECKOUT, File, RigError
+from rig.build import farm, kconfig, kernel
 
 SAMPLE = """
 import pytest

@@ -6,8 +6,10 @@ import subprocess
 
 import pytest
 
-from rig import base, farm, git, patch, series, tree, writeback
-from rig.common import CHECKOUT, File, RigError, read_file, write_file
+from rig.base import base
+from rig.base.common import CHECKOUT, File, RigError, read_file, write_file
+from rig.build import farm
+from rig.series import git, patch, series, tree, writeback
 
 CORE = "".join(f"line {number}\n" for number in range(40))
 
@@ -170,7 +172,7 @@ def test_unsaved_commits_are_not_destroyed(project):
     ("new: Fix it", "kernel/new.c", "which an earlier patch adds"),
     ("new: Add it", "kernel/core.c", "in the series twice"),
     ("core: Cut\n\nOne\n--- two", "kernel/core.c", "would cut the message"),
-    ("rig: Add", "rig/step.py", "not a kernel path"),
+    ("rig: Add", "rig/base/step.py", "not a kernel path"),
 ])
 def test_a_commit_that_cannot_be_a_patch_is_refused(project, message, path, error):
     project.commit(message, {path: "other\n"})

@@ -12,9 +12,12 @@ from pathlib import Path
 import pytest
 
 import crash
-from rig import cache, deb, kconfig, machine, mce, step
-from rig.common import CHECKOUT, RigError
-from rig.guest import Guest, bundle
+from rig.base import cache, step
+from rig.base.common import CHECKOUT, RigError
+from rig.build import kconfig
+from rig.commands import deb
+from rig.vm import machine, mce
+from rig.vm.guest import Guest, bundle
 
 pytestmark = [pytest.mark.stress, pytest.mark.surviving_ram]
 

@@ -7,8 +7,8 @@ import subprocess
 
 import pytest
 
-from rig import base, cache
-from rig.common import CHECKOUT
+from rig.base import base, cache
+from rig.base.common import CHECKOUT
 
 TESTS = sorted((CHECKOUT / "Documentation/litmus-tests/perf").glob("*.litmus"))
 # Each way to order accesses, and what is left without it

@@ -14,7 +14,7 @@ import mcelog
 import stress
 import surviving
 from crash import PAGE, SIZE
-from rig import mce
+from rig.vm import mce
 from surviving import SLOT_END, SLOT_PATH
 
 pytestmark = pytest.mark.stress

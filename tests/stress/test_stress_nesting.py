@@ -7,9 +7,9 @@ import pytest
 
 import crash
 import stress
-from rig import mce
-from rig.flavor import default_flavor
-from rig.guest import Guest
+from rig.build.flavor import default_flavor
+from rig.vm import mce
+from rig.vm.guest import Guest
 
 pytestmark = pytest.mark.stress
 

@@ -6,7 +6,7 @@ import re
 import pytest
 
 import stress
-from rig.guest import GuestError
+from rig.vm.guest import GuestError
 
 # Linux cannot freeze an exec that waits for a thread which is frozen already, and gives up.
 EXEC_IN_THE_WAY = re.compile(r"\((\d+) tasks refusing to freeze(.*?)Restarting tasks", re.S)

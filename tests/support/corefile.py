@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import image
 import ptperf
-from rig.guest import bundle, tool
+from rig.vm.guest import bundle, tool
 
 USER = 1000
 BUFFER, MISSING = 0x50425546, 0x504d4953

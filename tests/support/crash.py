@@ -15,9 +15,9 @@ from pathlib import Path
 import ptperf
 from image import parse
 from recorder import kib
-from rig import machine, mce
-from rig.flavor import default_flavor
-from rig.guest import Guest, bundle, tool
+from rig.build.flavor import default_flavor
+from rig.vm import machine, mce
+from rig.vm.guest import Guest, bundle, tool
 
 ROOT, LAST_BOOT = "/sys/fs/perf", "/sys/fs/perf/last-boot"
 MODULE = "/sys/module/test_crash/parameters"

@@ -11,7 +11,7 @@ import uuid
 import zlib
 from dataclasses import dataclass, field
 
-from rig.common import CHECKOUT
+from rig.base.common import CHECKOUT
 
 PAGE = 4096
 MAGIC = 0x4655424652455089

@@ -5,7 +5,7 @@ import itertools
 from datetime import datetime
 
 from image import parse
-from rig import mce
+from rig.vm import mce
 
 INTEL, AMD = "Skylake-Server", "EPYC"
 DIRECTORY = "/sys/fs/perf/mce"

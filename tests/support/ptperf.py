@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import pytest
 
-from rig.flavor import default_flavor
+from rig.build.flavor import default_flavor
 from singlestep import functions, singlestep
 
 # For a fixture: the kernel under test, and in 'make stress' the unpatched one too.

@@ -5,7 +5,7 @@ import re
 
 from image import parse
 from mcelog import wait_until
-from rig.common import CHECKOUT
+from rig.base.common import CHECKOUT
 
 MODULE = "/sys/module/test_ras/parameters"
 ROOT_PORT = ("-device", "pcie-root-port,id=rp,chassis=1,addr=0x10")

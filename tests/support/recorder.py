@@ -12,8 +12,8 @@ from functools import cached_property
 from typing import NamedTuple
 
 import ptperf
-from rig.flavor import default_flavor
-from rig.guest import Guest
+from rig.build.flavor import default_flavor
+from rig.vm.guest import Guest
 
 PARAMETER = "/sys/module/perfbuf/parameters/pt"
 MODULE = "/sys/module/test_intel_pt/parameters"

@@ -3,10 +3,10 @@
 
 import re
 
-from rig import base
-from rig.common import CHECKOUT
-from rig.guest import bundle
-from rig.userspace import SELFTESTS
+from rig.base import base
+from rig.base.common import CHECKOUT
+from rig.build.userspace import SELFTESTS
+from rig.vm.guest import bundle
 
 EXCLUDED = {"remove_on_exec": "needs a PMU that counts instructions, which QEMU does not emulate"}
 

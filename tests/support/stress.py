@@ -8,7 +8,7 @@ from collections import Counter
 
 import crash
 import ptperf
-from rig.guest import Guest
+from rig.vm.guest import Guest
 
 USERS = (61231, 61232)  # as in programs/stress.h
 HOURS = 3600

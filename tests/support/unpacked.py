@@ -3,8 +3,8 @@
 
 import subprocess
 
-from rig import cache, step
-from rig.common import CHECKOUT
+from rig.base import cache, step
+from rig.base.common import CHECKOUT
 
 
 def debian(*packages):

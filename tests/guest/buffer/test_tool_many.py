@@ -7,7 +7,7 @@ import detached
 from detached import ROOT
 from image import parse
 from mcelog import Reader, wait_until
-from rig.guest import Guest
+from rig.vm.guest import Guest
 
 STRESS = pytest.mark.stress
 # Descriptors, files in the large log, and logs of four files

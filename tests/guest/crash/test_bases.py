@@ -10,8 +10,8 @@ import crash
 import mcelog
 from crash import Machine
 from mcelog import expected, registers
-from rig import mce
-from rig.common import BASES
+from rig.base.common import BASES
+from rig.vm import mce
 
 pytestmark = [pytest.mark.stress, pytest.mark.surviving_ram]
 

@@ -12,8 +12,8 @@ import crash
 import surviving
 from crash import Machine
 from mcelog import expected, registers
-from rig import mce
-from rig.guest import bundle
+from rig.vm import mce
+from rig.vm.guest import bundle
 
 STRESS = pytest.mark.stress
 ERRORS = [(mce.INTEL_CORRECTED, 0), (mce.AMD_CORRECTED, 1)]

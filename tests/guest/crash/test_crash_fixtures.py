@@ -10,8 +10,8 @@ import mcelog
 import ptperf
 from crash import Machine
 from mcelog import expected, registers
-from rig import mce
-from rig.common import CHECKOUT
+from rig.base.common import CHECKOUT
+from rig.vm import mce
 
 FIXTURES = CHECKOUT / "tests/fixtures"
 ERRORS = [expected(mce.INTEL_CORRECTED, 1), expected(mce.AMD_CORRECTED),

@@ -9,7 +9,7 @@ import crash
 from crash import CHAIN, Machine, Trace
 from mcelog import expected, registers
 from recorder import states
-from rig import mce
+from rig.vm import mce
 
 LOGS = ["marks", "mce", "pt"]
 ERRORS = [expected(mce.INTEL_CORRECTED, 1)]

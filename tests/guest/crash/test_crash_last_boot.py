@@ -12,7 +12,7 @@ import mcelog
 import surviving
 from crash import LAST_BOOT, PAGE, ROOT, START, Machine
 from mcelog import RECORD_SIZE, expected, registers
-from rig import mce
+from rig.vm import mce
 
 pytestmark = pytest.mark.surviving_ram
 STRESS = pytest.mark.stress

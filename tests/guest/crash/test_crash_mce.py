@@ -10,8 +10,8 @@ import mcelog
 import surviving
 from crash import PANIC_IS_OVER, PLACES, Machine
 from mcelog import AMD, expected, registers
-from rig import mce
-from rig.machine import PT_CPU as INTEL
+from rig.vm import mce
+from rig.vm.machine import PT_CPU as INTEL
 
 pytestmark = pytest.mark.surviving_ram
 STRESS = pytest.mark.stress

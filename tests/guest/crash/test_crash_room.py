@@ -10,8 +10,7 @@ import mcelog
 import surviving
 from crash import START, Machine
 from mcelog import expected, registers
-from rig import machine as qemu
-from rig import mce
+from rig.vm import machine as qemu, mce
 
 pytestmark = pytest.mark.surviving_ram
 

@@ -10,8 +10,8 @@ import detached
 import ptperf
 from detached import FAULTS, LSEEKS, PAGE, ROOT, Logs
 from ptperf import assert_same
-from rig.common import default_base
-from rig.guest import Guest
+from rig.base.common import default_base
+from rig.vm.guest import Guest
 
 USER, OTHER_USER = 1000, 1001
 SCHED = "-a -e sched:sched_switch"

@@ -9,7 +9,7 @@ import detached
 import ptperf
 from detached import LSEEKS, ROOT, Logs
 from ptperf import assert_same
-from rig.guest import Guest
+from rig.vm.guest import Guest
 
 USER = 1000
 ONLINE = "/sys/devices/system/cpu/cpu{}/online"

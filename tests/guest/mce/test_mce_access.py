@@ -5,8 +5,8 @@ import pytest
 
 from mcelog import (DIRECTORY, INTEL, Reader, expected, parse, poll, registers, set_online, show,
                     wait_until)
-from rig import mce
-from rig.guest import Guest
+from rig.vm import mce
+from rig.vm.guest import Guest
 
 GROUP = 500
 AGENT = f"/usr/bin/setpriv --reuid 1000 --regid 1000 --groups {GROUP} --inh-caps -all"

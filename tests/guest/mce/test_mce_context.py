@@ -5,9 +5,9 @@ import functools
 import re
 import subprocess
 
-from rig.common import CHECKOUT, default_base
-from rig.guest import bundle
-from rig.patch import load
+from rig.base.common import CHECKOUT, default_base
+from rig.series.patch import load
+from rig.vm.guest import bundle
 
 ROOTS = ["mce_perfbuf_log", "mce_perfbuf_panic", "perf_buffer_write", "perf_buffer_output_begin",
          "perf_buffer_output_end", "perf_buffer_aux_end", "arch_perf_crash_stop",

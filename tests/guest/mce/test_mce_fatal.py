@@ -8,8 +8,8 @@ import zlib
 import pytest
 
 from mcelog import AMD, INTEL, RECORD_SIZE
-from rig import mce
-from rig.guest import Guest
+from rig.vm import mce
+from rig.vm.guest import Guest
 
 MEGABYTES, PAGE = 192, 4096
 PANIC = r"Kernel panic - not syncing: Fatal (local )?machine check"

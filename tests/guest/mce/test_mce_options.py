@@ -7,8 +7,8 @@ import struct
 import pytest
 
 from mcelog import INTEL, RECORD_SIZE, addresses, lost, parse, poll, show, wait_until
-from rig import mce
-from rig.guest import Guest
+from rig.vm import mce
+from rig.vm.guest import Guest
 
 # The kernel decodes only on bare metal, and from family 17h on only banks that QEMU lacks.
 DECODED_MODEL = "EPYC,family=21,-hypervisor"

@@ -11,9 +11,9 @@ import pytest
 import cper
 import hest
 from mcelog import AMD, INTEL, Cursor, expected, follower, identity, poll, registers, seconds, show
-from rig import mce
-from rig.common import CHECKOUT
-from rig.guest import Guest
+from rig.base.common import CHECKOUT
+from rig.vm import mce
+from rig.vm.guest import Guest
 
 FIRMWARE_BANK = 255
 FIRMWARE = [(cper.CORRECTED, 0x1efa4c7cc40), (cper.RECOVERABLE, 0x8158f58400)]

@@ -13,9 +13,9 @@ import pytest
 
 from mcelog import (INTEL, RECORD_SIZE, Cursor, Reader, addresses, errors, expected, follower,
                     identity, lost, parse, poll, registers, seconds, set_online, show, wait_until)
-from rig import mce
-from rig.common import CHECKOUT
-from rig.guest import Guest
+from rig.base.common import CHECKOUT
+from rig.vm import mce
+from rig.vm.guest import Guest
 
 KEPT = (256 << 10) // RECORD_SIZE
 LATE_CPU = 2

@@ -7,8 +7,8 @@ import random
 import pytest
 
 from ptperf import raw_trace
-from rig.common import CHECKOUT
-from rig.guest import Guest
+from rig.base.common import CHECKOUT
+from rig.vm.guest import Guest
 
 RECORDING = CHECKOUT.parent / "shared/data/perf.data.intel_pt-4.14"
 LOG = "/sys/fs/perf/replay"

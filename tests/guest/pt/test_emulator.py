@@ -10,7 +10,7 @@ import pytest
 import libipt
 import ptperf
 from ptperf import assert_same
-from rig.guest import Guest
+from rig.vm.guest import Guest
 
 PAGE = 4096
 # Bits of the event's config

@@ -7,9 +7,9 @@ import shutil
 import pytest
 
 import ptperf
-from rig import machine
-from rig.common import CHECKOUT
-from rig.guest import Guest
+from rig.base.common import CHECKOUT
+from rig.vm import machine
+from rig.vm.guest import Guest
 
 pytestmark = pytest.mark.stress
 

@@ -7,7 +7,7 @@ import pytest
 
 import ptperf
 from ptperf import assert_same
-from rig.guest import Guest
+from rig.vm.guest import Guest
 
 PAGE = 4096
 SYS_GETPID = 39

@@ -9,7 +9,7 @@ import pytest
 
 import ptperf
 from recorder import PARAMETER, TRACE_EN, boot, kib, messages
-from rig.guest import bundle
+from rig.vm.guest import bundle
 from singlestep import functions
 
 MTC_EN = 1 << 9

@@ -13,8 +13,8 @@ from crash import LAST_BOOT, PANIC_IS_OVER
 from hest import NMI, POLLED, Server
 from mcelog import AMD
 from raslog import MODULE
-from rig import mce
-from rig.machine import PT_CPU as INTEL
+from rig.vm import mce
+from rig.vm.machine import PT_CPU as INTEL
 
 pytestmark = pytest.mark.surviving_ram
 # The CPU sees the error as the memory controller does, and in an earlier bank.

@@ -14,7 +14,7 @@ from crash import PANIC_IS_OVER, Machine
 from image import parse
 from raslog import MODULE
 from readings import DEFERRED_DRAM, L2, READ
-from rig import mce
+from rig.vm import mce
 
 pytestmark = pytest.mark.surviving_ram
 LOAD = ("modprobe test_ras controller=1 && "

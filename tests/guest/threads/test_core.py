@@ -15,7 +15,7 @@ import corefile
 import ptperf
 from corefile import USER, Core, crash, markers, perfbuf, show
 from image import parse
-from rig.guest import Guest
+from rig.vm.guest import Guest
 from singlestep import functions, singlestep
 
 # The same addresses and environment in each run, so that libc takes the same branches.

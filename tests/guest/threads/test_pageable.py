@@ -14,8 +14,8 @@ import ptperf
 from corefile import PAGEABLE, PINNED, UNPINNED, USER
 from image import PAGE
 from ptperf import assert_same
-from rig.flavor import default_flavor
-from rig.guest import Guest
+from rig.build.flavor import default_flavor
+from rig.vm.guest import Guest
 from singlestep import singlestep
 
 CPUS, MIB = 2, 1 << 20

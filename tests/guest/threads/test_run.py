@@ -13,7 +13,7 @@ import corefile
 import ptperf
 from corefile import PAGEABLE, USER
 from image import CPU, DATA_SIZE, IDENTIFIER, IP, PAGE, PERIOD, RAW, TID, TIME, parse, perfbuf
-from rig.guest import Guest
+from rig.vm.guest import Guest
 
 RUN = "ulimit -c unlimited; perfbuf run"
 PMUS = "/sys/bus/event_source/devices"

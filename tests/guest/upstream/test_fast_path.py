@@ -3,7 +3,7 @@
 
 import pytest
 
-from rig.guest import Guest
+from rig.vm.guest import Guest
 
 AS_BEFORE = ["layouts-forward", "layouts-backward", "crossing-forward", "crossing-backward",
              "filter", "bpf", "limit", "periods", "frequency", "throttling", "lost", "wakeups",

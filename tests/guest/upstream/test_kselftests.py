@@ -3,8 +3,8 @@
 
 import pytest
 
-from rig.guest import Guest
-from rig.userspace import SELFTESTS
+from rig.build.userspace import SELFTESTS
+from rig.vm.guest import Guest
 from selftests import EXCLUDED, installed, written
 
 # Arguments of Guest() for the programs that need any, such as append= or allow=.

@@ -5,10 +5,10 @@ import re
 
 import pytest
 
-from rig import tap
-from rig.common import CHECKOUT, RigError
-from rig.guest import Guest
-from rig.series import KERNEL_DIRECTORIES
+from rig.base.common import CHECKOUT, RigError
+from rig.series.series import KERNEL_DIRECTORIES
+from rig.vm import tap
+from rig.vm.guest import Guest
 
 MODULES = sorted({re.sub("(?<=_kunit)_.*", "", source.stem)
                   for directory in KERNEL_DIRECTORIES.split()

@@ -7,10 +7,12 @@ import sys
 
 import pytest
 
-from rig import base, cache, farm, kconfig, series, step
-from rig.common import CHECKOUT, File, write_file
-from rig.guest import bundle
-from rig.userspace import SELFTESTS
+from rig.base import base, cache, step
+from rig.base.common import CHECKOUT, File, write_file
+from rig.build import farm, kconfig
+from rig.build.userspace import SELFTESTS
+from rig.series import series
+from rig.vm.guest import bundle
 from selftests import EXCLUDED, written
 
 pytestmark = pytest.mark.stress

@@ -5,8 +5,8 @@ import re
 
 import pytest
 
-from rig import base
-from rig.guest import Guest
+from rig.base import base
+from rig.vm.guest import Guest
 
 SCRIPT = "tools/perf/tests/shell/test_intel_pt.sh"
 # What Skylake lacks, and so the emulated CPU. Every other case has to pass.

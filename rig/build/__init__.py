@@ -1,0 +1,2 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Build kernels and programs from an applied series."""

@@ -1,0 +1,123 @@
+# SPDX-License-Identifier: GPL-2.0
+"""'make each': build the series patch by patch, and boot it at the end of each group."""
+
+import re
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+from rig.base import base, cache, step
+from rig.base.common import CHECKOUT, Files, RigError, default_base, say
+from rig.build import build, bundle, farm, kconfig, kernel
+from rig.build.userspace import SELFTESTS, Userspace
+from rig.series import series
+from rig.vm import console, machine
+
+# Upstream's, but for one that needs a PMU that counts.
+STOCK_TESTS = ("mmap", "sigtrap_threads", "watermark_signal")
+# What a boot must find once a file is built in.
+EXPECTED = {"kernel/events/perfbuf/fs/perffs.o": "perffs",
+            "arch/x86/kernel/cpu/mce/perfbuf.o": "/sys/fs/perf/mce/cpu0",
+            "arch/x86/events/intel/pt_param.o": "/sys/fs/perf/pt/cpu0"}
+# They would take PCI. One patch edits each, so the guest kernel builds it as that patch leaves it.
+NOT_SMALL = ("arch/x86/kernel/cpu/mce/amd.c", "drivers/acpi/", "drivers/cxl/", "drivers/pci/",
+             "drivers/edac/edac_pci_sysfs.c", "drivers/watchdog/")
+BOOT_SECONDS = 900
+# The selftests have time limits, which must not run out because the host is busy.
+OWN_TIME = ("-icount", "shift=0,sleep=off")
+
+
+def _kernel(pristine: Path, files: Files, options: kconfig.Options) -> Path:
+    """A directory with bzImage, and in 'objects' the list of what it is made of."""
+    def fill(result: Path) -> None:
+        with farm.workplace(pristine, "small", files) as work:
+            kconfig.configure(work, options, files, tiny=True)
+            step.make_cleanly("build the kernel", work / "obj", "bzImage", "modules")
+            shutil.copy(work / "obj/arch/x86/boot/bzImage", result)
+            objects = subprocess.check_output(["ar", "t", "vmlinux.a"], cwd=work / "obj")
+            for module in (work / "obj/modules.order").read_text().split():
+                objects += (work / "obj" / module).with_suffix(".mod").read_bytes()
+            (result / "objects").write_bytes(objects)
+
+    return cache.result("each", (pristine, options, files), fill)
+
+
+def _tools(pristine: Path, files: Files, change: Files) -> None:
+    """Those that the patch touches."""
+    user = Userspace(pristine, files)
+    if any(path.startswith("tools/perf/") for path in change):
+        user.perf()
+    include = user.headers() / "include"
+    for directory, variable in ("tools/perfbuf", "O"), (SELFTESTS, "OUTPUT"):
+        if any(path.startswith(f"{directory}/") for path in change):
+            with farm.workplace(pristine, "small", files) as work:
+                obj = work / f"obj-{variable}"
+                obj.mkdir(exist_ok=True)
+                step.make_cleanly(f"build {directory}", work / "source" / directory,
+                                  f"{variable}={obj}", f"KHDR_INCLUDES=-isystem {include}")
+
+
+def _initramfs(pristine: Path, output: Path) -> None:
+    tests = Userspace(pristine, {}).selftests() / "selftests"
+    loaded = subprocess.check_output(["ldd", tests / STOCK_TESTS[0]], text=True)
+    content = {"init": CHECKOUT / "rig/initramfs/each.sh",
+               "bin/busybox": Path("/bin/busybox"), "bin/sh": Path("/bin/busybox"),
+               **{f"selftests/{name}": tests / name for name in STOCK_TESTS},
+               **{path[1:]: Path(path) for path in re.findall(r"/\S+", loaded)}}
+    with tempfile.TemporaryDirectory() as root:
+        for name, source in content.items():
+            Path(root, name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(source, Path(root, name))
+        bundle.archive(Path(root), output)
+
+
+def _boot(pristine: Path, built: Path) -> None:
+    objects = (built / "objects").read_text().split()
+    expected = {*(f"{name} 0" for name in STOCK_TESTS),
+                *(line for name, line in EXPECTED.items() if name in objects)}
+    with tempfile.TemporaryDirectory() as directory:
+        _initramfs(pristine, Path(directory, "initrd"))
+        log = step.run("boot it", [
+            *machine.bare(build.emulator(), machine.PT_CPU, 2, 256, BOOT_SECONDS), "-no-reboot",
+            *OWN_TIME, "-serial", "stdio", "-kernel", built / "bzImage",
+            "-initrd", f"{directory}/initrd", "-append",
+            f"{machine.BOOT} {machine.tell_tsc(OWN_TIME)} panic=-1 perfbuf.pt=64K,user"])
+    said = set(re.findall(r"^each: (.*?)\r?$", log, re.M))
+    if said != expected or console.trouble(log):
+        raise RigError("\n".join([*log.splitlines()[-60:], *console.trouble(log),
+                                  f"the boot gave {sorted(said)}, not {sorted(expected)}"]))
+
+
+def _check_compiled(applied: series.Series, built: Path) -> None:
+    """Or a patch could pass because the configuration leaves its file out."""
+    objects = (built / "objects").read_text().split()
+    missed = [path for path in kernel.sources(applied.files())
+              if path[:-1] + "o" not in objects and not path.startswith(NOT_SMALL)]
+    if missed:
+        raise RigError(f"rig/config/small.config does not build {' '.join(missed)}")
+
+
+def _try_options_off(pristine: Path, applied: series.Series) -> None:
+    say("The whole series, with its options off")
+    off = kconfig.fragments(["small"], default_base())
+    built = _kernel(pristine, kernel.inputs(applied.files()), off)
+    ours = {path[:-1] + "o" for path in applied.added() if path.endswith(".c")}
+    if linked := ours & set((built / "objects").read_text().split()):
+        raise RigError(f"built with the options off: {' '.join(sorted(linked))}")
+    _boot(pristine, built)
+
+
+def main() -> None:
+    pristine = base.pristine()
+    applied = series.on_base(CHECKOUT, pristine)
+    options = kconfig.fragments(["small", "perfbuf"], default_base())
+    for count, (patch, change) in enumerate(zip(applied.patches, applied.changes), 1):
+        say(f"[{count}/{len(applied.patches)}] {patch.subject}")
+        files = applied.files(count)
+        built = _kernel(pristine, kernel.inputs(files), options)
+        _tools(pristine, files, change)
+        if all(later.group != patch.group for later in applied.patches[count:]):
+            _boot(pristine, built)
+    _check_compiled(applied, built)
+    _try_options_off(pristine, applied)
