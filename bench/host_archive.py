@@ -27,7 +27,8 @@ def _sealed(kind: int, seq: int, when: int, body: bytes) -> bytes:
 def _machine_check(seq: int, when: int, realtime: int, cpu: int, address: int) -> bytes:
     registers = struct.pack("<3Q36xIxB2xII", 0x8c00004000010090, 0x86, address, 0x50654, 7, cpu,
                             cpu // 2)
-    return _sealed(MCE, seq, when, struct.pack("<Q4xI", realtime, 128) + registers.ljust(136, b"\0"))
+    return _sealed(MCE, seq, when,
+                   struct.pack("<Q4xI", realtime, 128) + registers.ljust(136, b"\0"))
 
 
 def _edac_event(seq: int, when: int, realtime: int, cpu: int, address: int) -> bytes:

@@ -54,9 +54,9 @@ def _descriptor(cpu: int, kind: int, config: int, *names: bytes) -> bytes:
         tail += text + b"\0"
     return b"".join([
         record(0x4000, struct.pack("<IIiiiI24x16s72s24s", PAGE, 8, cpu, -1, -1, 0, b"bench",
-                                    b"6.12.0", b"x86_64")),
+                                   b"6.12.0", b"x86_64")),
         record(0x4001, struct.pack("<iIQQQQII24x", -1, 1, SECOND, 1_700_000_000 * SECOND, SECOND,
-                                    0, 1, 0)),
+                                   0, 1, 0)),
         record(0x4003, struct.pack("<Q4H", cpu + 1, *offsets) + tail)])
 
 
@@ -89,7 +89,7 @@ def _switch(cpu: int, number: int) -> bytes:
     raw = struct.pack("<HBBi16siiq16sii4x", TRACEPOINT, 1, 2, old, b"worker/%d" % old, old, 120,
                       (1, 1, 0, 128, 256, 2, 1)[number % 7], b"worker/%d" % new, new, 120)
     return record(9, struct.pack("<QQiiQQQI", cpu + 1, 0xffffffff81a01234, old, old, 0, cpu, 1,
-                                  len(raw)) + raw, misc=1)
+                                 len(raw)) + raw, misc=1)
 
 
 @dataclass(frozen=True)

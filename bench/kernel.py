@@ -6,7 +6,7 @@ from bench.table import Row
 from rig.base.common import RigError
 
 SERVER_CPUS = 512
-NO_MCE_LOG = "perfbuf.mce=0"
+NO_MCE, NO_RAS = "perfbuf.mce=0", "perfbuf.ras=0"
 RECORDER = "perfbuf.pt=1M"
 
 
@@ -65,7 +65,7 @@ def mce(machine: Machine) -> list[Row]:
 
 def idle(machine: Machine) -> list[Row]:
     logs = " ".join(f"/sys/fs/perf/{name}"
-                    for name in ("bench/log", "mce/cpu0", "mce/cpu0.critical", "mce/cpu0.ip"))
+                    for name in ("bench/log", "mce/cpu0", "mce/cpu0.critical", "ras/errors"))
     ours, stock = machine.run("guest", f"idle {logs}", RECORDER), machine.run("stock", "idle")
     if not stock:
         raise RigError("no timer was seen on the stock kernel")
@@ -87,16 +87,20 @@ def paths(machine: Machine) -> list[Row]:
 
 def boot(machine: Machine) -> list[Row]:
     # Command lines of one length, so that parsing them costs the same.
-    on, off = machine.boot("guest", "perfbuf.mce=256K"), machine.boot("guest", "perfbuf.mce=000K")
+    on = machine.boot("guest", "perfbuf.mce=256K perfbuf.ras=256K")
+    off = machine.boot("guest", "perfbuf.mce=000K perfbuf.ras=000K")
     if not on["files"] or off["files"]:
-        raise RigError("perfbuf.mce= did not turn the log on and off")
-    return [Row("Boot, with the MCE log on", on["boot"], machine.unit, "off", off["boot"], 1.002)]
+        raise RigError("perfbuf.mce= and perfbuf.ras= did not turn the logs on and off")
+    return [Row("Boot, with the MCE and ras logs on", on["boot"], machine.unit, "off", off["boot"],
+                1.002)]
 
 
 def memory(machine: Machine) -> list[Row]:
-    off, mce_on, pt_on = (machine.run("guest", "memory", append)
-                          for append in (NO_MCE_LOG, "", f"{NO_MCE_LOG} {RECORDER}"))
-    rows = []
+    off, mce_on, ras_on, pt_on = (
+        machine.run("guest", "memory", append)
+        for append in (f"{NO_MCE} {NO_RAS}", NO_RAS, NO_MCE, f"{NO_MCE} {NO_RAS} {RECORDER}"))
+    rows = [Row("ras log: memory for the machine", ras_on["used"] - off["used"], "KiB",
+                "its files' size", ras_on["files"])]
     for name, on in ("MCE log", mce_on), (RECORDER, pt_on):
         used = on["used"] - off["used"]
         rows += [Row(f"{name}: memory for a CPU", used, "KiB", "its files' size", on["files"]),

@@ -156,8 +156,8 @@ def failing_dimm(stage: Stage) -> None:
     def boot() -> None:
         guest.run("mkdir -p /share/var && ln -s /share/var /var && modprobe test_ras controller=1")
 
-    stage.tell("On another machine a DIMM begins to fail. A test module plays its memory controller "
-               "and that controller's EDAC driver.")
+    stage.tell("On another machine a DIMM begins to fail. A test module plays its memory "
+               "controller and that controller's EDAC driver.")
     boot()
     stage.in_guest("perfbuf health", ["^healthy: no hardware errors"])
     for _ in range(2):
@@ -167,7 +167,7 @@ def failing_dimm(stage: Stage) -> None:
         guest.reset()
         boot()
         stage.in_guest("perfbuf archive")
-    stage.tell("Nothing ran while those errors came. A service runs that last command at each boot.")
+    stage.tell("Nothing ran while those errors came. A service runs that command at each boot.")
     stage.in_guest("perfbuf health; echo status $?",
                    ["^warning: DIMM_B2$", "12 corrected errors within a day", "^status 1"])
 

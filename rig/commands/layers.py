@@ -38,7 +38,8 @@ def findings(levels: Levels, root: Path, names: Sequence[str], top_only: Sequenc
     level = {name: found for name in names if (found := _level(levels, name)) is not None}
     home = {symbol: name for name in level
             for symbol in _symbols(root / f"{name}.o", "--extern-only", "--defined-only")}
-    lines = [f"{name}.c is in no level of rig/commands/layers.py" for name in names if name not in level]
+    lines = [f"{name}.c is in no level of rig/commands/layers.py"
+             for name in names if name not in level]
     for name in level:
         for symbol in _symbols(root / f"{name}.o", "--undefined-only"):
             if symbol in home and level[home[symbol]] > level[name]:

@@ -27,6 +27,7 @@ SPARSE_SUITE = "forky"
 EXCEPTIONS = [
     ("test-module-that-crashes", "AVOID_BUG"),  # Calling BUG() is its job.
     ("tools-perfbuf-", "CAMELCASE"),            # The names of ELF's types.
+    ("serr-and-iochk", "CAMELCASE"),            # A parameter that hpwdt has already.
     # These files are shared with 6.12, which has no kzalloc_obj() and no const sysctl tables.
     ("add-perf_buffer_alloc", "ALLOC_WITH_SIZEOF"),
     ("file-operations-of-a-held-buffer", "ALLOC_WITH_SIZEOF"),

@@ -50,12 +50,13 @@ def test_a_healthy_machine_gets_one_line(tmp_path):
         "healthy: no hardware errors in the last 30 days\n")
     machine(tmp_path, [(READ, DAY), (UNCORRECTED, 40 * DAY)])
     assert perfbuf("health", tmp_path).stdout == (
-        "healthy: 1 corrected error in the last 30 days, too few to name a part; 1 before that\n")
+        "healthy: 1 corrected error in the last 30 days, too few to name a part; "
+        "1 before that, 1 of them uncorrected\n")
 
 
 def test_ten_corrected_errors_within_a_day_name_a_dimm(tmp_path):
     machine(tmp_path, others=[*on_dimm(b"A1", range(0, 10 * HOUR, HOUR)),
-                              *on_dimm(b"B1", range(0, 28 * DAY, 3 * HOUR)),
+                              *on_dimm(b"B1", range(0, 12 * DAY, 3 * HOUR)),
                               *on_dimm(b"C1", range(0, 9 * HOUR, HOUR))])
     part, = named(tmp_path, WARNING)
     assert (part["dimm"], part["total"]["corrected"], part["pages"]) == ("A1", 10, 3)
@@ -74,6 +75,49 @@ def test_ten_corrected_errors_within_a_day_name_a_dimm(tmp_path):
      "processor of socket 1 (L2 cache)")])
 def test_one_error_can_be_enough(tmp_path, check, status, name):
     assert [part["name"] for part in named(machine(tmp_path, [check]), status)] == [name]
+
+
+@pytest.mark.parametrize("count, status", [(99, HEALTHY), (100, WARNING)])
+def test_a_slow_failure_names_a_dimm_too(tmp_path, count, status):
+    machine(tmp_path, others=on_dimm(b"A1", range(0, count * 6 * HOUR, 6 * HOUR)))
+    assert len(named(tmp_path, status)) == status
+
+
+@pytest.mark.parametrize("error, offset, name", [
+    (UNCORRECTED, 0, "DIMM A1"), (UNCORRECTED, 0x800, "DIMM A1"),
+    (replace(READ, status=0xbd80000000100134), 0, "DIMM A1"),
+    (replace(READ, status=0xbd80000000100134), 0x800, "memory, place unknown"),
+    (replace(UNCORRECTED, status=UNCORRECTED.status - 1), 0x800,
+     "memory of socket 1, controller 0, channel 0")])
+def test_an_error_with_no_label_gets_that_of_its_line_or_of_its_page_and_channel(tmp_path, error,
+                                                                                 offset, name):
+    machine(tmp_path, [(READ, DAY, {"addr": 0x1040}), (error, HOUR, {"addr": 0x1040 + offset})],
+            [ras.edac(b"A1", 0x1040, **ago(DAY))])
+    assert [part["name"] for part in named(tmp_path, FAILING)] == [name]
+
+
+def test_the_error_behind_a_verdict_is_shown_beside_the_latest(tmp_path):
+    machine(tmp_path, [(UNCORRECTED, DAY), (READ, HOUR)])
+    *_, gravest, latest = perfbuf("health", tmp_path, status=FAILING).stdout.splitlines()
+    assert gravest.startswith("  gravest ") and " uncorrected " in gravest
+    assert latest.startswith("  latest ") and " corrected " in latest
+
+
+def test_an_error_from_a_clock_that_was_ahead_keeps_its_date(tmp_path):
+    part, = named(machine(tmp_path, [(UNCORRECTED, -400 * DAY)]), FAILING)
+    assert int(part["last"][:4]) > time.gmtime().tm_year
+    assert "has not come" in perfbuf("health", tmp_path, "--since", "2199-01-01",
+                                     status=UNKNOWN).stderr
+
+
+def test_copies_count_once_and_two_machines_are_not_added_up(tmp_path):
+    boot = f"20240501T130000Z_{'0' * 36}"
+    for name in f"a/{boot}", f"a/{boot}.copy", f"b/{boot}":
+        machine(tmp_path / name, [(READ, HOUR * n) for n in range(9)])
+    (tmp_path / f"a/{boot}/mce/.DS_Store").touch()
+    assert perfbuf("health", tmp_path / "a").stdout.startswith("healthy: 9 corrected errors")
+    assert "several archives" in perfbuf("health", tmp_path, status=UNKNOWN).stderr
+    assert perfbuf("show", tmp_path / "b", "--severity", "fatal").stdout == ""
 
 
 def test_two_banks_that_report_for_one_channel_add_up(tmp_path):
@@ -112,7 +156,7 @@ def test_lost_errors_are_no_sign_of_health(tmp_path):
     buffer = ras.ring()
     buffer.dropped = 1
     buffer.save(machine(tmp_path) / "ras/errors.critical")
-    assert "1 more lost, 1 uncorrected" in perfbuf("health", tmp_path, status=WARNING).stdout
+    assert "1 record lost, 1 of them unc" in perfbuf("health", tmp_path, status=WARNING).stdout
 
 
 def test_what_cannot_be_read_is_never_called_healthy(tmp_path):

@@ -592,7 +592,8 @@ static enum outcome try(const struct path *path)
 	if (path->try == exec && (status == 128 + SIGSEGV || status == 127))
 		return FATAL;
 
-	CHECK(status >= NOT_REACHED && status < NR_OUTCOMES);
+	if (status < NOT_REACHED || status >= NR_OUTCOMES)
+		errx(1, "%s: ended with status %d", doing, status);
 	return status;
 }
 

@@ -206,7 +206,8 @@ def test_the_units_have_kept_the_crash_and_told_no_error_twice(guest):
     guest.run("until ls -d /var/lib/perfbuf/*/.copied; do sleep 1; done", timeout=600)
     assert guest.run("perfbuf show archive --log mce").stdout.count(
         f"status {mce.INTEL_CORRECTED.status:#x}") == 1
-    assert "sysrq_handle_crash" in guest.run("perfbuf show /var/lib/perfbuf/*/pt", timeout=600).stdout
+    assert "sysrq_handle_crash" in guest.run("perfbuf show /var/lib/perfbuf/*/pt",
+                                             timeout=600).stdout
     guest.run("ls /var/lib/perfbuf/*/pt.data/kcore_dir/kcore")
     assert guest.run("journalctl -t perfbuf").stdout.count(f"{mce.INTEL_CORRECTED.status:#x}") == 1
     assert guest.run("perfbuf health", check=False).stdout.startswith("failing: memory")

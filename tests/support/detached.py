@@ -47,8 +47,8 @@ class Logs:
         return self.guest.run("cat /proc/[0-9]*/comm", check=False).stdout.split()
 
     def remove_all(self):
-        self.guest.run(f"find {ROOT} -mindepth 1 -maxdepth 1 ! -name mce ! -name ras -exec rm -r {{}} +",
-                       check=False)
+        self.guest.run(f"find {ROOT} -mindepth 1 -maxdepth 1 ! -name mce ! -name ras "
+                       "-exec rm -r {} +", check=False)
 
     def objects(self, arguments, kind):
         lines = self.run(f"perfbuf {arguments} --json").stdout.splitlines()

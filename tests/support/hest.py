@@ -29,6 +29,14 @@ def qemu_args(directory, errors):
         table += _source(number, register)
         block = cper.block(severity, cper.memory(severity, address, version=2))
         memory += (struct.pack("<Q", register + 8) + block).ljust(BLOCK_SIZE, b"\0")
+    (directory / "hest").write_bytes(table)
+    with open(directory / "ram", "wb") as ram:
+        ram.truncate(MEGABYTES << 20)
+        ram.seek(BASE)
+        ram.write(memory)
+    return ["-acpitable", f"sig=HEST,data={directory}/hest",
+            "-machine", "memory-backend=ram", "-object",
+            f"memory-backend-file,id=ram,size={MEGABYTES}M,mem-path={directory}/ram,share=off"]
 
 
 class Server(Machine):

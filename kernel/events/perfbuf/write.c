@@ -86,7 +86,8 @@ static __always_inline void perf_buffer_wake(struct perf_buffer *rb, u64 head)
 	if (likely(!READ_ONCE(held->wakeup.armed)))
 		return;
 
-	if (head - held->wakeup.head < rb->watermark && !(perf_buffer_state(rb) & PERF_BUFFER_STATE_FULL))
+	if (head - held->wakeup.head < rb->watermark &&
+	    !(perf_buffer_state(rb) & PERF_BUFFER_STATE_FULL))
 		return;
 
 	/* An offline CPU runs no irq_work. Coming online wakes the readers. */

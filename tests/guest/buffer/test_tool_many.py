@@ -108,4 +108,4 @@ def test_every_log_of_a_directory_is_followed(guest, logs, sizes):
 def test_a_file_at_the_top_of_perffs_hides_no_other_log(guest, logs):
     pid = logs.start_stopped(1)
     guest.run(f"detach_many {pid} {ROOT}/single && kill -9 {pid}")
-    assert [each["log"] for each in logs.objects(f"show {ROOT}", "begin")][-2:] == ["mce", "single"]
+    assert [each["log"] for each in logs.objects(f"show {ROOT}", "begin")][-2:] == ["ras", "single"]

@@ -11,7 +11,7 @@ from mcelog import expected, registers
 from recorder import states
 from rig.vm import mce
 
-LOGS = ["marks", "mce", "pt"]
+LOGS = ["marks", "mce", "pt", "ras"]
 ERRORS = [expected(mce.INTEL_CORRECTED, 1)]
 STRESS = pytest.mark.stress
 

@@ -39,8 +39,8 @@ def test_a_panic_over_no_error_is_not_blamed_on_the_one_before():
                               lambda: mce.set_bank(machine, mce.INTEL_CORRUPT, 1, 7, True))
         assert "from unknown source" in machine.console()
         machine.reset()
-        last = machine.run("perfbuf show last-boot/mce | grep ' bank '").stdout.splitlines()[-1]
-        assert " bank 254: fatal machine check that no bank explains: " in last
+        fatal, = machine.run("perfbuf show last-boot/mce | grep ': fatal '").stdout.splitlines()
+        assert " bank 254: fatal machine check that no bank explains: " in fatal
 
 
 class Death:
@@ -83,7 +83,7 @@ def test_the_next_boot_shows_the_old_log_and_starts_a_new_one(death):
 def test_a_trace_if_there_is_one_ends_in_the_machine_check(death, place):
     if death.model != INTEL:
         assert [each["name"] for each in crash.objects(
-            "list", death.remains.log(place, "")[0], kind="log")] == ["mce"]
+            "list", death.remains.log(place, "")[0], kind="log")] == ["mce", "ras"]
         return
 
     trace = death.remains.trace(place)
@@ -94,6 +94,7 @@ def test_a_trace_if_there_is_one_ends_in_the_machine_check(death, place):
 
 def test_a_fatal_error_that_interrupts_a_write_to_the_same_ring(death):
     machine, model = death.machine, death.model
+    machine.run(f"rm -r {crash.LAST_BOOT}")
     # On AMD, CPU 1 does not start with the MISC that the last error has left in its bank.
     before = [each for each in BEFORE if each[1] == 0]
     machine.log_errors(before)

@@ -41,17 +41,17 @@ def test_the_kernel_is_never_put_on_top_of_the_region(firmware):
         for _ in range(2):
             machine.log_errors([(mce.AMD_CORRECTED, 0)])
             machine.reset()
-            assert machine.messages() == [f"3 buffers of the last boot at {96 << 20:#018x}"]
+            assert machine.messages() == [f"9 buffers of the last boot at {96 << 20:#018x}"]
             assert registers(objects(machine, "show last-boot/mce", None)) == [
                 expected(mce.AMD_CORRECTED)]
 
 
 def test_lesser_rings_shrink_so_that_every_cpu_keeps_all():
-    with Machine(append=f"{region('1M')} perfbuf.pt=1M", smp=4) as machine:
-        assert machine.messages()[1:] == [
+    with Machine(append=f"{region('1144K')} perfbuf.pt=1M", smp=4) as machine:
+        assert [line for line in machine.messages() if "a CPU" in line] == [
             "perfbuf.mem= is too small: corrected machine checks get 16K a CPU, and not 256K",
             "perfbuf.mem= is too small: the traces of Intel PT get 32K a CPU, and not 1024K"]
-        assert all(each["survives"] for log in ("mce", "pt")
+        assert all(each["survives"] for log in ("mce", "pt", "ras")
                    for each in buffers(machine, log).values())
         assert buffers(machine, "mce")["cpu3.critical"]["data_size"] == 16 << 10
         assert "not survive" not in machine.run("perfbuf list").stdout
@@ -68,7 +68,7 @@ def test_lesser_rings_shrink_so_that_every_cpu_keeps_all():
         errors = [(mce.INTEL_CORRECTED, 3), (mce.INTEL_CONSUMED, 3)]
         machine.log_errors(errors)
         machine.reset()
-        assert machine.messages()[0] == f"24 buffers of the last boot at {START:#018x}"
+        assert machine.messages()[0] == f"30 buffers of the last boot at {START:#018x}"
         assert registers(objects(machine, "show last-boot/mce", None)) == [
             expected(*each) for each in errors]
 
@@ -78,7 +78,8 @@ def test_32k_a_cpu_keep_the_gravest_errors_of_all_that_could_be_plugged_in():
     with Machine(append=f"{region(f'{255 * 32}K')} perfbuf.pt=1M",
                  qemu_args=["-smp", "2,maxcpus=255"]) as machine:
         placed = surviving.placed(machine.region())
-        assert sorted(cpu for cpu, size in placed if size == 16 << 10) == [*range(255)]
+        assert sorted(cpu for cpu, size in placed if size == 16 << 10 and cpu >= 0) == [
+            *range(255)]
 
         assert "Error" not in machine.monitor(
             "device_add Skylake-Server-x86_64-cpu,id=last,socket-id=0,core-id=254,thread-id=0")
@@ -88,7 +89,7 @@ def test_32k_a_cpu_keep_the_gravest_errors_of_all_that_could_be_plugged_in():
 
 
 def test_losses_of_a_region_with_room_for_the_gravest_errors_only():
-    with Machine(append=f"{region('64K')} perfbuf.pt=32K") as machine:
+    with Machine(append=f"{region('64K')} perfbuf.pt=32K perfbuf.ras=off") as machine:
         assert [name for name, each in buffers(machine, "mce").items() if each["survives"]] == [
             "cpu0.critical", "cpu1.critical"]
         listed = machine.run("perfbuf list").stdout
@@ -101,7 +102,7 @@ def test_losses_of_a_region_with_room_for_the_gravest_errors_only():
             expected(mce.INTEL_CONSUMED, 1)]
         assert lost(machine, "last-boot/mce") == {"cpu1": (3, "no room to survive")}
         assert machine.run("perfbuf show last-boot/mce --summary").stdout.startswith(
-            "1 error, 1 not corrected; 3 more lost, 0 damaged\n")
+            "1 error, 1 not corrected; 3 more lost, 0 damaged; 3 missing in all, none of them")
         assert "3 records were lost" in machine.run("perfbuf save last-boot/mce -o mce").stderr
 
         assert lost(machine, "last-boot/pt") == {

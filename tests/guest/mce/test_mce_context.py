@@ -9,7 +9,8 @@ from rig.base.common import CHECKOUT, default_base
 from rig.series.patch import load
 from rig.vm.guest import bundle
 
-ROOTS = ["mce_perfbuf_log", "mce_perfbuf_panic", "perf_buffer_write", "perf_buffer_output_begin",
+ROOTS = ["mce_perfbuf_log", "mce_perfbuf_log_at_panic", "mce_perfbuf_panic", "perf_ras_cper",
+         "perf_buffer_write", "perf_buffer_output_begin",
          "perf_buffer_output_end", "perf_buffer_aux_end", "arch_perf_crash_stop",
          "arch_perf_mem_flush"]
 DEFINITION = re.compile(r"^(?:\w[^(=\n]*[ *])?(\w+)\([^;{]*\)\n\{", re.M)
@@ -17,7 +18,8 @@ DEFINITION = re.compile(r"^(?:\w[^(=\n]*[ *])?(\w+)\([^;{]*\)\n\{", re.M)
 SAFE = re.compile("|".join([
     "local_clock", "sched_clock(_cpu)?", "ktime_get_real_fast_ns", "irq_work_queue",
     "clflush_cache_range", "mce_is_correctable", "cpu_emergency_stop_pt", "intel_pt_handle",
-    "_*mem(cpy|set)", "_find_next_bit", "mce_prep_record_(common|per_cpu)",
+    "_*mem(cpy|set)", "_find_(first|next)_bit", "mce_prep_record_(common|per_cpu)",
+    "mce_is_memory_error", "mce_usable_address", "dmi_memdev_name", "strnlen", "__const_udelay",
     # Behind it are the tests of CPU features, which are patched out at boot.
     "_einittext",
     # What the compiler and the debug options add.

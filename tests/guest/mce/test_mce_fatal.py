@@ -48,7 +48,7 @@ def test_a_fatal_error_is_logged_once_before_the_panic(model):
     """Intel panics after all CPUs have logged their banks, and AMD before any has."""
     error = mce.AMD_FATAL
     allow = [PANIC, *mce.WHILE_WAITING_FOR_PANIC] if model == INTEL else [PANIC]
-    with Guest(cpu=model, mem=MEGABYTES, allow=allow) as guest:
+    with Guest(cpu=model, mem=MEGABYTES, allow=allow, append="perfbuf.ras=off") as guest:
         mce.raise_exception(guest, error, broadcast=model == INTEL)
         guest.wait_console(PANIC)
         path = guest.directory / "ram"
@@ -57,5 +57,7 @@ def test_a_fatal_error_is_logged_once_before_the_panic(model):
             path.unlink()
             assert list(logged(memory, error)) == [(FATAL | IP_APART, PANIC_SEVERITY, error.bank)]
             # Three rings a CPU. The error is in one, and the interrupted address in another.
+            # A broadcast leaves a filler in a bank of the other CPU.
+            other = (0, 64, RECORD_SIZE) if model == INTEL else (0, 0, 0)
             assert sorted(buffers(memory)) == [
-                (CRASHED, size) for size in (0, 0, 0, 0, 64, RECORD_SIZE)]
+                (CRASHED, size) for size in sorted((0, 64, RECORD_SIZE, *other))]

@@ -16,7 +16,7 @@ from rig.vm import mce
 from rig.vm.guest import Guest
 
 FIRMWARE_BANK = 255
-FIRMWARE = [(cper.CORRECTED, 0x1efa4c7cc40), (cper.RECOVERABLE, 0x8158f58400)]
+FIRMWARE = [(cper.CORRECTED, 0x2efa4c7cc40), (cper.RECOVERABLE, 0x9158f58400)]
 RTC = datetime(2024, 5, 1, 12, tzinfo=timezone.utc)
 CORRECTED = {INTEL: mce.INTEL_CORRECTED, AMD: mce.AMD_CORRECTED}
 
@@ -142,7 +142,8 @@ def test_text_explains_the_status(guest):
     cursor = Cursor(guest)
     guest.run(mce.injector_command(mce.INTEL_CORRUPT))
     line, = guest.run(f"perfbuf show mce {cursor.option}").stdout.splitlines()
-    assert "cpu 0 bank 4: uncorrected internal error" in line
+    what = "internal error" if guest.model == INTEL else "error of an unknown unit"
+    assert f"cpu 0 bank 4: uncorrected {what}" in line
     assert ("status 0xa600000000020408 (valid, uncorrected, address valid, "
             "processor context corrupt) addr 0xfef4c9e0 misc 0x0") in line
 
@@ -161,7 +162,7 @@ def test_the_distributions_perf_prints_the_saved_log(guest):
 
 
 def test_a_copy_reads_like_the_log(guest):
-    copy = guest.run("cp -r /sys/fs/perf/mce copy && perfbuf show ./copy --json").stdout
+    copy = guest.run("cp -r /sys/fs/perf copy && perfbuf show copy/mce --json").stdout
     assert copy and copy == guest.run("perfbuf show mce --json").stdout
 
 

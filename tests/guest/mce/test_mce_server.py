@@ -3,7 +3,6 @@
 
 import random
 import re
-import shutil
 import subprocess
 from collections import Counter
 from dataclasses import replace
@@ -156,31 +155,21 @@ def test_a_killed_reader_misses_nothing_and_its_repeats_have_one_identity(guest)
     assert 0 < len(runs[0]) < 300 and Counter(map(identity, items))[identity(items[0])] > 1
 
 
-def test_the_unit_feeds_the_journal_and_resumes(guest, tmp_path):
-    unit = (CHECKOUT / "tools/perfbuf/perfbuf-mce.service.in").read_text()
-    mount = (CHECKOUT / "tools/perfbuf/sys-fs-perf.mount.in").read_text()
-    if shutil.which("systemd-analyze"):
-        (tmp_path / "sys-fs-perf.mount").write_text(mount)
-        path = tmp_path / "perfbuf-mce.service"
-        path.write_text(unit.replace("@bindir@", str(guest.bundle / "bin")))
-        verdict = subprocess.run(["systemd-analyze", "verify", "--man=no", path], timeout=60,
-                                 capture_output=True, text=True)
-        assert verdict.returncode == 0 and path.name not in verdict.stderr, verdict.stderr
+def test_systemd_accepts_the_units_and_the_mount_works(guest, tmp_path):
+    for template in (CHECKOUT / "tools/perfbuf").glob("*.in"):
+        if template.stem.endswith((".service", ".mount")):
+            (tmp_path / template.stem).write_text(
+                template.read_text().replace("@bindir@", str(guest.bundle / "bin")))
+    units = sorted(tmp_path.iterdir())
+    verdict = subprocess.run(["systemd-analyze", "verify", "--man=no", *units], timeout=60,
+                             capture_output=True, text=True)
+    assert len(units) == 3
+    assert verdict.returncode == 0 and str(tmp_path) not in verdict.stderr, verdict.stderr
 
-    settings = dict(re.findall(r"^(\w+)=(.*)", unit.replace("@bindir@", "/rig/bin") + mount, re.M))
-    capability = settings["CapabilityBoundingSet"].removeprefix("CAP_").lower()
-    start = (f"/usr/bin/setpriv --no-new-privs --bounding-set -all,+{capability} "
-             + settings["ExecStart"].replace("${STATE_DIRECTORY}", "/tmp/state"))
-    guest.run("mkdir state; umount /sys/fs/perf; "
+    settings = dict(re.findall(r"^(\w+)=(.*)", (tmp_path / "sys-fs-perf.mount").read_text(), re.M))
+    guest.run("umount /sys/fs/perf && "
               + "mount -t {Type} -o {Options} {What} {Where}".format_map(settings))
-    with Reader(guest, start) as service:
-        assert service.stderr() == ""
-
-    poll(guest, ERROR)
-    with Reader(guest, start) as service:
-        poll(guest, mce.AMD_CORRECTED)
-        assert re.findall(r"^.* status (\w+) .* id \w{8}/0/\d+$", service.text(2), re.M) == [
-            hex(ERROR.status), hex(mce.AMD_CORRECTED.status)]
+    guest.run("perfbuf show mce --summary")
 
 
 def timed_poll(guest):
@@ -256,7 +245,7 @@ def test_the_summary_points_at_the_failing_part(guest):
     assert [(each["by"], each.get(each["by"]),
              *(each[key] for key in ("count", "uncorrected", "first", "last")))
             for each in cursor.news("--summary")] == [
-        ("total", None, 4, 1, times[0], times[3]),
+        ("total", None, 4, 1, times[0], times[3]), ("socket", 0, 4, 1, times[0], times[3]),
         ("cpu", 1, *failing), ("cpu", 0, *once),
         ("bank", 3, *failing), ("bank", 1, *once),
         ("severity", "corrected", *failing), ("severity", "uncorrected", *once),

@@ -26,7 +26,8 @@ AS_THE_UNIT = raslog.as_unit("perfbuf-archive")
 def server_in(directory, shared=False, **options):
     server = Server(directory, **options)
     server.shared = shared
-    server.allow += [*raslog.NOISE, *mce.WHILE_WAITING_FOR_PANIC, r"not syncing: (Timeout|UE|Memory)"]
+    server.allow += [*raslog.NOISE, *mce.WHILE_WAITING_FOR_PANIC,
+                     r"not syncing: (Timeout|UE|Memory)"]
     return server
 
 
@@ -116,7 +117,7 @@ def test_nor_one_that_could_have_been_survived(server):
 def test_a_corrected_error_in_an_earlier_bank_does_not_get_the_blame(server):
     """With no restart address, the kernel grades every bank alike, and names the first."""
     def raise_both():
-        mce.set_bank(server, replace(CONTROLLER, bank=0))
+        mce.set_bank(server, replace(CONTROLLER, reported_bank=0))
         mce.set_bank(server, FATAL, 0, mce.MCG_MCIP, broadcast=True)
 
     die(server, raise_both)
@@ -159,6 +160,13 @@ def test_what_was_archived_or_removed_is_gone_after_the_next_reset(server, comma
     server.reset()
     assert deaths(server) == []
     assert not [line for line in server.messages() if "damaged" in line]
+
+
+def test_a_copy_of_the_archive_takes_nothing_from_the_machine(server):
+    die(server, lambda: server.report(cper.block(cper.FATAL)))
+    server.run("perfbuf archive /tmp/ticket")
+    server.reset()
+    assert len(deaths(server)) == 1
 
 
 def test_when_room_is_short_the_oldest_cause_is_kept(tmp_path):

@@ -119,7 +119,8 @@ def test_the_journal_gets_each_error_once_at_its_level_with_no_room_in_var(untra
                 "[ $? = 137 ]")
     assert len(raslog.journal(machine)) == 1
 
-    with mcelog.Reader(machine, f"{raslog.as_unit('perfbuf-mce')} perfbuf journal --follow") as reader:
+    with mcelog.Reader(machine,
+                       f"{raslog.as_unit('perfbuf-mce')} perfbuf journal --follow") as reader:
         machine.run(f"{replace(READ, addr=0xabc000).command()}; echo 1 1 0 def000 >{MODULE}/edac")
         mcelog.wait_until(machine, "journalctl -q -t perfbuf | grep -q 0xdef000")
         reader.wait_idle()
@@ -146,6 +147,17 @@ def test_a_part_that_cannot_be_read_is_not_written_over(untraced, directory):
     assert records(in_archive(untraced, directory)) == in_kernel(untraced)
 
 
+def test_a_record_that_the_disk_has_spoiled_is_taken_from_the_kernel(untraced):
+    untraced.run(f"rm -rf /var/lib/perfbuf; echo 1 1 0 777000 >{MODULE}/edac; perfbuf archive; "
+                 "sed -i s/DIMM_A2/DIMM_A9/ /var/lib/perfbuf/*/ras/0.errors.critical")
+    assert [item for item in in_archive(untraced, "archive") if item["type"] == "damaged"]
+    part, = [item for item in parse(untraced.run("perfbuf health --json", check=False).stdout)
+             if item.get("dimm") == "DIMM_A2"]
+    assert part["status"] == "failing"
+    untraced.run("perfbuf archive")
+    assert records(in_archive(untraced, "archive")) == in_kernel(untraced)
+
+
 def test_an_old_boot_goes_whole_before_a_newer_one_loses_an_uncorrected_error(untraced, directory):
     old = f"{directory}/20200101T000000Z_{'0' * 36}"
     untraced.run(f"for page in $(seq 100 140); do echo 1 0 0 ${{page}}000 >{MODULE}/edac; done; "
@@ -167,13 +179,15 @@ def test_a_full_disk_is_reported_and_the_next_run_makes_up_for_it(untraced, dire
 def test_following_archives_each_error_as_it_comes(untraced, directory):
     with mcelog.Reader(untraced, f"perfbuf archive --follow {directory}"):
         for page in 0x111000, 0x222000:
-            untraced.run(f"{replace(L2, addr=page).command(1)}; echo 0 0 0 {page + 1:x} >{MODULE}/edac")
+            untraced.run(f"{replace(L2, addr=page).command(1)}; "
+                         f"echo 0 0 0 {page + 1:x} >{MODULE}/edac")
             raslog.wait_for(untraced, f"page {page:#x}", 2, directory)
 
 
 def test_the_archive_outgrows_the_ring_and_counts_what_it_missed_or_pruned(untraced, directory):
     def tally():
-        total = parse(untraced.run(f"perfbuf show {directory} --log mce --summary --json").stdout)[0]
+        shown = untraced.run(f"perfbuf show {directory} --log mce --summary --json").stdout
+        total = parse(shown)[0]
         assert total["damaged"] == 0
         return total["count"], total["lost"], total["uncorrected"]
 

@@ -53,6 +53,11 @@ def test_it_is_on_by_default_in_surviving_ram_and_takes_under_a_megabyte(server)
     assert int(server.run("cat /sys/fs/perf/ras/* | wc -c").stdout) < 1 << 20
 
 
+def test_the_archive_of_a_machine_with_no_error_says_so(server):
+    assert server.run("perfbuf archive /tmp/a && perfbuf show /tmp/a && perfbuf health /tmp/a"
+                      ).stdout == "healthy: no hardware errors in the last 30 days\n"
+
+
 def test_it_takes_the_right_to_profile_the_kernel_to_read_it(server):
     server.run("chmod a+rx /sys/fs/perf/ras && chmod a+r /sys/fs/perf/ras/pages")
     assert server.run("cat /sys/fs/perf/ras/pages", uid=1000, check=False).status
@@ -60,7 +65,8 @@ def test_it_takes_the_right_to_profile_the_kernel_to_read_it(server):
 
 @pytest.mark.parametrize("way", [NMI, POLLED], ids=["nmi", "polled"])
 def test_a_firmware_s_record_comes_back_whole_with_its_dimm(server, news, way):
-    sections = [cper.memory(cper.CORRECTED, 0x7654040, Server.DIMM_HANDLE, fru=b"Card 1" + b"." * 14),
+    sections = [cper.memory(cper.CORRECTED, 0x7654040, Server.DIMM_HANDLE,
+                            fru=b"Card 1" + b"." * 14),
                 cper.memory(cper.CORRECTED, fru=b"no address", version=2),
                 cper.section(cper.VENDORS_OWN, cper.CORRECTED, random.Random(way).randbytes(9001))]
     server.report(cper.block(cper.CORRECTED, *sections, raw=b"raw"), way)
@@ -114,7 +120,8 @@ def test_a_pcie_error_from_the_firmware_is_shown_once(server, news):
 
 
 def test_cxl_events_and_link_errors(server, news):
-    server.run(f"for each in '2 1 0 1040' '1 1 1 2040' '-1 1 0 80'; do echo $each >{MODULE}/cxl; done")
+    server.run(f"for each in '2 1 0 1040' '1 1 1 2040' '-1 1 0 80'; "
+               f"do echo $each >{MODULE}/cxl; done")
     server.report(cper.block(cper.CORRECTED, cper.cxl_dram(cper.CORRECTED, 0xe, 0x3000)))
     assert [(item["severity"], item["error"], item["device"], item.get("dpa"))
             for item in news(4)] == [
@@ -138,7 +145,8 @@ def test_a_bad_page_has_its_outcome_and_its_victim(server, news, how, kinds):
 
 
 def test_all_cpus_write_at_once_and_a_storm_evicts_nothing_graver(server):
-    server.run(f"echo 1 0 0 abc000 >{MODULE}/edac; echo 0 >/sys/module/edac_core/parameters/edac_mc_log_ce")
+    server.run(f"echo 1 0 0 abc000 >{MODULE}/edac; "
+               "echo 0 >/sys/module/edac_core/parameters/edac_mc_log_ce")
     before = raslog.shown(server, "ras/errors")
     server.run(" ".join(f"taskset -c {cpu} sh -c 'for i in $(seq 1200); do "
                         f"echo 0 {cpu} 0 $i >{MODULE}/edac; done' &" for cpu in (0, 1)) + " wait",
@@ -167,8 +175,9 @@ def test_a_recurring_error_evicts_no_other_and_its_losses_count_as_uncorrected(s
     items = raslog.shown(server, "mce --cpu 1")
     assert hex(other.addr) in [item.get("addr") for item in items]
     loss, = [item for item in items if item["type"] == "lost"]
-    assert loss["uncorrected"] == loss["count"] > 0
-    assert loss["count"] + len([item for item in items if item.get("bank") == L3.bank]) == 1600
+    # The ring may have held a firmware's corrected error from before.
+    assert loss["count"] >= loss["uncorrected"] > 0
+    assert loss["uncorrected"] + sum(item.get("bank") == L3.bank for item in items) == 1600
 
 
 def test_perf_reads_a_saved_ras_log(server):

@@ -37,8 +37,9 @@ def raise_errors(server):
     server.run(" && ".join(error.command() for error in CHECKS))
     server.run(f"for type in 1 2 3 4; do echo $type 0 1 123${{type}}040 >{MODULE}/edac; done; "
                "poison now >/dev/null; true")
+    # For ten seconds, GHES passes over a record that it has seen.
     server.report(cper.block(cper.CORRECTED, cper.section(cper.VENDORS_OWN, cper.CORRECTED,
-                                                          bytes(range(9)), fru=b"a part")))
+                                                          bytes([done, *range(8)]), fru=b"a part")))
     for status, corrected in (BAD_TLP | 1, True), (UNSUPPORTED, False):
         for bit in (1 << n for n in range(32) if status >> n & 1):
             count = len([item for item in raslog.errors(server, "ras") if item["kind"] == "aer"])
@@ -95,8 +96,8 @@ def test_our_text_of_each_tracepoint_is_ftrace_s(server):
                + " && ".join(f"echo 1 >{ours}/events/{system}/enable" for system in SYSTEMS)
                + f" && perf-patched record --detach all -a -m 2048 {events}", timeout=120)
     raise_errors(server)
-    server.run("taskset -c 0 sh -c 'taskset -p 2 $$; sleep 0.1 & kill -STOP $!; kill -CONT $!; wait'"
-               " && echo 0 >/sys/devices/system/cpu/cpu1/online"
+    server.run("taskset -c 0 sh -c 'taskset -p 2 $$; sleep 0.1 & kill -STOP $!; kill -CONT $!; "
+               "wait' && echo 0 >/sys/devices/system/cpu/cpu1/online"
                " && echo 1 >/sys/devices/system/cpu/cpu1/online")
     server.run(f"perfbuf stop all && echo 0 >{ours}/tracing_on && cat {ours}/trace >/share/ftrace "
                "&& perfbuf show all --json >/share/ours", timeout=600)

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/ioctl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "cmd/cmd.h"
@@ -34,12 +35,22 @@ static bool release(const struct perfbuf_log *log, const struct perfbuf_buffer *
 	return good;
 }
 
+/* Any other is a copy, which "perfbuf health" would not find. */
+static bool is_the_machine_s(const struct archive *archive)
+{
+	struct stat own, usual;
+
+	return !fstat(archive->lock, &own) && !stat(ARCHIVE_PATH, &usual) &&
+	       own.st_dev == usual.st_dev && own.st_ino == usual.st_ino;
+}
+
 /* A buffer that could not be released is only archived again after the next reset. */
 static bool take_errors(struct archive *archive, const struct error_log *each, bool *released)
 {
 	bool good = archive_errors(archive, each->name, each->log);
+	bool safe = good && each->of_last_boot && is_the_machine_s(archive);
 
-	for (size_t i = 0; good && each->of_last_boot && i < each->log->nr_buffers; i++)
+	for (size_t i = 0; safe && i < each->log->nr_buffers; i++)
 		*released &= release(each->log, each->log->buffers[i]);
 	return good;
 }
@@ -107,10 +118,13 @@ static void archive(int argc, char **argv)
 
 	while ((option = next_option(argc, argv, "f", options)) != -1) {
 		follow |= option == 'f';
-		if (option == 's' && (!parse_size(optarg, &archive.limit) || archive.limit < LIMIT_MIN))
+		if (option == 's' &&
+		    (!parse_size(optarg, &archive.limit) || archive.limit < LIMIT_MIN))
 			usage_error("--max-size: '%s' is not a size of 1M or more", optarg);
 	}
 	archive.path = only_operand(argc, argv, NULL) ?: ARCHIVE_PATH;
+	if (!strcmp(archive.path, "archive"))
+		archive.path = ARCHIVE_PATH;
 	signal(SIGXFSZ, SIG_IGN);
 	archive_machine(&archive, follow);
 }

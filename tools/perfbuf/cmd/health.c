@@ -6,11 +6,10 @@
 #include <unistd.h>
 
 #include "cmd/source.h"
+#include "source/boot.h"
 #include "source/machine.h"
 #include "util/json.h"
 #include "view/health.h"
-
-#define RECENT	(30 * DAY)
 
 static bool add_log(struct reports *reports, struct perfbuf_log *log)
 {
@@ -23,11 +22,41 @@ static bool add_log(struct reports *reports, struct perfbuf_log *log)
 	return reports_add(reports, log, true, holds_errors);
 }
 
+/* How much of a log's name is that of its archive, or -1 if it is in none */
+static int archive_in(const char *name)
+{
+	for (const char *at = name; *at; at++)
+		if ((at == name || at[-1] == '/') && is_boot_directory(at))
+			return at - name;
+	return -1;
+}
+
+/* Their DIMMs have the same labels. */
+static bool is_of_several_machines(const struct logs *logs)
+{
+	const char *first = NULL;
+
+	for (size_t i = 0; i < logs->nr; i++) {
+		const char *name = logs->list[i].name;
+		int length = archive_in(name);
+
+		if (length < 0)
+			continue;
+		first = first ?: name;
+		if (length != archive_in(first) || strncmp(name, first, length))
+			return true;
+	}
+	return false;
+}
+
 /* Returns whether all could be read. @found is set if there is a log of errors. */
 static bool add_source(struct reports *reports, struct logs *logs, bool *found)
 {
 	bool good = logs_open(logs) && !logs->failed;
 
+	if (is_of_several_machines(logs))
+		return pr_fail("%s: it holds several archives; give that of one machine",
+			       logs->path);
 	for (size_t i = 0; i < logs->nr; i++) {
 		struct perfbuf_log *log = logs->list[i].log;
 
@@ -86,6 +115,8 @@ static void health(int argc, char **argv)
 			health.since = since_option(optarg) ?: 1;
 	}
 	take_source_operands(&logs.request, argc, argv, false);
+	if (health.since > health.now)
+		usage_error("--since: that time has not come yet");
 	if (json_output && metrics)
 		usage_error("--json and --prometheus exclude each other");
 

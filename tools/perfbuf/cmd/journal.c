@@ -85,7 +85,8 @@ static void send_stand_ins(struct sender *sender, const struct perfbuf_log *log)
 	for (size_t i = 0; i < log->nr_stand_ins; i++) {
 		struct perfbuf_item item = stand_in_loss(log->stand_ins[i]);
 
-		if (holds_errors(item.buffer) && item.count > place_of(sender, item.buffer)->cursor.dropped)
+		if (holds_errors(item.buffer) &&
+		    item.count > place_of(sender, item.buffer)->cursor.dropped)
 			send_item(sender, &item, (struct perfbuf_cursor){ .dropped = item.count });
 	}
 }

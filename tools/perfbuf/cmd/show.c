@@ -371,7 +371,9 @@ static void __noreturn show_logs(struct show *show, struct logs *logs)
 		finish(summarize(show, all, nr) && good);
 
 	for (show->now = all; show->now < all + nr; show->now++) {
-		print_heading(show);
+		/* Most boots of an archive have nothing to show. */
+		if (!is_boot_directory(show->now->name))
+			print_heading(show);
 		good &= show_log(show);
 	}
 	if (show->follower)

@@ -56,7 +56,8 @@ void cper_memory_address(const struct cper_entry *entry,
 		{ "dram_bank", 6, 38 }, { "chip", 7, 40 }, { "row", 8, 42 }, { "column", 9, 44 },
 		{ "bit", 10, 46 },
 	};
-	__u64 valid = strcmp(entry->type.text, SECTION_MEMORY) ? 0 : bytes_number(entry->body, 0, 8);
+	__u64 valid = strcmp(entry->type.text, SECTION_MEMORY) ? 0 :
+		      bytes_number(entry->body, 0, 8);
 
 	for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
 		if (valid & BIT_ULL(parts[i].valid))
@@ -174,7 +175,8 @@ static const struct section {
 	{ SECTION_MEMORY, "memory error", MEMORY, read_memory, 72 },
 	{ "61ec04fc-48e6-d813-25c9-8daa44750b12", "memory error", MEMORY, read_memory, 61 },
 	{ "d995e954-bbc1-430f-ad91-b44dcb3c6f35", "PCIe error", IO, read_pcie, 0 },
-	{ "dc3ea0b0-a144-4797-b95b-53fa242b6e1d", "error that a processor saw", UNKNOWN, read_x86, 0 },
+	{ "dc3ea0b0-a144-4797-b95b-53fa242b6e1d", "error that a processor saw", UNKNOWN,
+	  read_x86, 0 },
 	{ "9876ccad-47b4-4bdb-b65e-16f193c4f3db", "error that a processor saw", UNKNOWN, NULL, 0 },
 	{ "e19e3d16-bc11-11e4-9caa-c2051d5d46b0", "error that a processor saw", UNKNOWN, NULL, 0 },
 	{ "81212a96-09ed-4996-9471-8d729c8e69ed", "firmware's crash record", UNKNOWN, NULL, 0 },
@@ -214,7 +216,9 @@ void cper_read(struct hw_error *error, const struct perf_ras_record *record)
 	error->what = *entry.type.text ? "error in a vendor's own format" :
 		      entry.body.size ? "raw data of an error" : "error with no details";
 
-	for (const struct section *each = sections; each < sections + ARRAY_SIZE(sections); each++) {
+	for (size_t i = 0; i < ARRAY_SIZE(sections); i++) {
+		const struct section *each = &sections[i];
+
 		if (strcmp(each->type, entry.type.text))
 			continue;
 		error->what = each->what;

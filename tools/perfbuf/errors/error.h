@@ -44,7 +44,7 @@ struct hw_error {
 	bool at_boot;			/* it is from before the boot that logged it */
 	bool at_panic;
 	bool unexplained;		/* a fatal machine check with no bank */
-	bool contained;			/* uncorrected, but it cost no data in memory, and no link */
+	bool contained;			/* uncorrected, but it cost neither memory nor a link */
 
 	/* To know it again when it comes by another way */
 	__u64 status, address, syndrome, digest;

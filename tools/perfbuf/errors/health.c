@@ -1,9 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "errors/health.h"
+#include "errors/place.h"
 
 /* Corrected errors within a day. The first is mcelog's default for a DIMM. */
 #define TOO_MANY		10
 #define TOO_MANY_ON_LINK	100
+/* Within RECENT, it takes so many times as many. */
+#define SLOW_FACTOR		10
 
 struct entry {
 	const char *part;
@@ -27,7 +30,8 @@ static const char *name_memory(const struct hw_error *error)
 	if (error->bank == NOT_KNOWN)
 		return intern("memory at %s", error->unit);
 	if (!place || (error->controller == NOT_KNOWN && error->chip_select == NOT_KNOWN))
-		return intern("%s, bank %d%s%s", memory, error->bank, place ? ", " : "", place ?: "");
+		return intern("%s, bank %d%s%s", memory, error->bank, place ? ", " : "",
+			      place ?: "");
 	return intern("%s, %s", memory, place);
 }
 
@@ -48,51 +52,24 @@ static const char *name_part(const struct hw_error *error)
 		      error->unit ?: component_name(error->component));
 }
 
-static int compare_pages(const void *a, const void *b)
-{
-	const struct report *x = *(struct report *const *)a, *y = *(struct report *const *)b;
-
-	return compare(x->boot, y->boot) ?: compare(x->error.page, y->error.page);
-}
-
-/* The uncorrected errors of memory that say where they are, by page */
-static const struct report **list_poisoners(const struct reports *reports, size_t *nr)
-{
-	const struct report **list = NULL;
-
-	for (size_t i = 0; i < reports->nr; i++) {
-		const struct report *report = &reports->list[i];
-		const struct hw_error *error = &report->error;
-
-		if (!report->first && error->component == MEMORY && error->severity >= DEFERRED &&
-		    error->page && (error->dimm || error->channel != NOT_KNOWN))
-			*append(list, *nr) = report;
-	}
-	sort(list, *nr, sizeof(*list), compare_pages);
-	return list;
-}
-
-/* Poison that a core consumed is the fault of the memory that it came from. */
 static size_t list_entries(const struct health *health, const struct reports *reports,
 			   struct entry *entries)
 {
-	size_t nr = 0, nr_poisoners = 0;
-
-	const struct report **poisoners __free(free) = list_poisoners(reports, &nr_poisoners);
+	struct places *places = places_new(reports);
+	size_t nr = 0;
 
 	for (size_t i = 0; i < reports->nr; i++) {
-		const struct report *report = &reports->list[i], **source = NULL;
+		const struct report *report = &reports->list[i];
 		/* A time that cannot be is no reason to overlook an error. */
 		__u64 when = MIN(report->realtime ?: health->now, health->now);
 		const struct hw_error *place;
 
 		if (report->first || !is_error(&report->error) || when < health->since)
 			continue;
-		if (report->error.consumed && nr_poisoners)
-			source = bsearch(&report, poisoners, nr_poisoners, sizeof(report), compare_pages);
-		place = source ? &(*source)->error : &report->error;
+		place = place_of_error(places, report);
 		entries[nr++] = (struct entry){ name_part(place), when, report, place };
 	}
+	places_free(places);
 	return nr;
 }
 
@@ -108,7 +85,8 @@ static __u64 weight(const struct entry *entry)
 	return entry->report->error.count ?: 1;
 }
 
-static __u64 find_worst_day(const struct entry *entries, size_t nr, __u64 from)
+/* The most errors that came within @span of each other */
+static __u64 find_worst(const struct entry *entries, size_t nr, __u64 from, __u64 span)
 {
 	__u64 sum = 0, worst = 0;
 	size_t oldest = 0;
@@ -116,7 +94,7 @@ static __u64 find_worst_day(const struct entry *entries, size_t nr, __u64 from)
 	for (size_t i = 0; i < nr; i++) {
 		sum += weight(&entries[i]);
 		while (oldest <= i && (entries[oldest].when < from ||
-				       entries[i].when - entries[oldest].when >= DAY))
+				       entries[i].when - entries[oldest].when >= span))
 			sum -= weight(&entries[oldest++]);
 		worst = MAX(worst, sum);
 	}
@@ -158,6 +136,9 @@ static void accuse(struct part *part, enum verdict verdict, const char *reason)
 
 static void judge(struct part *part, const struct entry *entries, size_t nr, __u64 from)
 {
+	__u64 too_many = part->component == IO ? TOO_MANY_ON_LINK : TOO_MANY;
+	__u64 worst_month = find_worst(entries, nr, from, RECENT);
+
 	if (part->recent[FATAL])
 		accuse(part, FAILING, "the machine died of an error in it");
 	for (size_t i = 0; i < nr; i++) {
@@ -170,9 +151,14 @@ static void judge(struct part *part, const struct entry *entries, size_t nr, __u
 	}
 	for (size_t i = 0; i < nr; i++)
 		if (entries[i].when >= from && entries[i].report->error.yellow)
-			accuse(part, WARNING, "the hardware says that it has too many corrected errors");
-	if (part->worst_day >= (part->component == IO ? TOO_MANY_ON_LINK : TOO_MANY))
-		accuse(part, WARNING, intern("it had %llu corrected errors within a day", part->worst_day));
+			accuse(part, WARNING,
+			       "the hardware says that it has too many corrected errors");
+	if (part->worst_day >= too_many)
+		accuse(part, WARNING,
+		       intern("it had %llu corrected errors within a day", part->worst_day));
+	if (worst_month >= SLOW_FACTOR * too_many)
+		accuse(part, WARNING,
+		       intern("it had %llu corrected errors within 30 days", worst_month));
 }
 
 static void add_part(struct health *health, const struct entry *entries, size_t nr)
@@ -183,8 +169,9 @@ static void add_part(struct health *health, const struct entry *entries, size_t 
 	*part = (struct part){
 		.name = entries->part, .dimm = place->dimm, .device = place->device,
 		.component = place->component, .latest = entries[nr - 1].report,
-		.first = entries->when, .last = entries[nr - 1].when,
-		.worst_day = find_worst_day(entries, nr, health->from),
+		.first = entries->when,
+		.last = entries[nr - 1].report->realtime ?: health->now,
+		.worst_day = find_worst(entries, nr, health->from, DAY),
 		.nr_pages = count_pages(entries, nr),
 	};
 	for (const struct entry *entry = entries; entry < entries + nr; entry++) {
@@ -196,6 +183,10 @@ static void add_part(struct health *health, const struct entry *entries, size_t 
 		part->last_day += age < DAY ? count : 0;
 		part->last_week += age < 7 * DAY ? count : 0;
 		part->week_before += age >= 7 * DAY && age < 14 * DAY ? count : 0;
+		if (entry->when >= health->from && severity > CORRECTED &&
+		    (!part->gravest || severity >= part->gravest->error.severity))
+			part->gravest = entry->report;
+		health->old_uncorrected += entry->when < health->from && severity > CORRECTED;
 		health->total += count;
 		health->recent += entry->when >= health->from ? count : 0;
 	}

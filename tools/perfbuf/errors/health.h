@@ -6,6 +6,7 @@
 #include "errors/reports.h"
 
 #define DAY	(24 * 3600 * NSEC_PER_SEC)
+#define RECENT	(30 * DAY)
 
 /* The exit statuses of a monitoring plugin */
 enum verdict { HEALTHY, WARNING, FAILING, CANNOT_TELL };
@@ -19,6 +20,7 @@ struct part {
 	const char *reason;		/* NULL if it is healthy */
 	const char *trend;
 	const struct report *latest;
+	const struct report *gravest;	/* since health.from, unless all were corrected */
 
 	__u64 total[NR_SEVERITIES];
 	__u64 recent[NR_SEVERITIES];	/* since health.from */
@@ -36,6 +38,7 @@ struct health {
 	struct part *parts;		/* the worst first */
 	size_t nr_parts, nr_named;
 	__u64 recent, total;		/* errors of all parts */
+	__u64 old_uncorrected;		/* before @from */
 	struct loss lost;		/* since @from */
 };
 

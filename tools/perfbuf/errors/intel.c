@@ -92,7 +92,8 @@ static void read_other(struct hw_error *error, const struct perfbuf_mce_regs *re
 		return;
 	}
 	mce_read_code(error, code);
-	error->consumed = regs->status & STATUS_UC && (code == CODE_DATA_LOAD || code == CODE_FETCH) &&
+	error->consumed = regs->status & STATUS_UC &&
+			  (code == CODE_DATA_LOAD || code == CODE_FETCH) &&
 			  (regs->status & STATUS_AR || MODEL_CODE(regs->status) == 0x10);
 	if (error->consumed)
 		error->unit = code == CODE_FETCH ? "instruction fetch unit" : "data cache unit";

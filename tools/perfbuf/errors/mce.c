@@ -50,7 +50,8 @@ void mce_read_code(struct hw_error *error, unsigned int code)
 		error->what = "internal error";
 	} else if (code >> 11 == 1) {
 		error->component = (code >> 2 & 3) == 2 ? IO : INTERCONNECT;
-		error->what = intern("%s %s%s", error->component == IO ? "I/O" : "bus or interconnect",
+		error->what = intern("%s %s%s",
+				     error->component == IO ? "I/O" : "bus or interconnect",
 				     code & 0x100 ? "timeout" : "error", request);
 	} else {
 		read_simple(error, code);

@@ -105,7 +105,8 @@ static bool same_registers(const struct hw_error *a, const struct hw_error *b)
 static bool key_shared_bank(const struct hw_error *error, __u64 *key)
 {
 	*key = error->status ^ error->address;
-	return error->way == BY_MCE && error->at_panic && (error->address || error->severity == FATAL);
+	return error->way == BY_MCE && error->at_panic &&
+	       (error->address || error->severity == FATAL);
 }
 
 static bool pair_shared_bank(const struct hw_error *first, const struct hw_error *later)
@@ -221,14 +222,15 @@ static bool is_found_again(const struct report *death, const struct report *foun
 /* The CPU that panics may not be the one whose bank has the error. */
 static bool explains(const struct report *death, const struct report *other)
 {
-	return other->error.unexplained && !death->error.unexplained && death->boot == other->boot &&
-	       death->error.severity == FATAL &&
+	return other->error.unexplained && !death->error.unexplained &&
+	       death->boot == other->boot && death->error.severity == FATAL &&
 	       MAX(death->time, other->time) - MIN(death->time, other->time) <= WINDOW;
 }
 
 static int compare_realtimes(const void *a, const void *b)
 {
-	return compare((*(struct report *const *)a)->realtime, (*(struct report *const *)b)->realtime);
+	return compare((*(struct report *const *)a)->realtime,
+		       (*(struct report *const *)b)->realtime);
 }
 
 static void pair_with_deaths(struct report *reports, size_t nr)

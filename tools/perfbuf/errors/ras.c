@@ -21,7 +21,8 @@ const char *ras_string(const struct perf_ras_record *record, unsigned int index)
 
 struct bytes ras_data(const struct perf_ras_record *record)
 {
-	return (struct bytes){ perfbuf_ras_part(record, record->data), PERF_RAS_SIZE(record->data) };
+	return (struct bytes){ perfbuf_ras_part(record, record->data),
+			       PERF_RAS_SIZE(record->data) };
 }
 
 __u64 bytes_number(struct bytes bytes, size_t offset, size_t size)

@@ -38,6 +38,8 @@ static void add_item(struct reports *reports, const struct perfbuf_item *item, b
 	struct report *report;
 
 	if (!error_read(&error, item)) {
+		reports->damaged_part |= item->type == PERFBUF_DAMAGED &&
+					 item->buffer->flags & PERF_BUFFER_PART;
 		if (item->count)
 			*append(reports->losses, reports->nr_losses) = loss_of(item);
 		return;
@@ -117,6 +119,21 @@ void reports_add_stand_in(struct reports *reports, const struct perfbuf_log *log
 	note_end(reports, buffer, (struct perfbuf_cursor){ .records = ULLONG_MAX });
 }
 
+/* What is damaged in an archive may still be whole in the kernel. */
+static void add_all_records(struct reports *reports, struct perfbuf_log *log, bool shown,
+			    bool (*want)(const struct perfbuf_buffer *buffer))
+{
+	struct perfbuf_stream *stream = must(perfbuf_stream_new(log, want));
+	const struct perfbuf_item *item;
+
+	if (perfbuf_stream_refresh(stream) >= 0) {
+		while (perfbuf_stream_next(stream, &item) > 0)
+			if (item->type == PERFBUF_RECORD)
+				add_item(reports, item, shown);
+	}
+	perfbuf_stream_free(stream);
+}
+
 bool reports_add(struct reports *reports, struct perfbuf_log *log, bool shown,
 		 bool (*want)(const struct perfbuf_buffer *buffer))
 {
@@ -128,6 +145,8 @@ bool reports_add(struct reports *reports, struct perfbuf_log *log, bool shown,
 		add_item(reports, item, shown);
 	note_ends(reports, log, stream);
 	perfbuf_stream_free(stream);
+	if (!ret && log->live && reports->damaged_part)
+		add_all_records(reports, log, shown, want);
 	return !ret || log_fail(log);
 }
 
@@ -138,21 +157,50 @@ static int compare_records(const void *a, const void *b)
 	return compare(x->boot, y->boot) ?: compare(x->ring, y->ring) ?: compare(x->seq, y->seq);
 }
 
+static void sort_by_record(struct reports *reports)
+{
+	for (size_t i = 0; i < reports->nr; i++)
+		reports->by_record[i] = &reports->list[i];
+	sort(reports->by_record, reports->nr, sizeof(*reports->by_record), compare_records);
+}
+
+/* A record may be in two copies of a log. */
+static void drop_repeats(struct reports *reports)
+{
+	size_t kept = 0;
+
+	sort_by_record(reports);
+	for (size_t i = reports->nr; i-- > 1;) {
+		struct report **pair = &reports->by_record[i - 1];
+
+		if (!compare_records(pair, pair + 1)) {
+			pair[0]->shown |= pair[1]->shown;
+			pair[1]->ways = 0;
+		}
+	}
+	for (size_t i = 0; i < reports->nr; i++)
+		if (reports->list[i].ways)
+			reports->list[kept++] = reports->list[i];
+	if (kept < reports->nr) {
+		reports->nr = kept;
+		sort_by_record(reports);
+	}
+}
+
 void reports_join(struct reports *reports)
 {
+	reports->by_record = xcalloc(reports->nr, sizeof(*reports->by_record));
+	drop_repeats(reports);
 	pair_reports(reports->list, reports->nr);
 
-	reports->by_record = xcalloc(reports->nr, sizeof(*reports->by_record));
 	for (size_t i = 0; i < reports->nr; i++) {
 		struct report *report = &reports->list[i], *first = report->first ?: report;
 		const struct report *speaker = first->speaker;
 
-		reports->by_record[i] = report;
 		if (report->shown && (!speaker || report == first ||
 				      (speaker != first && report->time < speaker->time)))
 			first->speaker = report;
 	}
-	sort(reports->by_record, reports->nr, sizeof(*reports->by_record), compare_records);
 }
 
 const struct report *reports_find(const struct reports *reports, const struct perfbuf_item *item)

@@ -28,6 +28,7 @@ struct reports {
 	size_t nr;
 	struct loss *losses;
 	size_t nr_losses;
+	bool damaged_part;
 
 	struct report **by_record;	/* once it is joined */
 	struct read_to {

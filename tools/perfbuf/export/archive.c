@@ -144,7 +144,8 @@ bool archive_errors(struct archive *archive, const char *name, struct perfbuf_lo
 		struct perfbuf_buffer *buffer = log->buffers[i];
 
 		good = shelf_open(&shelf, archive, name, buffer) &&
-		       parts_extend(shelf.path, buffer, last_part(&shelf, buffer), shelf.first_free);
+		       parts_extend(shelf.path, buffer, last_part(&shelf, buffer),
+				    shelf.first_free);
 	}
 	shelf_close(&shelf);
 	for (size_t i = 0; i < log->nr_stand_ins && good; i++)
@@ -202,9 +203,11 @@ static void remove_litter(const char *boot)
 
 	if (glob(pattern, GLOB_NOSORT, NULL, &found))
 		return;
-	for (size_t i = 0; i < found.gl_pathc; i++)
-		output_clean_up(&(struct output){ .layout = &perf_layout,
-						  .main.hidden = found.gl_pathv[i] });
+	for (size_t i = 0; i < found.gl_pathc; i++) {
+		struct output left = { .layout = &perf_layout, .main.hidden = found.gl_pathv[i] };
+
+		output_clean_up(&left);
+	}
 	globfree(&found);
 }
 
@@ -242,7 +245,8 @@ bool archive_others(struct archive *archive, const struct logs *logs)
 			continue;
 		boot = boot_directory(archive, log->buffers[0]);
 		mark = xasprintf("%s/" OTHERS_COPIED, boot);
-		return !access(mark, F_OK) || (copy_others(archive, boot, logs) && make_directory(mark));
+		return !access(mark, F_OK) ||
+		       (copy_others(archive, boot, logs) && make_directory(mark));
 	}
 	return true;
 }

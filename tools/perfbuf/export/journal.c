@@ -121,8 +121,10 @@ bool journal_send(struct journal *journal, const char *line, int priority, const
 	add_field(&fields, xstrdup("SYSLOG_IDENTIFIER=perfbuf"));
 	add_field(&fields, xasprintf(BOOT_FIELD "%s", boot_id));
 	if (error) {
-		add_field(&fields, xasprintf("PERFBUF_SEVERITY=%s", severity_name(error->severity)));
-		add_field(&fields, xasprintf("PERFBUF_COMPONENT=%s", component_name(error->component)));
+		add_field(&fields,
+			  xasprintf("PERFBUF_SEVERITY=%s", severity_name(error->severity)));
+		add_field(&fields,
+			  xasprintf("PERFBUF_COMPONENT=%s", component_name(error->component)));
 	}
 	if (error && error->dimm)
 		add_field(&fields, xasprintf("PERFBUF_DIMM=%s", error->dimm));

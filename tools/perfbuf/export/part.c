@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
+#include <unistd.h>
+
 #include "export/part.h"
 #include "util/whole.h"
 
@@ -33,10 +35,12 @@ static bool read_descriptor(struct perfbuf_buffer *buffer, struct perf_buffer_co
 		if (!read_image(buffer, control, PERF_BUFFER_CONTROL_OFFSET, sizeof(*control)))
 			return false;
 		*desc = must(realloc(*desc, MIN(control->desc_size, DESC_MAX) + 1));
-		if (!read_image(buffer, *desc, control->desc_offset, MIN(control->desc_size, DESC_MAX)) ||
+		if (!read_image(buffer, *desc, control->desc_offset,
+				MIN(control->desc_size, DESC_MAX)) ||
 		    !read_image(buffer, &after, PERF_BUFFER_CONTROL_OFFSET, sizeof(after)))
 			return false;
-	} while (buffer->source->control && (after.desc_seq != control->desc_seq || after.desc_seq % 2));
+	} while (buffer->source->control &&
+		 (after.desc_seq != control->desc_seq || after.desc_seq % 2));
 	return true;
 }
 
@@ -111,7 +115,8 @@ static bool load_part(struct part *part, struct perfbuf_buffer *image)
 	}
 	start = -part->end.bytes & (image->data_size - 1);
 	first = MIN(size, image->data_size - start);
-	return read_image(image, part->bytes + PART_MAX - size, image->data_offset + start, first) &&
+	return read_image(image, part->bytes + PART_MAX - size, image->data_offset + start,
+			  first) &&
 	       read_image(image, part->bytes + PART_MAX - size + first, image->data_offset,
 			  size - first);
 }
@@ -156,6 +161,27 @@ static bool take_records(struct part *part, struct perfbuf_reader *reader)
 	return advance(part, perfbuf_reader_tell(reader), NULL, overwritten) && write_part(part);
 }
 
+/* Take again those records of the part that the kernel still has, in case the disk spoiled one. */
+static void mend(struct part *part)
+{
+	struct perfbuf_reader *reader = must(perfbuf_reader_new(part->of, NULL));
+	int ret = perfbuf_reader_refresh(reader, NULL);
+	struct perfbuf_item item;
+
+	while (ret >= 0 && perfbuf_reader_next(reader, &item) > 0) {
+		__u64 end = perfbuf_reader_tell(reader)->bytes;
+		char *copy;
+
+		if (item.type != PERFBUF_RECORD || end > part->end.bytes ||
+		    end < part->oldest + item.record->size)
+			continue;
+		copy = part->bytes + PART_MAX - (end - part->oldest);
+		part->changed |= !!memcmp(copy, item.record, item.record->size);
+		memcpy(copy, item.record, item.record->size);
+	}
+	perfbuf_reader_free(reader);
+}
+
 bool parts_extend(const char *directory, struct perfbuf_buffer *buffer, struct perfbuf_buffer *last,
 		  unsigned long long first_free)
 {
@@ -167,8 +193,12 @@ bool parts_extend(const char *directory, struct perfbuf_buffer *buffer, struct p
 	part->of = buffer;
 	part->number = first_free;
 	part->first_free = first_free;
+	/* A log that had no error says so with an empty part. */
+	part->changed = access(directory, F_OK);
 	if (last && !load_part(part, last))
 		return false;
+	if (last)
+		mend(part);
 	reader = must(perfbuf_reader_new(buffer, &part->end));
 	good = take_records(part, reader);
 	perfbuf_reader_free(reader);

@@ -119,8 +119,8 @@ static bool has_successor(const struct pruner *pruner, const struct item *item)
 /* The newest part of a buffer stays, to count the records and to tell how far it was taken. */
 static bool hollow(struct pruner *pruner, const struct item *item)
 {
-	char *directory __free(free) = xasprintf("%.*s", (int)(basename(item->path) - item->path - 1),
-						 item->path);
+	char *directory __free(free) =
+		xasprintf("%.*s", (int)(basename(item->path) - item->path - 1), item->path);
 	struct perfbuf_buffer *part = perfbuf_buffer_open(item->path);
 	bool good = true;
 

@@ -192,7 +192,7 @@ struct perfbuf_item {
 	__u64 ip;
 	union {
 		__u64 addr;
-		__u64 uncorrected_least;	/* so many of @count lost errors were not corrected */
+		__u64 uncorrected_least;	/* of @count lost errors, the uncorrected */
 	};
 	union {
 		__u64 period;

@@ -13,6 +13,7 @@
 
 /* A FIFO or a terminal must not block the open() that finds out what it is. */
 #define OPEN_FLAGS		(O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY)
+#define NOT_A_BUFFER		"not a perf buffer"
 
 #define read_barrier()		__atomic_thread_fence(__ATOMIC_ACQUIRE)
 

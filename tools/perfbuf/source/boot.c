@@ -21,11 +21,12 @@ struct boot_id boot_id_of(const struct perfbuf_buffer *buffer)
 char *boot_directory_name(const struct perfbuf_buffer *buffer)
 {
 	const struct perf_desc_clock *clock = &buffer->clock;
-	time_t began = clock->ref_realtime > clock->ref_time ?
-		       (time_t)((clock->ref_realtime - clock->ref_time) / NSEC_PER_SEC) : time(NULL);
+	time_t began = time(NULL);
 	char date[32];
 	struct tm tm;
 
+	if (clock->ref_realtime > clock->ref_time)
+		began = (clock->ref_realtime - clock->ref_time) / NSEC_PER_SEC;
 	strftime(date, sizeof(date), "%Y%m%dT%H%M%SZ", gmtime_r(&began, &tm));
 	return xasprintf("%s_%s", date, boot_id_of(buffer).text);
 }
@@ -34,7 +35,8 @@ bool is_boot_directory(const char *name)
 {
 	int end = 0;
 
-	sscanf(name, "%*8[0-9]T%*6[0-9]Z_%*36[-0-9a-f]%n", &end);
+	if (sscanf(name, "%*8[0-9]T%*6[0-9]Z_%*36[-0-9a-f]%n", &end) == EOF)
+		return false;
 	return end == strlen("20240501T130000Z_") + 36 && (!name[end] || name[end] == '/');
 }
 

@@ -9,6 +9,9 @@
 #include "source/logs.h"
 #include "source/process.h"
 
+/* The bytes of names in one message */
+#define NAMES_MAX	200
+
 static void report_unknown(const char *source, bool mounted)
 {
 	if (!mounted)
@@ -70,6 +73,8 @@ char *logs_names(const struct logs *logs)
 	for (size_t i = 1; i < logs->nr; i++) {
 		char *shorter __free(free) = names;
 
+		if (strlen(shorter) > NAMES_MAX)
+			return xasprintf("%s and %zu more", shorter, logs->nr - i);
 		names = xasprintf("%s, %s", shorter, logs->list[i].name);
 	}
 	return names;

@@ -87,9 +87,9 @@ void print_gap(const struct perfbuf_buffer *buffer, const struct perf_desc_gap *
 void out_uncorrected(__u64 least, __u64 most)
 {
 	if (most)
-		out_printf(", %s%llu uncorrected", least < most ? "up to " : "", most);
+		out_printf(", %s%llu of them uncorrected", least < most ? "up to " : "", most);
 	else
-		out_str(", none uncorrected");
+		out_str(", none of them uncorrected");
 }
 
 void json_uncorrected(const char *key, __u64 least, __u64 most)
@@ -121,7 +121,8 @@ void print_loss(const struct perfbuf_item *item)
 			   item->type == PERFBUF_DAMAGED ? "damaged" : "lost");
 		json_uint("count", item->count);
 		if (of_errors)
-			json_uncorrected("uncorrected", item->uncorrected_least, item->uncorrected_most);
+			json_uncorrected("uncorrected", item->uncorrected_least,
+					 item->uncorrected_most);
 		json_string("cause", cause);
 		json_buffer(item->buffer);
 		json_time("time", item->realtime);

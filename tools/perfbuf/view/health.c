@@ -32,6 +32,7 @@ static void text_verdict(const struct health *health)
 	for (size_t i = 0; i < MIN(health->nr_named, 3); i++) {
 		out_str(i ? "; " : "");
 		out_name(health->parts[i].name);
+		out_str(health->parts[i].verdict < health->verdict ? " (warning)" : "");
 	}
 	if (health->nr_named > 3)
 		out_printf("; and %zu more", health->nr_named - 3);
@@ -48,9 +49,12 @@ static void text_verdict(const struct health *health)
 		out_str(health->recent ? ", too few to name a part" : "");
 		if (health->total > health->recent)
 			out_printf("; %llu before that", health->total - health->recent);
+		if (health->old_uncorrected)
+			out_uncorrected(health->old_uncorrected, health->old_uncorrected);
 	}
 	if (health->lost.count) {
-		out_printf("; %llu more lost", health->lost.count);
+		out_printf("; %llu record%s lost", health->lost.count,
+			   health->lost.count == 1 ? "" : "s");
 		out_uncorrected(health->lost.uncorrected_least, health->lost.uncorrected_most);
 	}
 	out_str("\n");
@@ -75,8 +79,15 @@ static void text_part(const struct part *part)
 		out_printf(", in %zu page%s", part->nr_pages, part->nr_pages == 1 ? "" : "s");
 	out_str(", since ");
 	out_date(part->first);
-	out_printf("\n  trend   %s: %llu in the last day, %llu in the last week, %llu in the week before",
-		   part->trend, part->last_day, part->last_week, part->week_before);
+	out_printf("\n  trend   %s: %llu in the last day, ", part->trend, part->last_day);
+	out_printf("%llu in the last week, %llu in the week before", part->last_week,
+		   part->week_before);
+	if (part->gravest && part->gravest != part->latest) {
+		out_str("\n  gravest ");
+		out_date(part->gravest->realtime ?: part->last);
+		out_str(" ");
+		out_error(&part->gravest->error);
+	}
 	out_str("\n  latest  ");
 	out_date(part->last);
 	out_str(" ");

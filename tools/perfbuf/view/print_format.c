@@ -53,7 +53,7 @@ struct print_format {
 	struct piece *pieces;
 	size_t nr_pieces, nr_choices;
 	const char *source;
-	size_t head_size;			/* of @source, up to the first conversion's string */
+	size_t head_size;			/* of @source, up to the first conversion */
 	struct symbol_source *symbols;
 	bool whole;				/* it cannot be cut */
 };
@@ -207,18 +207,20 @@ static bool is_words(struct value *value, struct tep_event *event, const char *a
 static bool is_first_byte(struct value *value, struct tep_event *event, const char *argument)
 {
 	value->field = take_field(event, &argument, "__get_str(");
-	return value->field && (value->field->flags & TEP_FIELD_IS_DYNAMIC) && !strcmp(argument, ")[0]");
+	return value->field && (value->field->flags & TEP_FIELD_IS_DYNAMIC) &&
+	       !strcmp(argument, ")[0]");
 }
 
 /* A format may name a function of the kernel's, which no reader has. */
 static char *without_helper(const char *argument)
 {
+	const char *names =
+		"{0,\"Corrected\"},{1,\"Uncorrected\"},{2,\"Deferred\"},{3,\"Fatal\"},{4,\"Info\"}";
 	char *type __free(free) = expression_arguments(argument, "mc_event_error_type");
 
 	if (!type)
 		return xstrdup(argument);
-	return xasprintf("__print_symbolic(%s, { 0, \"Corrected\" }, { 1, \"Uncorrected\" }, { 2, \"Deferred\" }, { 3, \"Fatal\" }, { 4, \"Info\" })",
-			 type);
+	return xasprintf("__print_symbolic(%s, %s)", type, names);
 }
 
 static char *name_symbol(void *symbols, unsigned long long *address, char **module)
@@ -260,7 +262,8 @@ static bool plan_value(struct print_format *plan, struct value *value, const cha
 		value->way = CHOICE;
 		value->choice = xcalloc(ARRAY_SIZE(parts), sizeof(*value->choice));
 		for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
-			good &= plan_value(plan, &value->choice[i], i ? conversion : "llu", parts[i]);
+			good &= plan_value(plan, &value->choice[i], i ? conversion : "llu",
+					   parts[i]);
 			free(parts[i]);
 		}
 		return good;
@@ -295,7 +298,8 @@ static bool add_piece(struct print_format *plan, const char *at, const char *end
 	if (!plan_value(plan, &piece->value, conversion, argument))
 		return false;
 
-	if ((piece->value.way == BY_LIBRARY || piece->value.way == CHOICE) && piece->text == letter + 1)
+	if ((piece->value.way == BY_LIBRARY || piece->value.way == CHOICE) &&
+	    piece->text == letter + 1)
 		piece->field = only_field(plan->event, argument);
 	if (piece->field)
 		piece->memos = must(calloc(1 << MEMO_BITS, sizeof(*piece->memos)));

@@ -32,7 +32,7 @@ static void put_text(const char *name, const char *text)
 	if (json_output)
 		return json_string(name, text);
 	out_printf(" %s \"", name);
-	out_name(text);
+	out_json_escaped(text, strlen(text));
 	out_str("\"");
 }
 

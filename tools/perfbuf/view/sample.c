@@ -38,7 +38,8 @@ static int compare_formats(const void *a, const void *b)
 {
 	const struct tracepoint *x = a, *y = b;
 
-	return compare(x->of_this_boot, y->of_this_boot) ?: strcmp(x->event->format, y->event->format);
+	return compare(x->of_this_boot, y->of_this_boot) ?:
+	       strcmp(x->event->format, y->event->format);
 }
 
 static bool measure(struct tracepoint *tracepoint, const struct tep_format_field *field)
@@ -61,8 +62,8 @@ static void parse_format(struct sample_printer *printer, struct tracepoint *trac
 	if (format && measure(tracepoint, format->format.common_fields) &&
 	    measure(tracepoint, format->format.fields)) {
 		tracepoint->format = format;
-		tracepoint->print = print_format_new(format, text,
-						     tracepoint->of_this_boot ? &printer->symbols : NULL);
+		tracepoint->print = print_format_new(format, text, tracepoint->of_this_boot ?
+								   &printer->symbols : NULL);
 	}
 }
 

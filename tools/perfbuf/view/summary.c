@@ -152,8 +152,10 @@ static void text_total(const struct summary *summary, const struct tally *total)
 	out_printf("%llu error%s, %llu not corrected; %llu more lost, %llu damaged", total->count,
 		   total->count == 1 ? "" : "s", total->uncorrected, summary->lost,
 		   summary->damaged);
-	if (summary->lost || summary->damaged)
+	if (summary->lost || summary->damaged) {
+		out_printf("; %llu missing in all", summary->lost + summary->damaged);
 		out_uncorrected(summary->uncorrected_least, summary->uncorrected_most);
+	}
 	out_str("\n");
 }
 

@@ -36,11 +36,11 @@ void perf_mem_request(struct perf_mem_request *request)
 
 void perf_mem_withdraw(struct perf_mem_request *request)
 {
-	guard(spinlock)(&requests_lock);
-
+	spin_lock(&requests_lock);
 	if (request->pending)
 		list_del(&request->entry);
 	request->pending = false;
+	spin_unlock(&requests_lock);
 }
 
 static unsigned long pages_at(struct perf_mem_request *request, unsigned long size)

@@ -10,7 +10,7 @@
 
 #include "ras.h"
 
-/* That of a section, in a block of severity @block. GHES panics at a value that it does not know. */
+/* Of a section in a block of severity @block. GHES panics at a value that it does not know. */
 static enum perf_ras_severity grade(u32 section, u32 block, enum perf_ras_origin origin)
 {
 	bool died = origin == PERF_RAS_FROM_GHES ?

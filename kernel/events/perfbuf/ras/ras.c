@@ -193,7 +193,12 @@ static unsigned long pages_for_grave(unsigned long size)
 	return 2 * (PERF_MEM_BUFFER_PAGES + (size >> PAGE_SHIFT));
 }
 
-/* Stands for the two gravest rings until the log is made. */
+static unsigned long pages_for_lesser(unsigned long size)
+{
+	return (NR_RINGS - 2) * (PERF_MEM_BUFFER_PAGES + (size >> PAGE_SHIFT));
+}
+
+/* They stand for the rings at their least sizes, until the log is made. */
 static struct perf_mem_request grave_request = {
 	.name		= "uncorrected hardware errors",
 	.rank		= PERF_MEM_CRITICAL,
@@ -202,17 +207,28 @@ static struct perf_mem_request grave_request = {
 	.nr_pages	= pages_for_grave,
 };
 
-/* Before the machine-check log is made, whose corrected errors matter less. */
+static struct perf_mem_request lesser_request = {
+	.name		= "lesser hardware errors",
+	.rank		= PERF_MEM_CORRECTED,
+	.size		= PAGE_SIZE,
+	.min_size	= PAGE_SIZE,
+	.nr_pages	= pages_for_lesser,
+};
+
+/* Before the machine-check log is made, which would take all the room. */
 void __init perf_ras_request_room(void)
 {
-	if (log_size)
-		perf_mem_request(&grave_request);
+	if (!log_size)
+		return;
+
+	perf_mem_request(&grave_request);
+	perf_mem_request(&lesser_request);
 }
 
 #define RING(name, fraction, least, _rank, _contents) {			\
 	.suffix		= name,						\
 	.source		= &source,					\
-	.size		= max_t(unsigned long, log_size / (fraction), least),	\
+	.size		= log_size / (fraction),				\
 	.min_size	= least,					\
 	.rank		= _rank,					\
 	.contents	= _contents,					\
@@ -220,7 +236,7 @@ void __init perf_ras_request_room(void)
 
 static struct perf_log * __init create_log(void)
 {
-	const struct perf_log_ring rings[NR_RINGS] = {
+	struct perf_log_ring rings[NR_RINGS] = {
 		[RING_ERRORS] = RING("errors", 1, PAGE_SIZE, PERF_MEM_CORRECTED,
 				     "corrected hardware errors"),
 		[RING_ERRORS_CRITICAL] = RING("errors.critical", 2, max(MIN_GRAVE, PAGE_SIZE),
@@ -235,7 +251,10 @@ static struct perf_log * __init create_log(void)
 				    PERF_MEM_CRITICAL, "fatal hardware errors"),
 	};
 
+	for (int i = 0; i < NR_RINGS; i++)
+		rings[i].size = max(rings[i].size, rings[i].min_size);
 	perf_mem_withdraw(&grave_request);
+	perf_mem_withdraw(&lesser_request);
 	return perf_log_create("ras", rings, NR_RINGS, PERF_BUFFER_SURVIVE, NULL);
 }
 

@@ -97,7 +97,8 @@ static int decode(struct notifier_block *block, unsigned long unused, void *data
 	struct mce *m = data;
 
 	if (m->cpuvendor == X86_VENDOR_INTEL && mce_is_memory_error(m) && (m->status & 15) < 2)
-		report(m->status & MCI_STATUS_UC ? HW_EVENT_ERR_UNCORRECTED : HW_EVENT_ERR_CORRECTED,
+		report(m->status & MCI_STATUS_UC ? HW_EVENT_ERR_UNCORRECTED :
+						   HW_EVENT_ERR_CORRECTED,
 		       m->addr >> 32 & 1, m->status & 1, m->addr);
 	return NOTIFY_DONE;
 }

@@ -59,14 +59,14 @@ static int parse_geometry(struct perfbuf_buffer *buffer)
 	int err;
 
 	if (source->size < PERF_BUFFER_CONTROL_OFFSET + sizeof(control))
-		return bad("not a perf buffer: too short");
+		return bad(NOT_A_BUFFER ": too short");
 	err = read_control(source, &control);
 	if (err)
 		return err;
 	if (control.magic == bswap_64(PERF_BUFFER_MAGIC))
 		return perfbuf__fail(ENOTSUP, "the image has the other byte order");
 	if (control.magic != PERF_BUFFER_MAGIC)
-		return bad("not a perf buffer");
+		return bad(NOT_A_BUFFER);
 	if (!control.version || control.version > PERF_BUFFER_VERSION_PART)
 		return perfbuf__fail(ENOTSUP, "the image has version %u; only 1 to %u are known",
 				     control.version, PERF_BUFFER_VERSION_PART);

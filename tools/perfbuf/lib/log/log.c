@@ -129,6 +129,9 @@ static int add_file(struct perfbuf_log *log, const char *path, const char *name,
 	struct perfbuf_buffer *buffer = log->open(path);
 	int err;
 
+	/* File managers and rsync leave such files in a copy. */
+	if (!buffer && name[0] == '.' && strstr(perfbuf_error(), NOT_A_BUFFER))
+		return 0;
 	if (buffer) {
 		buffer->file = strdup(name);
 		if (!buffer->file) {
