@@ -16,6 +16,7 @@ from hest import NMI, POLLED, Server
 from image import parse
 from raslog import BAD_TLP, MODULE, PORT, UNSUPPORTED
 from readings import DEFERRED_DRAM, L3, READ
+from rig.vm.guest import Guest
 
 pytestmark = pytest.mark.surviving_ram
 _numbers = itertools.count()
@@ -142,6 +143,17 @@ def test_a_bad_page_has_its_outcome_and_its_victim(server, news, how, kinds):
     assert items[kinds.index("page")]["action"] in ("Recovered", "Failed" * (how == "shared"))
     assert [(item["comm"], item["pid"], item["signal"]) for item in items
             if item["kind"] == "kill"] == [("poison", int(pid), "SIGBUS")] * (how != "soft")
+
+
+@pytest.mark.stress
+def test_the_victim_of_a_bad_huge_page():
+    """Only the debug kernel has hugetlbfs."""
+    with Guest(flavor="debug", smp=1, allow=[*raslog.NOISE, "Injecting memory failure"]) as guest:
+        pid, _, status = guest.run("modprobe hwpoison-inject && echo 2 >/proc/sys/vm/nr_hugepages "
+                                   "&& poison huge; echo $?").stdout.split()
+        assert status == "135"
+        assert [(item["kind"], item.get("pid")) for item in raslog.errors(guest, "ras")] == [
+            ("page", None), ("kill", int(pid))]
 
 
 def test_all_cpus_write_at_once_and_a_storm_evicts_nothing_graver(server):
