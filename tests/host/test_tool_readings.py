@@ -211,7 +211,7 @@ def test_a_loss_says_how_many_were_uncorrected_and_obeys_since_and_severity(tmp_
     path = buffer.save(tmp_path / "cpu0")
     loss, *kept = objects("show", path)
     assert (loss["count"], loss["uncorrected"]) == (41, 30) and "uncorrected_at_least" not in loss
-    assert "41 records (overwritten) in cpu0, 30 of them uncorrected" in perfbuf("show", path).stdout
+    assert "lost 41 records (overwritten) in cpu0, 30 of them unc" in perfbuf("show", path).stdout
     assert objects("show", path, "--severity", "Uncorrected") == [
         loss, *(item for item in kept if item["severity"] == "uncorrected")]
 
