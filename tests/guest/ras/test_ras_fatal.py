@@ -34,6 +34,8 @@ def server_in(directory, shared=False, **options):
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
     with server_in(tmp_path_factory.mktemp("firmware"), shared=True, timeout=1200) as server:
+        # Under KASAN, the wait for a CPU that misses a broadcast outlasts RCU's patience.
+        server.allow += ["rcu_preempt detected stalls"]
         yield server
 
 
