@@ -278,6 +278,13 @@ static noinline void perf_buffer_write_slow(struct perf_buffer *rb, unsigned lon
 	perf_roster_count(rb->held);
 }
 
+/* Apart, since a kvec on its stack would cost perf_buffer_write() a canary. */
+static noinline void perf_buffer_write_one(struct perf_buffer *rb, unsigned long offset,
+					   const void *record, unsigned int size)
+{
+	perf_buffer_write_slow(rb, offset, &(struct kvec){ (void *)record, size }, size);
+}
+
 #define REFUSING (PERF_BUFFER_STATE_STOPPED | PERF_BUFFER_STATE_FULL | PERF_BUFFER_STATE_ENDED)
 
 /* perf_buffer_write() for @size bytes in @parts. The caller keeps other CPUs out. */
@@ -329,7 +336,7 @@ int perf_buffer_write(struct perf_buffer *rb, const struct perf_event_header *re
 
 	perf_buffer_seek(&handle, rb, offset);
 	if (unlikely(size > handle.size || rb->held->write_through)) {
-		perf_buffer_write_slow(rb, offset, &(struct kvec){ (void *)record, size }, size);
+		perf_buffer_write_one(rb, offset, record, size);
 		return 0;
 	}
 
