@@ -13,7 +13,9 @@ QUICK = "create-pt join map snapshot stream threads fork-pt unpin-pin read-threa
 
 def sweep(guest, budget, seed, step=1, paths=""):
     """The outcomes, by "PATH slab" and "PATH pages"."""
-    text = guest.run(f"/tmp/stress_faults {seed} {step} {paths}",
+    # The kernel kills a task if it cannot write to its rseq area, as after a failed page copy.
+    text = guest.run("GLIBC_TUNABLES=glibc.pthread.rseq=0 "
+                     f"/tmp/stress_faults {seed} {step} {paths}",
                      timeout=stress.lifetime(budget)).stdout
     return {name: Counter(dict(zip(OUTCOMES, counts))) for name, counts in stress.table(text)}
 
