@@ -176,12 +176,14 @@ def test_a_full_disk_is_reported_and_the_next_run_makes_up_for_it(untraced, dire
     assert records(in_archive(untraced, directory)) == in_kernel(untraced)
 
 
-def test_following_archives_each_error_as_it_comes(untraced, directory):
-    with mcelog.Reader(untraced, f"perfbuf archive --follow {directory}"):
-        for page in 0x111000, 0x222000:
-            untraced.run(f"{replace(L2, addr=page).command(1)}; "
-                         f"echo 0 0 0 {page + 1:x} >{MODULE}/edac")
-            raslog.wait_for(untraced, f"page {page:#x}", 2, directory)
+def test_following_archives_each_error_as_it_comes_though_the_journal_is_gone(untraced, directory):
+    untraced.run(f"(sh -c 'echo $$ >/tmp/pid; exec perfbuf archive --follow {directory}' | true) "
+                 ">/dev/null 2>&1 &")
+    for page in 0x111000, 0x222000, 0x333000:
+        untraced.run(f"{replace(L2, addr=page).command(1)}; "
+                     f"echo 0 0 0 {page + 1:x} >{MODULE}/edac")
+        raslog.wait_for(untraced, f"page {page:#x}", 2, directory)
+    untraced.run("kill $(cat /tmp/pid)")
 
 
 def test_the_archive_outgrows_the_ring_and_counts_what_it_missed_or_pruned(untraced, directory):

@@ -277,7 +277,7 @@ static bool show_log(struct show *show)
 			finish(false);
 	}
 	if (follow) {
-		show->follower = show->follower ?: follow_start();
+		show->follower = show->follower ?: follow_start(true);
 		if (!show->follower || !follow_add(show->follower, log, now))
 			finish(false);
 	}

@@ -31,7 +31,7 @@ struct follower {
 	size_t next;			/* the first log that has not had its turn */
 };
 
-struct follower *follow_start(void)
+struct follower *follow_start(bool prints)
 {
 	int epoll = epoll_create1(EPOLL_CLOEXEC);
 	struct follower *follower;
@@ -41,7 +41,7 @@ struct follower *follow_start(void)
 		return NULL;
 	}
 	follower = xcalloc(1, sizeof(*follower));
-	follower->fds[OUTPUT] = (struct pollfd){ .fd = STDOUT_FILENO };
+	follower->fds[OUTPUT] = (struct pollfd){ .fd = prints ? STDOUT_FILENO : -1 };
 	follower->fds[DIRECTORIES] = (struct pollfd){ .fd = -1, .events = POLLIN };
 	follower->fds[BUFFERS] = (struct pollfd){ .fd = epoll, .events = POLLIN };
 	return follower;

@@ -7,8 +7,11 @@
 
 struct follower;
 
-/* These report a failure, and return NULL or false. */
-struct follower *follow_start(void);
+/*
+ * These report a failure, and return NULL or false.
+ * If the caller @prints, following ends when standard output has no reader.
+ */
+struct follower *follow_start(bool prints);
 /* follow_wait() will know the log by @context. */
 bool follow_add(struct follower *follower, struct perfbuf_log *log, void *context);
 /*

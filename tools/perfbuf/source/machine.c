@@ -28,7 +28,7 @@ void machine_open(struct machine *machine)
 
 bool machine_follow(struct machine *machine, struct follower **follower)
 {
-	*follower = follow_start();
+	*follower = follow_start(false);
 	for (size_t i = 0; i < machine->nr && *follower; i++)
 		if (!machine->list[i].of_last_boot &&
 		    !follow_add(*follower, machine->list[i].log, &machine->list[i]))
