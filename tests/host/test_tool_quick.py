@@ -59,6 +59,9 @@ def test_a_format_that_is_cut_up_prints_as_the_whole_does(tmp_path, half):
     (("%s", "mc_event_error_type(REC->b)"), ["Corrected", "Uncorrected", "Deferred"]),
     (("%s", "__print_array(REC->name, 2, 4)"), ["{0x0,0x0}", "{0x1010101,0x1010101}",
                                                 "{0x2020202,0x2020202}"]),
+    (("%s", "__print_array(REC->name, (1 + 1), 4)"), ["{0x0,0x0}", "{0x1010101,0x1010101}",
+                                                      "{0x2020202,0x2020202}"]),
+    (("%s", "__print_dynamic_array(label, sizeof(u8))"), ["{0x0,0x0}", "{0x1,0x0}", "{0x2,0x0}"]),
     (("%3d", "REC->sb"), ["  0", " -1", " -2"]), (("%x", "REC->sb"), ["0", "ffffffff", "fffffffe"]),
     (("%p", "REC->p"), ["00" * 8, "01" * 8, "02" * 8])])
 def test_what_libtraceevent_gets_wrong_prints_as_in_the_kernel(tmp_path, piece, expected):

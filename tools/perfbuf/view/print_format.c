@@ -32,7 +32,7 @@ struct memo {
 struct value {
 	enum way way;
 	const struct tep_format_field *field;
-	size_t digits;				/* at least; for WORDS, how many there are */
+	size_t digits;				/* at least; for WORDS, the size of one */
 	const char *conversion;			/* for PROMOTED, with its '%' */
 	struct tep_event *event;		/* whose format is just this */
 	struct value *choice;			/* the condition, and the two branches */
@@ -186,21 +186,38 @@ static enum way way_of(struct value *value, struct tep_event *event, const char 
 	return conversion[longs] == 'u' ? UNSIGNED : conversion[longs] == 'x' ? HEX : BY_LIBRARY;
 }
 
-/* "__print_array(REC->NAME, NUMBER, SIZE)", for the whole of an array */
+/* "__print_array(REC->NAME, NUMBER, SIZE)", for the whole of an array. NUMBER may be a sum. */
 static bool is_words(struct value *value, struct tep_event *event, const char *argument)
 {
 	char *inside __free(free) = expression_arguments(argument, "__print_array");
+	unsigned int nr, more = 0, size;
 	const char *rest = inside;
-	unsigned int nr, size;
 	int end = 0;
 
 	value->field = inside ? take_field(event, &rest, "REC->") : NULL;
-	if (!value->field || (value->field->flags & TEP_FIELD_IS_DYNAMIC) ||
-	    sscanf(rest, ", %u, %u%n", &nr, &size, &end) != 2 || rest[end] || !is_word(size) ||
-	    !nr || (__u64)nr * size != (__u64)value->field->size)
+	if (!value->field || (value->field->flags & TEP_FIELD_IS_DYNAMIC))
 		return false;
-	value->digits = nr;
-	return true;
+	if (sscanf(rest, ", %u, %u%n", &nr, &size, &end) != 2 &&
+	    sscanf(rest, ", (%u + %u), %u%n", &nr, &more, &size, &end) != 3)
+		return false;
+	value->digits = size;
+	return !rest[end] && is_word(size) &&
+	       ((__u64)nr + more) * size == (__u64)value->field->size;
+}
+
+/* "__print_dynamic_array(NAME, sizeof(uBITS))" */
+static bool is_dynamic_words(struct value *value, struct tep_event *event, const char *argument)
+{
+	char *inside __free(free) = expression_arguments(argument, "__print_dynamic_array");
+	const char *rest = inside;
+	unsigned int bits;
+	int end = 0;
+
+	value->field = inside ? take_field(event, &rest, "") : NULL;
+	if (!value->field || sscanf(rest, ", sizeof(u%u)%n", &bits, &end) != 1 || rest[end])
+		return false;
+	value->digits = bits / 8;
+	return is_word(value->digits);
 }
 
 /* "__get_str(NAME)[0]" */
@@ -269,7 +286,8 @@ static bool plan_value(struct print_format *plan, struct value *value, const cha
 		return good;
 	}
 
-	if (!strcmp(conversion, "s") && is_words(value, plan->event, argument))
+	if (!strcmp(conversion, "s") && (is_words(value, plan->event, argument) ||
+					 is_dynamic_words(value, plan->event, argument)))
 		value->way = WORDS;
 	else if (!strcmp(conversion, "llu") && is_first_byte(value, plan->event, argument))
 		value->way = FIRST_BYTE;
@@ -419,14 +437,17 @@ static void put_promoted(struct print_line *line, const struct perfbuf_item *ite
 static void put_words(struct print_line *line, const struct perfbuf_item *item,
 		      const struct value *value)
 {
-	size_t size = value->field->size / value->digits;
+	size_t word_size = value->digits, size;
+	const char *bytes;
 	char text[24];
 
-	for (size_t i = 0; i < value->digits; i++) {
-		__u64 word = tep_read_number(value->field->event->tep,
-					     item->raw + value->field->offset + i * size, size);
+	if (!locate_field(item, value->field, &bytes, &size))
+		size = 0;
+	put(line, "{", 1);
+	for (size_t at = 0; at + word_size <= size; at += word_size) {
+		__u64 word = tep_read_number(value->field->event->tep, bytes + at, word_size);
 
-		put(line, text, sprintf(text, "%c0x%llx", i ? ',' : '{', word));
+		put(line, text, sprintf(text, "%s0x%llx", at ? "," : "", word));
 	}
 	put(line, "}", 1);
 }
