@@ -12,7 +12,7 @@ from rig.base.common import exit_status, say
 IN_GUEST: dict[str, Callable[[machine.Machine], list[Row]]] = {
     "write": kernel.write, "read": kernel.read, "mce": kernel.mce, "readers": kernel.readers,
     "idle": kernel.idle, "paths": kernel.paths, "boot": kernel.boot, "growth": kernel.growth,
-    "memory": kernel.memory,
+    "memory": kernel.memory, "events": kernel.events,
 }
 GROUPS = [*IN_GUEST, "host", "threads", "hardware"]
 

@@ -6,8 +6,14 @@ from bench.table import Row
 from rig.base.common import RigError
 
 SERVER_CPUS = 512
-NO_MCE, NO_RAS = "perfbuf.mce=0", "perfbuf.ras=0"
-RECORDER = "perfbuf.pt=1M"
+DEFAULT_LOGS = {"mce": "256K", "ras": "256K", "faults": "032K"}
+RECORDER, EVENTS = "perfbuf.pt=1M", "perfbuf.events=256K"
+
+
+def _only(*logs: str) -> str:
+    """Command lines of one length, so that parsing them costs the same."""
+    return " ".join(f"perfbuf.{name}={size if name in logs else '000K'}"
+                    for name, size in DEFAULT_LOGS.items())
 
 
 def _our_writes(machine: Machine) -> Figures:
@@ -85,23 +91,37 @@ def paths(machine: Machine) -> list[Row]:
             for name, work in works.items()]
 
 
+def events(machine: Machine) -> list[Row]:
+    on, off = machine.run("guest", "paths", EVENTS), machine.run("guest", "paths")
+    booted, plain = machine.boot("guest", EVENTS), machine.boot("guest", "perfbuf.events=000K")
+    if on["switch"] <= off["switch"] or booted["files"] <= plain["files"]:
+        raise RigError(f"{EVENTS} did not start the log")
+    return [
+        Row(f"{EVENTS}: a context switch", on["switch"], machine.unit, "off", off["switch"]),
+        Row(f"{EVENTS}: fork + exit + wait", on["fork"], machine.unit, "off", off["fork"]),
+        Row(f"{EVENTS}: boot", booted["boot"], machine.unit, "off", plain["boot"]),
+        Row(f"{EVENTS}: memory with one CPU", booted["used"] - plain["used"], "KiB",
+            "its files' size", booted["files"] - plain["files"]),
+    ]
+
+
 def boot(machine: Machine) -> list[Row]:
-    # Command lines of one length, so that parsing them costs the same.
-    on = machine.boot("guest", "perfbuf.mce=256K perfbuf.ras=256K")
-    off = machine.boot("guest", "perfbuf.mce=000K perfbuf.ras=000K")
+    on, off = machine.boot("guest", _only(*DEFAULT_LOGS)), machine.boot("guest", _only())
     if not on["files"] or off["files"]:
-        raise RigError("perfbuf.mce= and perfbuf.ras= did not turn the logs on and off")
-    return [Row("Boot, with the MCE and ras logs on", on["boot"], machine.unit, "off", off["boot"],
+        raise RigError("their parameters did not turn the logs on and off")
+    return [Row("Boot, with the default logs on", on["boot"], machine.unit, "off", off["boot"],
                 1.002)]
 
 
 def memory(machine: Machine) -> list[Row]:
-    off, mce_on, ras_on, pt_on = (
-        machine.run("guest", "memory", append)
-        for append in (f"{NO_MCE} {NO_RAS}", NO_RAS, NO_MCE, f"{NO_MCE} {NO_RAS} {RECORDER}"))
-    rows = [Row("ras log: memory for the machine", ras_on["used"] - off["used"], "KiB",
-                "its files' size", ras_on["files"])]
-    for name, on in ("MCE log", mce_on), (RECORDER, pt_on):
+    off = machine.run("guest", "memory", _only())
+    rows = []
+    for name in "ras", "faults":
+        on = machine.run("guest", "memory", _only(name))
+        rows.append(Row(f"{name} log: memory for the machine", on["used"] - off["used"], "KiB",
+                        "its files' size", on["files"]))
+    for name, append in ("MCE log", _only("mce")), (RECORDER, f"{_only()} {RECORDER}"):
+        on = machine.run("guest", "memory", append)
         used = on["used"] - off["used"]
         rows += [Row(f"{name}: memory for a CPU", used, "KiB", "its files' size", on["files"]),
                  Row(f"{name}: that times {SERVER_CPUS} CPUs", used * SERVER_CPUS / 1024, "MiB")]

@@ -136,10 +136,12 @@ void perf_buffer_unpublish(struct perf_buffer *rb);
 #ifdef CONFIG_PERF_BUFFER
 void perf_buffer_clock_changed(void);
 void perf_aux_output_blocked(struct perf_output_handle *handle, bool blocked);
+bool perf_aux_output_frozen(struct perf_output_handle *handle);
 void perf_output_count_records(struct perf_output_handle *handle, unsigned int nr);
 #else
 static inline void perf_buffer_clock_changed(void) { }
 static inline void perf_aux_output_blocked(struct perf_output_handle *handle, bool blocked) { }
+static inline bool perf_aux_output_frozen(struct perf_output_handle *handle) { return false; }
 static inline void perf_output_count_records(struct perf_output_handle *handle, unsigned int nr) { }
 #endif
 

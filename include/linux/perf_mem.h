@@ -23,7 +23,9 @@ enum perf_mem_rank {
  * @size: The bytes that each CPU's ring wants: a power of two.
  * @min_size: The least that is of use: a power of two, and a page or more.
  * @shared: There is one ring, and not one for each CPU.
- * @nr_pages: The pages that the buffers of all CPUs take at a given size.
+ * @nr_buffers: How many buffers there are.
+ * @more_pages: What each takes beside its ring and PERF_MEM_BUFFER_PAGES.
+ * @nr_pages: Optional, in place of those two: the pages that all take at a given size.
  */
 struct perf_mem_request {
 	const char		*name;
@@ -31,6 +33,8 @@ struct perf_mem_request {
 	unsigned long		size;
 	unsigned long		min_size;
 	bool			shared;
+	unsigned int		nr_buffers;
+	unsigned int		more_pages;
 	unsigned long		(*nr_pages)(unsigned long size);
 
 	/* private: */

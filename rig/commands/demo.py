@@ -20,6 +20,8 @@ SURVIVING_RAM = "perfbuf.mem=16M@0x10000000"
 BOOT_PARAMETERS = f"perfbuf.pt=1M {SURVIVING_RAM}"
 TEST_RAS = "/sys/module/test_ras/parameters"
 PANIC = "Kernel panic - not syncing: Fatal machine check"
+BLACK_BOX = "perfbuf.events=256K,default,test_faults:* perfbuf.freeze=lockup"
+LOCKUP = "hard LOCKUP"
 HOST_SECONDS, HOST_OUTPUT_LIMIT = 120, 64 << 20
 WIDTH = 110
 # Emulated and traced, reading the kernel's symbols and running perf are slow on a busy host.
@@ -142,10 +144,10 @@ def crash(stage: Stage) -> None:
     say("(qemu) system_reset")
     guest.reset()
 
-    stage.tell("The logs were in RAM that the reset left alone. Here are the error, and the calls "
-               "that led to it.")
-    stage.in_guest("perfbuf show last-boot/mce --cpu 0 | grep fatal", [line_of(error, 0, "fatal")])
-    stage.in_guest("perfbuf show last-boot/pt --cpu 0 --last 5", [r"\bdo_machine_check\b"])
+    stage.tell("The logs were in RAM that the reset left alone. Here are the verdict, and the "
+               "calls that led to the error.")
+    stage.in_guest("perfbuf show last-boot --last 3 | sed -n '1,4p; /trace ends/,/^$/p'",
+                   ["^verdict: a hardware error in ", r"\basm_exc_machine_check\b"])
 
 
 def failing_dimm(stage: Stage) -> None:
@@ -172,6 +174,23 @@ def failing_dimm(stage: Stage) -> None:
                    ["^warning: DIMM_B2$", "12 corrected errors within a day", "^status 1"])
 
 
+def lockup(stage: Stage) -> None:
+    guest = stage.guest
+    stage.tell(f"This machine is an EPYC, with no Intel PT. It has booted with {BLACK_BOX}. A "
+               "driver spins with interrupts off, and a watchdog resets the machine.")
+    guest.run("modprobe test_faults stubborn=1 && cd /proc/sys/kernel && "
+              "echo 2 >watchdog_thresh && echo 0 >soft_watchdog && echo 1 >nmi_watchdog")
+    command = "taskset -c 1 sh -c 'echo spin-irqoff >/sys/kernel/debug/test_faults'"
+    say(f"guest$ {command}")
+    guest.start(command)
+    guest.wait_console(LOCKUP)
+    say("(qemu) system_reset")
+    guest.reset()
+    stage.in_guest("perfbuf show last-boot | sed -n '1,8p; /other CPUs/,+1p; /_step: spin/p'",
+                   ["^verdict: a hard lockup on cpu 1 in test_faults_spin_irqoff", "then a reset",
+                    "test_faults_step: spin-irqoff"])
+
+
 SCENES: Sequence[Callable[[Stage], None]] = (machine_checks, processor_trace, null_call, crash)
 
 
@@ -181,6 +200,9 @@ def _play() -> None:
             scene(Stage(guest))
     with Guest(append=f"{SURVIVING_RAM} ras=cec_disable", timeout=GUEST_SECONDS) as guest:
         failing_dimm(Stage(guest))
+    with Guest("EPYC", append=f"{SURVIVING_RAM} {BLACK_BOX}", timeout=GUEST_SECONDS,
+               allow=[LOCKUP]) as guest:
+        lockup(Stage(guest))
 
 
 def main() -> int:

@@ -10,12 +10,12 @@ Levels = Sequence[str]
 KERNEL_FOLDER = "kernel/events/perfbuf"
 KERNEL: Levels = ("object account access desc clock roster table",
                   "write aux_ring read",
-                  "attach counter state snapshot",
+                  "attach counter freeze state snapshot",
                   "fs/",
-                  "log seal shared crash/",
-                  "detach ras/ thread/",
+                  "format log log_size seal shared crash/",
+                  "detach events/ faults/ ras/ thread/",
                   "tests/")
-TOOL: Levels = ("lib/", "util/", "source/", "code/ errors/", "trace/", "export/ view/",
+TOOL: Levels = ("lib/", "util/", "source/", "code/ errors/", "story/ trace/", "export/ view/",
                 "cmd/ main")
 # The highest level of the tool is the only one that may end the program.
 EXITS = ("exit", "_exit")

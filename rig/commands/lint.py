@@ -28,6 +28,9 @@ EXCEPTIONS = [
     ("test-module-that-crashes", "AVOID_BUG"),  # Calling BUG() is its job.
     ("tools-perfbuf-", "CAMELCASE"),            # The names of ELF's types.
     ("serr-and-iochk", "CAMELCASE"),            # A parameter that hpwdt has already.
+    ("declare-logs", "MACRO_ARG_REUSE"),        # The arguments are a type and its member.
+    ("options-of-a-log-of-events", "MACRO_ARG_REUSE"),  # The argument is a loop's variable.
+    ("fault-by-nmi", "ARCH_INCLUDE_LINUX"),     # <linux/nmi.h> does not always include it.
     # These files are shared with 6.12, which has no kzalloc_obj() and no const sysctl tables.
     ("add-perf_buffer_alloc", "ALLOC_WITH_SIZEOF"),
     ("file-operations-of-a-held-buffer", "ALLOC_WITH_SIZEOF"),

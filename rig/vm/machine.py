@@ -14,8 +14,9 @@ from rig.base.common import RigError
 PT_CPU = "Skylake-Server,+intel-pt"
 OVMF = ("-bios", "/usr/share/ovmf/OVMF.fd")  # EFI in place of the BIOS
 # With a panic timeout of 0, a fatal machine check would reboot after 30 seconds.
-# A busy host must not make the guest distrust its TSC, or traces lose their times.
-BOOT = "console=ttyS0 no_console_suspend panic=86400 tsc=reliable no_timer_check"
+# A busy host must not make the guest distrust its TSC, or traces lose their times,
+# nor make one CPU take another for locked up.
+BOOT = "console=ttyS0 no_console_suspend panic=86400 tsc=reliable no_timer_check nmi_watchdog=0"
 
 
 @functools.cache

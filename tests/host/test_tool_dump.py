@@ -35,7 +35,7 @@ def test_a_dump_reads_as_the_images_do(dump, tmp_path):
     shown = objects("show", path)
     assert [item["log"] for item in shown if item["type"] == "begin"] == [
         "mce", "unnamed-1", "user/ticks"]
-    assert len(shown) == 3 + 52 + 1 + 200
+    assert len(shown) == 1 + 3 + 52 + 1 + 200
     assert objects("show", path, "--summary")[1]["count"] == 52
 
     perfbuf("save", path, "--log", "user/ticks", "-o", tmp_path / "data")
@@ -96,7 +96,7 @@ def test_names_are_escaped_and_may_loop(tmp_path):
     dump = Dump().add("\x1b[2J/cpu0", ticks(1)).add("loop/cpu0", ticks(1))
     entry = dump.peek(dump.held["loop/cpu0"] + 24)
     dump.poke(dump.peek(entry), words(entry))
-    text = perfbuf("show", dump.save(tmp_path / "vmcore")).stdout
+    text = perfbuf("show", dump.save(tmp_path / "vmcore"), "--all").stdout
     assert "log \\x1b[2J\n" in text and "log unnamed-1\n" in text
 
 

@@ -121,7 +121,7 @@ def test_a_dump_has_the_code_the_symbols_and_the_tasks(tmp_path):
     assert targets(objects("show", path, "-n", 1), "branch") == ["in_driver"]
     text = perfbuf("show", path).stdout
     assert re.search(r"cpu 0: the trace ends in in_driver\+0x0 at .* \(crashed", text)
-    assert "vic\\x1btim/77 call    inner+0x2 => in_driver+0x0\n" in text
+    assert "    vic\\x1btim/77:\n" in text and "  call    inner+0x2 => in_driver+0x0\n" in text
     assert "trace ends" not in perfbuf("show", path, "-n", 0).stdout
 
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import pytest
 
+import cper
 import image
 import rasimage as ras
 import unpacked
@@ -108,6 +109,21 @@ def test_an_error_from_a_clock_that_was_ahead_keeps_its_date(tmp_path):
     assert int(part["last"][:4]) > time.gmtime().tm_year
     assert "has not come" in perfbuf("health", tmp_path, "--since", "2199-01-01",
                                      status=UNKNOWN).stderr
+
+
+def test_an_error_from_before_the_clock_was_set_is_dated_by_what_it_showed_later(tmp_path):
+    machine(tmp_path, others=[ras.edac(b"A1", 0x1000, ras.UNCORRECTED, epoch=0)])
+    (part,) = named(tmp_path, FAILING, "--since", "2023-01-01")
+    assert part["last"].startswith("2023-11-14T22:13:21")
+
+
+def test_a_record_that_the_firmware_hands_to_each_boot_counts_once(tmp_path):
+    section = cper.memory(cper.FATAL, 0x8040, fru=b"B7")
+    for number in range(3):
+        ras.ring(ras.cper(section, ras.FATAL, boot=True, **ago((3 - number) * HOUR)),
+                 boot_id=f"{number + 1:032x}").save(tmp_path / f"ras/{number + 2}.errors")
+    (part,) = named(tmp_path, FAILING)
+    assert part["total"]["fatal"] == 1
 
 
 def test_copies_count_once_and_two_machines_are_not_added_up(tmp_path):

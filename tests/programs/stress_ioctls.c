@@ -112,7 +112,7 @@ static bool is_malformed(const struct perf_event_detach *args)
 		return true;
 	if (args->flags & PERF_DETACH_THREADS)
 		return args->flags & ~PAGEABLE || args->path || args->dirfd;
-	return args->flags & ~(PERF_BUFFER_KEEP_OLDEST | PERF_BUFFER_SURVIVE);
+	return args->flags & ~(PERF_BUFFER_KEEP_OLDEST | PERF_BUFFER_SURVIVE | PERF_BUFFER_FREEZES);
 }
 
 static void check_sizes(struct perf_event_mmap_page *image, const struct perf_event_detach *args)

@@ -14,10 +14,11 @@ def test_the_demo(capfd, monkeypatch):
     output = capfd.readouterr().out
     for text in ("guest$ perfbuf show mce", f"{mce.INTEL_CORRECTED.status:#x} (valid",
                  "modulo 10", "PT is emulated", "host$ perf script", " mce_perfbuf_log",
-                 "(qemu) system_reset", f"{mce.AMD_FATAL.status:#x} (valid", "do_machine_check",
+                 "(qemu) system_reset", "verdict: a hardware error", "asm_exc_machine_check",
+                 "no Intel PT", "verdict: a hard lockup on cpu 1 in test_faults_spin_irqoff",
                  "perfbuf run -- core_bare null", "got SIGSEGV at 0x0", "warning: DIMM_B2"):
         assert text in output
-    assert len(output.splitlines()) < 175
+    assert len(output.splitlines()) <= 150
 
 
 @pytest.mark.parametrize("expect", [["three"], ["two", "one"]])

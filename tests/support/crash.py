@@ -242,8 +242,16 @@ class Trace:
                 return names[at + len(calls):]
         raise AssertionError(f"CPU {cpu} did not call {calls}; it ended with {names[-40:]}")
 
+    def assert_stopped_by_another(self, cpu):
+        """perf goes no further than a context switch whose record the frozen log has refused."""
+        names = self.entered[cpu]
+        if "__switch_to" in names[-3:]:
+            assert "perf_buffer_output_fail" in names[-200:], names[-40:]
+        else:
+            assert_stopped_before_printing(self.after(cpu, ["perf_fault_nmi"]))
+
 
 def assert_stopped_before_printing(names):
     """These are the last functions in a trace."""
     assert not list(filter(re.compile("printk|console|serial|^show_|dump_stack").search, names))
-    assert "arch_perf_crash_stop" in names[-40:], names[-40:]
+    assert "arch_perf_stop_trace" in names[-40:], names[-40:]

@@ -62,6 +62,15 @@ def of_show(items):
             for item in items if item["type"] == "branch"]
 
 
+def up_to_stop(theirs, ours):
+    """Without the code that stopped the trace, which show leaves out"""
+    tail = [each[:3] for each in ours[-50:]]
+    for end in range(len(theirs), len(theirs) - 3000, -1):
+        if [each[:3] for each in theirs[end - len(tail):end]] == tail:
+            return theirs[:end]
+    raise AssertionError(f"perf's trace does not end soon after {ours[-1]}")
+
+
 def assert_same_end(ours, theirs, fields=5):
     """Ours may start later. Returns the pairs."""
     pairs = list(zip(reversed(ours), reversed(theirs)))[::-1]

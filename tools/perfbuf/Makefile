@@ -32,6 +32,7 @@ LIBS := $(TEP_LIBS) -lipt -lelf -lz -ldl
 soname = $(shell LC_ALL=C readelf -d "$$($(CC) $(LDFLAGS) -print-file-name=lib$(1).so)" | \
 		 sed -n 's/.*(SONAME).*\[\(.*\)\]/\1/p')
 SONAMES := -DARCHIVE_SONAME='"$(call soname,archive)"' \
+	   -DDW_SONAME='"$(call soname,dw)"' \
 	   -DKDUMPFILE_SONAME='"$(call soname,kdumpfile)"' \
 	   -DSYSTEMD_SONAME='"$(call soname,systemd)"'
 
@@ -42,8 +43,8 @@ ALL_CFLAGS := -std=gnu11 -Wall -Wextra -Wshadow -Wmissing-prototypes \
 	      $(SONAMES) $(CPPFLAGS) $(CFLAGS) $(EXTRA_CFLAGS)
 
 # Only these come from the tree, since the system's headers may not have them.
-UAPI := $(addprefix $(O)/uapi/linux/,perf_buffer.h perf_buffer_mce.h perf_buffer_ras.h \
-				      perf_buffer_table.h perf_buffer_thread.h)
+UAPI := $(addprefix $(O)/uapi/linux/,perf_buffer.h perf_buffer_fault.h perf_buffer_mce.h \
+				      perf_buffer_ras.h perf_buffer_table.h perf_buffer_thread.h)
 
 lib-y :=
 lib-y += lib/error.o
@@ -51,7 +52,7 @@ lib-y += lib/image/event.o lib/image/image.o lib/image/source.o
 lib-y += lib/mce/mce.o lib/mce/ras.o lib/ring/record.o lib/ring/seal.o
 lib-y += lib/ring/reader.o
 lib-y += lib/ring/aux_ring.o lib/ring/pt_seam.o
-lib-y += lib/log/copies.o lib/log/log.o lib/log/stream.o lib/mce/join.o
+lib-y += lib/log/copies.o lib/log/fault.o lib/log/log.o lib/log/stream.o lib/mce/join.o
 lib-y += lib/dump/flat.o lib/dump/pages.o lib/dump/proxy.o
 lib-y += lib/dump/files.o lib/dump/header.o lib/dump/memory.o
 lib-y += lib/dump/dump.o lib/dump/kernel.o lib/dump/source.o
@@ -66,13 +67,14 @@ cmd-y += source/boot.o source/build_id.o source/log.o source/logs.o source/parts
 cmd-y += errors/amd.o errors/intel.o errors/mce.o
 cmd-y += errors/cper.o errors/error.o errors/links.o errors/ras.o
 cmd-y += cmd/cmd.o cmd/list.o cmd/source.o main.o view/buffer.o view/missing.o view/table.o
-cmd-y += cmd/control.o cmd/start.o cmd/stop.o
+cmd-y += cmd/control.o cmd/start.o cmd/start_events.o cmd/stop.o
 cmd-y += cmd/run.o cmd/run_advice.o cmd/run_event.o
 cmd-y += code/symbols.o code/text.o code/x86/insn.o code/x86/patch.o
 cmd-y += code/dump.o code/kcore.o code/x86/generated.o
 cmd-y += code/x86/vmlinux.o
 cmd-y += code/x86/module.o
 cmd-y += code/kernel.o code/pokes.o source/scan.o
+cmd-y += code/lines.o code/names.o
 cmd-y += code/binary.o code/process.o code/program.o
 cmd-y += trace/pt.o trace/trace.o
 cmd-y += trace/pt_follow.o trace/pt_insn.o
@@ -83,17 +85,22 @@ cmd-y += trace/cut.o trace/recording.o
 cmd-y += util/outfile.o util/output.o
 cmd-y += export/perf_data.o export/perf_traces.o export/raw.o
 cmd-y += export/perf_kernel.o export/perf_tasks.o
-cmd-y += cmd/code.o cmd/save.o export/perf.o
 cmd-y += trace/flow.o trace/fold.o trace/history.o
 cmd-y += trace/bts_decode.o trace/pt_decode.o
-cmd-y += trace/ending.o view/ending.o view/process.o view/traces.o
+cmd-y += story/note.o view/fault.o
+cmd-y += trace/ending.o trace/stop_path.o view/ending.o view/process.o view/traces.o
 cmd-y += errors/pairing.o errors/reports.o errors/witness.o
 cmd-y += view/error.o view/mce.o view/ras.o view/summary.o
 cmd-y += view/expression.o view/print_format.o view/sample.o
-cmd-y += cmd/show.o source/cursor.o source/follow.o
-cmd-y += cmd/health.o errors/health.o errors/place.o source/machine.o view/health.o
+cmd-y += errors/health.o errors/place.o
+cmd-y += story/story.o view/verdict.o
+cmd-y += view/cpus.o view/last_events.o
+cmd-y += cmd/code.o cmd/show.o source/cursor.o source/follow.o
+cmd-y += export/slices.o export/timeline.o export/track.o
+cmd-y += cmd/save.o export/perf.o
+cmd-y += cmd/health.o source/machine.o view/health.o
 cmd-y += export/part.o export/prune.o util/whole.o
-cmd-y += cmd/archive.o export/archive.o
+cmd-y += cmd/archive.o export/archive.o export/incident.o
 cmd-y += cmd/journal.o export/journal.o
 
 LIB_OBJS := $(addprefix $(O)/,$(lib-y))

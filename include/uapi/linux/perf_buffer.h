@@ -12,7 +12,8 @@
  *
  * The control page starts with struct perf_event_mmap_page, of which data_head,
  * aux_head and the offsets and sizes apply, and has struct perf_buffer_control
- * at PERF_BUFFER_CONTROL_OFFSET. Values are in the writer's byte order.
+ * at PERF_BUFFER_CONTROL_OFFSET and struct perf_buffer_freeze at
+ * PERF_BUFFER_FREEZE_OFFSET. Values are in the writer's byte order.
  */
 #ifndef _UAPI_LINUX_PERF_BUFFER_H
 #define _UAPI_LINUX_PERF_BUFFER_H
@@ -22,6 +23,7 @@
 #include <linux/types.h>
 
 #define PERF_BUFFER_CONTROL_OFFSET	2048
+#define PERF_BUFFER_FREEZE_OFFSET	2560
 #define PERF_BUFFER_MAGIC		0x4655424652455089ULL	/* "\x89PERFBUF" */
 #define PERF_BUFFER_VERSION		1
 #define PERF_BUFFER_VERSION_PART	2	/* with PERF_BUFFER_PART */
@@ -32,6 +34,7 @@
 #define PERF_BUFFER_LEFT_OUT		(1U << 2)	/* such RAM had no room for it */
 #define PERF_BUFFER_STAND_IN		(1U << 3)	/* for one that did not survive */
 #define PERF_BUFFER_PART		(1U << 4)	/* an archive has it in several images */
+#define PERF_BUFFER_FREEZES		(1U << 5)	/* even at a fault that is survived */
 
 /* perf_buffer_control::state: why nothing is recorded. 0 is recording. */
 #define PERF_BUFFER_STATE_STOPPED	(1U << 0)	/* on request */
@@ -43,6 +46,7 @@
 #define PERF_BUFFER_STATE_CRASHED	(1U << 6)	/* by an oops or a panic */
 #define PERF_BUFFER_STATE_BLOCKED	(1U << 7)	/* the PMU cannot trace now */
 #define PERF_BUFFER_STATE_UNPINNED	(1U << 8)	/* its pages could not be pinned */
+#define PERF_BUFFER_STATE_FROZEN	(1U << 9)	/* by a fault; see perf_buffer_freeze */
 
 /**
  * struct perf_buffer_control - what a reader that never writes has to know
@@ -84,6 +88,60 @@ struct perf_buffer_control {
 	__u64	data_reserve;
 	__u64	data_records;
 	__u64	data_dropped;
+};
+
+/* What went wrong. Skip a kind that you do not know. */
+enum perf_fault_kind {
+	PERF_FAULT_OOPS		= 1,
+	PERF_FAULT_PANIC	= 2,
+	PERF_FAULT_HARDWARE	= 3,	/* a machine check that ends in a panic */
+	PERF_FAULT_WARNING	= 4,
+	PERF_FAULT_SOFT_LOCKUP	= 5,
+	PERF_FAULT_HARD_LOCKUP	= 6,
+	PERF_FAULT_HUNG_TASK	= 7,
+	PERF_FAULT_RCU_STALL	= 8,
+	PERF_FAULT_OOM_KILL	= 9,
+	PERF_FAULT_USER		= 10,	/* user space says so */
+
+	/* These are no faults, and occur only in the log of faults. */
+	PERF_FAULT_BYSTANDER	= 64,	/* where another CPU was at a fault */
+	PERF_FAULT_GOING_DOWN	= 65,	/* a shutdown has begun */
+	PERF_FAULT_SHUTDOWN	= 66,	/* and has got to its end */
+	PERF_FAULT_RESTART	= 67,	/* with no shutdown, as by SysRq-b */
+};
+
+/**
+ * struct perf_fault - one fault
+ * @kind: One of enum perf_fault_kind.
+ * @number: Counts the faults of a boot, from 1. All that tells of one has its number.
+ * @cpu: The CPU at fault, or -1.
+ * @pid: The process at fault, in the initial pid namespace; or -1.
+ * @tid: Its thread, or -1.
+ * @__reserved: Zero.
+ * @comm: That thread's name.
+ * @text: The kernel's words for it, cut to fit. It may be empty.
+ */
+struct perf_fault {
+	__u32	kind;
+	__u32	number;
+	__s32	cpu;
+	__s32	pid;
+	__s32	tid;
+	__u32	__reserved;
+	char	comm[16];
+	char	text[160];
+};
+
+/**
+ * struct perf_buffer_freeze - why a buffer has PERF_BUFFER_STATE_FROZEN
+ * @time: When it froze, on the clock of the records.
+ * @fault: The first since the buffer was last started. For a moment after the state
+ *	has changed, this is zero or incomplete. If the buffer's readers need not be
+ *	allowed to profile the kernel on any CPU, it has only a kind and a number.
+ */
+struct perf_buffer_freeze {
+	__u64			time;
+	struct perf_fault	fault;
 };
 
 /*
@@ -287,7 +345,7 @@ struct perf_desc_module {
  */
 #define PERF_FLAG_CPU_OFFLINE		(1UL << 16)
 
-/* perf_event_detach::flags, beside PERF_BUFFER_KEEP_OLDEST and PERF_BUFFER_SURVIVE */
+/* perf_event_detach::flags, beside PERF_BUFFER_KEEP_OLDEST, _SURVIVE and _FREEZES */
 #define PERF_DETACH_JOIN		(1U << 16)
 #define PERF_DETACH_THREADS		(1U << 17)
 #define PERF_DETACH_PAGEABLE		(1U << 18)
@@ -295,7 +353,7 @@ struct perf_desc_module {
 /**
  * struct perf_event_detach - argument of PERF_EVENT_IOC_DETACH
  * @size: sizeof(struct perf_event_detach).
- * @flags: PERF_BUFFER_KEEP_OLDEST, PERF_BUFFER_SURVIVE, both or 0. Or
+ * @flags: Any of PERF_BUFFER_KEEP_OLDEST, PERF_BUFFER_SURVIVE and PERF_BUFFER_FREEZES. Or
  *	PERF_DETACH_JOIN, to write into the existing buffer at @path. The sizes
  *	are 0 then. Or PERF_DETACH_THREADS, with or without PERF_DETACH_PAGEABLE,
  *	for a buffer in each thread that has or inherits the event. @path and
@@ -330,7 +388,7 @@ struct perf_event_detach {
 #define PERF_BUFFER_IOC_SET_CURSOR	_IOW('$', 0x41, __u64)
 /* From now on, read() gives records and not the image. */
 #define PERF_BUFFER_IOC_STREAM		_IO('$', 0x42)
-/* These need a file that is open for writing. */
+/* These need a file that is open for writing. Starting also rearms a frozen buffer. */
 #define PERF_BUFFER_IOC_STOP		_IO('$', 0x43)
 #define PERF_BUFFER_IOC_START		_IO('$', 0x44)
 /* Returns a new descriptor for the detached event with this id; 0: the first. */

@@ -239,7 +239,8 @@ void perf_buffer_aux_begin(struct perf_buffer *rb)
 		atomic_andnot(PERF_BUFFER_STATE_BLOCKED, perf_held_state(held));
 
 	if (unlikely(held->desc.aux_epoch != READ_ONCE(perf_clock_epoch)) &&
-	    held->sources.aux_timed && rb->aux_overwrite && !in_nmi())
+	    held->sources.aux_timed && rb->aux_overwrite && !in_nmi() &&
+	    !(perf_buffer_state(rb) & PERF_BUFFER_STATE_FROZEN))
 		perf_buffer_aux_new_epoch(rb);
 
 	date_trace(held);
@@ -267,4 +268,12 @@ void perf_aux_output_blocked(struct perf_output_handle *handle, bool blocked)
 		atomic_or(PERF_BUFFER_STATE_BLOCKED, perf_held_state(held));
 	else if (held)
 		atomic_andnot(PERF_BUFFER_STATE_BLOCKED, perf_held_state(held));
+}
+
+/* For a driver that is about to let its hardware write. If this is so, it must not. */
+bool perf_aux_output_frozen(struct perf_output_handle *handle)
+{
+	const u32 frozen = PERF_BUFFER_STATE_FROZEN | PERF_BUFFER_STATE_CRASHED;
+
+	return handle->event && handle->rb->held && perf_buffer_state(handle->rb) & frozen;
 }

@@ -380,7 +380,7 @@ void perf_desc_refresh(struct perf_held *held)
 	struct perf_desc_head *desc = held->desc.head;
 	unsigned long flags;
 
-	if (held->frozen)
+	if (held->rescued)
 		return;
 
 	flags = desc_lock(held);
@@ -400,9 +400,10 @@ static struct perf_desc_gap *desc_last_gap(struct perf_held *held)
 	return gaps->count ? &gaps->gap[(gaps->count - 1) % PERF_DESC_NR_GAPS] : NULL;
 }
 
-/* The states that end. The others can be set in an NMI, and make no gap. */
+/* The states that end. A freeze comes in an NMI, and its gap is opened soon after. */
 #define GAP_STATES	(PERF_BUFFER_STATE_STOPPED | PERF_BUFFER_STATE_OFFLINE | \
-			 PERF_BUFFER_STATE_LENT | PERF_BUFFER_STATE_SNAPSHOT)
+			 PERF_BUFFER_STATE_LENT | PERF_BUFFER_STATE_SNAPSHOT | \
+			 PERF_BUFFER_STATE_FROZEN)
 
 /* With @gap, records are missed because of @set. */
 void perf_desc_set_state(struct perf_held *held, u32 set, u32 clear, bool gap)
@@ -411,7 +412,7 @@ void perf_desc_set_state(struct perf_held *held, u32 set, u32 clear, bool gap)
 	unsigned long flags;
 	u32 state;
 
-	if (held->frozen)
+	if (held->rescued)
 		return;
 
 	flags = desc_lock(held);
@@ -428,7 +429,7 @@ void perf_desc_set_state(struct perf_held *held, u32 set, u32 clear, bool gap)
 	} else if (gap && state) {
 		held->desc.head->gaps.count++;
 		*desc_last_gap(held) = (struct perf_desc_gap){
-			.begin = held->sources.clock(),
+			.begin = READ_ONCE(perf_held_freeze(held)->time) ?: held->sources.clock(),
 			.state = state,
 		};
 	}

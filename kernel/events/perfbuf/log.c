@@ -8,36 +8,32 @@
 #include <linux/cpuhotplug.h>
 #include <linux/slab.h>
 
+#include "desc.h"
 #include "log.h"
 #include "object.h"
 #include "seal.h"
 
 static int prepare_state, online_state;
 
-static unsigned long pages_for(unsigned long size, unsigned int nr_cpus)
+static int ring_flags(const struct perf_log_ring *spec)
 {
-	return nr_cpus * (PERF_MEM_BUFFER_PAGES + (size >> PAGE_SHIFT));
-}
-
-static unsigned long pages_for_possible(unsigned long size)
-{
-	return pages_for(size, num_possible_cpus());
-}
-
-static unsigned long pages_for_present(unsigned long size)
-{
-	return pages_for(size, num_present_cpus());
-}
-
-static unsigned long pages_for_shared(unsigned long size)
-{
-	return pages_for(size, 1);
+	return spec->freezes ? PERF_BUFFER_FREEZES : 0;
 }
 
 static struct perf_buffer *alloc_ring(struct perf_log_ring *spec, unsigned long size,
 				      unsigned int cpu, int flags)
 {
-	return perf_buffer_alloc(size >> PAGE_SHIFT, 0, perf_log_is_shared(spec) ? -1 : cpu, flags);
+	return perf_buffer_alloc(size >> PAGE_SHIFT, 0, perf_log_is_shared(spec) ? -1 : cpu,
+				 flags | ring_flags(spec));
+}
+
+/* Or the next log would be given the room. A failure shows when the pages are needed. */
+static void reserve_descriptor(struct perf_held *held, unsigned int more_pages)
+{
+	guard(mutex)(&held->lock);
+
+	while (more_pages-- && !perf_desc_add_page(held))
+		;
 }
 
 static void alloc_surviving(struct perf_log *log, unsigned int cpu, unsigned int ring)
@@ -50,30 +46,11 @@ static void alloc_surviving(struct perf_log *log, unsigned int cpu, unsigned int
 		return;
 
 	rb = alloc_ring(&log->rings[ring].spec, size, cpu, PERF_BUFFER_SURVIVE);
-	if (!IS_ERR(rb))
-		slot->rb = rb;
-}
-
-/* A CPU that is plugged in later is sure of a place for its critical rings only. */
-static void request_room(struct perf_log *log, unsigned int ring)
-{
-	const struct perf_log_ring *spec = &log->rings[ring].spec;
-
-	log->rings[ring].surviving_size = spec->size;
-	if (!spec->min_size)
+	if (IS_ERR(rb))
 		return;
 
-	log->rings[ring].request = (struct perf_mem_request){
-		.name		= spec->contents ?: log->name,
-		.rank		= spec->rank,
-		.size		= spec->size,
-		.min_size	= spec->min_size,
-		.shared		= perf_log_is_shared(spec),
-		.nr_pages	= perf_log_is_shared(spec) ? pages_for_shared :
-				  spec->rank == PERF_MEM_CRITICAL ? pages_for_possible :
-								    pages_for_present,
-	};
-	perf_mem_request(&log->rings[ring].request);
+	reserve_descriptor(rb->held, log->rings[ring].request.more_pages);
+	slot->rb = rb;
 }
 
 /* For all CPUs at once, so that nothing else takes the room of the last. */
@@ -164,7 +141,7 @@ static int start_ring(struct perf_log *log, unsigned int cpu, unsigned int ring)
 	if (err)
 		return err;
 
-	if (spec->source && system_state < SYSTEM_RUNNING)
+	if (system_state < SYSTEM_RUNNING)
 		name_early(log, cpu, ring);
 	smp_store_release(&slot->ready, true); /* matches perf_log_buffer() */
 	return 0;
@@ -212,6 +189,13 @@ static void report(struct perf_log *log, unsigned int cpu, int err)
 	pr_err("the %s log lacks a ring of CPU %u: error %d\n", log->name, cpu, err);
 }
 
+static int start_events(struct perf_log *log, unsigned int cpu)
+{
+	int err = start_rings(log, cpu, false);
+
+	return err || !log->ops.add_events ? err : log->ops.add_events(log, cpu, log->ops.data);
+}
+
 /* An event takes its privileges and its pid namespace from its creator, hence a worker. */
 static void log_work_fn(struct work_struct *work)
 {
@@ -222,7 +206,7 @@ static void log_work_fn(struct work_struct *work)
 	guard(mutex)(&log->lock);
 
 	for_each_possible_cpu(cpu) {
-		err = cpu_online(cpu) ? start_rings(log, cpu, false) : 0;
+		err = cpu_online(cpu) ? start_events(log, cpu) : 0;
 
 		/* It is on its way down or up, and gets the rest when it is online. */
 		if (err == -ENODEV)
@@ -239,6 +223,13 @@ static void log_work_fn(struct work_struct *work)
 static void kick(struct perf_log *log)
 {
 	queue_work(system_freezable_wq, &log->work);
+}
+
+/* Have perf_log_ops::add_events called for each online CPU, and wait for that. */
+void perf_log_sync(struct perf_log *log)
+{
+	kick(log);
+	flush_work(&log->work);
 }
 
 /* A failure does not keep the CPU from starting, and its next start tries again. */
@@ -368,8 +359,12 @@ struct perf_log *perf_log_create(const char *name, const struct perf_log_ring *r
 		log->ops = *ops;
 
 	if (flags == PERF_BUFFER_SURVIVE) {
-		for (unsigned int ring = 0; ring < log->nr_rings; ring++)
-			request_room(log, ring);
+		if (system_state < SYSTEM_RUNNING)
+			perf_log_expect(name, NULL, 0);
+		for (unsigned int ring = 0; ring < log->nr_rings; ring++) {
+			log->rings[ring].surviving_size = rings[ring].size;
+			perf_log_request_room(&log->rings[ring].request, name, &rings[ring]);
+		}
 		for (int rank = PERF_MEM_CRITICAL; rank >= 0; rank--)
 			place_rings(log, rank);
 	}
@@ -380,8 +375,7 @@ struct perf_log *perf_log_create(const char *name, const struct perf_log_ring *r
 	if (!log->has_events)
 		return log;
 
-	kick(log);
-	flush_work(&log->work);
+	perf_log_sync(log);
 	err = READ_ONCE(log->err);
 	if (err)
 		perf_log_destroy(log);
@@ -486,14 +480,14 @@ static struct perf_event *create_aux_event(struct perf_log *log, unsigned int cp
 	if (!params.buffer) {
 		params.nr_pages = log->rings[ring].spec.size >> PAGE_SHIFT;
 		params.nr_aux_pages = log->rings[ring].spec.aux_size >> PAGE_SHIFT;
-		params.flags = log->flags;
+		params.flags = log->flags | ring_flags(&log->rings[ring].spec);
 	}
 	event = perf_event_create_kernel_counter_with_buffer(attr, cpu, NULL, &params);
 
 	/* A CPU that was plugged in later, or a PMU that needs contiguous pages. */
-	if (params.flags == PERF_BUFFER_SURVIVE &&
+	if (params.flags & PERF_BUFFER_SURVIVE &&
 	    (event == ERR_PTR(-ENOSPC) || event == ERR_PTR(-ENXIO))) {
-		params.flags = PERF_BUFFER_LEFT_OUT;
+		params.flags ^= PERF_BUFFER_SURVIVE | PERF_BUFFER_LEFT_OUT;
 		event = perf_event_create_kernel_counter_with_buffer(attr, cpu, NULL, &params);
 	}
 	return event;

@@ -60,4 +60,7 @@ static inline struct perf_log_slot *perf_log_slot(struct perf_log *log, unsigned
 	return &per_cpu_ptr(log->cpus, cpu & log->rings[ring].cpu_mask)->slots[ring];
 }
 
+void perf_log_request_room(struct perf_mem_request *request, const char *name,
+			   const struct perf_log_ring *spec);
+
 #endif /* _PERFBUF_LOG_H */

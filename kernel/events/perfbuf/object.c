@@ -26,6 +26,9 @@
 /* Every held buffer. Read under RCU. */
 LIST_HEAD(perf_buffers);
 
+/* Likewise, those that a fault can freeze. Threads have too many to look through. */
+HLIST_HEAD(perf_freezable_buffers);
+
 /* Orders a new buffer against a change of perf_buffer_cpus. */
 static DEFINE_SPINLOCK(perf_buffers_lock);
 static struct cpumask perf_buffer_cpus;
@@ -38,6 +41,8 @@ static atomic_t perf_buffers_dying;
 const struct perf_page_source *perf_surviving_source __ro_after_init;
 
 static_assert(sizeof(struct perf_event_mmap_page) <= PERF_BUFFER_CONTROL_OFFSET);
+static_assert(PERF_BUFFER_CONTROL_OFFSET + sizeof(struct perf_buffer_control) <=
+	      PERF_BUFFER_FREEZE_OFFSET);
 static_assert(sizeof(local64_t) == sizeof(u64));
 
 int perf_buffer_check_pages(long nr_pages)
@@ -164,6 +169,7 @@ void perf_buffer_release(struct perf_buffer *rb)
 
 	spin_lock_irqsave(&perf_buffers_lock, flags);
 	list_del_rcu(&held->entry);
+	hlist_del_init_rcu(&held->freezable);
 	spin_unlock_irqrestore(&perf_buffers_lock, flags);
 
 	perf_account_close(&held->account);
@@ -189,19 +195,19 @@ static void perf_buffer_init_control(struct perf_buffer *rb, int flags)
 	rb->held->control = control;
 }
 
-static void perf_buffer_register(struct perf_held *held)
+static void perf_buffer_register(struct perf_held *held, int flags)
 {
 	const struct cpumask *online;
-	unsigned long flags;
 
-	spin_lock_irqsave(&perf_buffers_lock, flags);
+	guard(spinlock_irqsave)(&perf_buffers_lock);
 
 	online = perf_buffer_cpus_known ? &perf_buffer_cpus : cpu_online_mask;
 	if (held->cpu >= 0 && !cpumask_test_cpu(held->cpu, online))
 		held->control->state = PERF_BUFFER_STATE_OFFLINE;
 
 	list_add_tail_rcu(&held->entry, &perf_buffers);
-	spin_unlock_irqrestore(&perf_buffers_lock, flags);
+	if (flags & (PERF_BUFFER_FREEZES | PERF_BUFFER_CHARGE_USER))
+		hlist_add_head_rcu(&held->freezable, &perf_freezable_buffers);
 }
 
 /* Buffers that are created from now on start in the right state. */
@@ -278,7 +284,7 @@ static struct perf_buffer *alloc_buffer(int nr_pages, long watermark, int cpu, i
 		perf_roster_add(held);
 	held->write_through = source || held->roster;
 
-	perf_buffer_register(held);
+	perf_buffer_register(held, flags);
 	return rb;
 
 fail:
@@ -318,7 +324,8 @@ struct perf_buffer *perf_buffer_alloc_private(int nr_pages, const struct perf_ac
  *	memory cgroup, and not the kernel. PERF_BUFFER_SURVIVE to put it in the
  *	RAM of perfbuf.mem=, where the next boot finds it if it is published. Or
  *	PERF_BUFFER_LEFT_OUT for one that had no room there: readers are told so,
- *	and the next boot counts what was lost with it.
+ *	and the next boot counts what was lost with it. PERF_BUFFER_FREEZES to have
+ *	it freeze at a fault; one that is charged to a user always does at a panic.
  *
  * Context: Process context, from mm_core_init() on. May sleep.
  * Return: The buffer, with one reference, or an ERR_PTR(): -EINVAL for a bad

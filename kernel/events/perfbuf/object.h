@@ -36,7 +36,8 @@
 #define PERF_PATH_SIZE		SZ_1K	/* for a reader after a crash */
 
 /* Those that user space can ask for */
-#define PERF_BUFFER_PUBLIC_FLAGS	(PERF_BUFFER_KEEP_OLDEST | PERF_BUFFER_SURVIVE)
+#define PERF_BUFFER_PUBLIC_FLAGS \
+	(PERF_BUFFER_KEEP_OLDEST | PERF_BUFFER_SURVIVE | PERF_BUFFER_FREEZES)
 
 /* In perf_held::events: it is not the twin of another, with the same id and opener. */
 #define PERF_EVENT_DISTINCT	XA_MARK_1
@@ -115,7 +116,7 @@ struct perf_held {
 	struct perf_mem_entry		*roster;	/* if it is meant to survive */
 	int				cpu;
 	bool				write_through;	/* it has a source, or is in the roster */
-	bool				frozen;		/* written by another boot */
+	bool				rescued;	/* written by another boot */
 	struct perf_held_wakeup		wakeup;
 
 	struct mutex			state_mutex;	/* holding events back */
@@ -134,6 +135,7 @@ struct perf_held {
 	struct perf_held_desc		desc;
 	struct perf_held_file		file;
 	struct list_head		entry;		/* in perf_buffers */
+	struct hlist_node		freezable;	/* in perf_freezable_buffers */
 	struct rcu_work			free_work;
 };
 
@@ -155,6 +157,11 @@ static inline u64 perf_held_head(struct perf_buffer *rb)
 static inline atomic_t *perf_held_state(struct perf_held *held)
 {
 	return (atomic_t *)&held->control->state;
+}
+
+static inline struct perf_buffer_freeze *perf_held_freeze(struct perf_held *held)
+{
+	return (void *)held->rb->user_page + PERF_BUFFER_FREEZE_OFFSET;
 }
 
 static inline void perf_held_flush(struct perf_held *held, void *start, size_t size)
@@ -196,6 +203,7 @@ static inline size_t perf_image_size(struct perf_buffer *rb)
 }
 
 extern struct list_head perf_buffers;
+extern struct hlist_head perf_freezable_buffers;
 extern const struct perf_page_source *perf_surviving_source;
 
 struct perf_buffer *__perf_buffer_alloc(int nr_pages, long watermark, int cpu, int flags,

@@ -22,10 +22,10 @@ static void seal_entry(struct perf_mem_entry *entry)
 	arch_perf_mem_flush(entry, sizeof(*entry));
 }
 
-/* For the machine-check log, the PT recorder's, that which is to replace it, and shared rings. */
+/* For the machine-check log; pt and events, and those that are to replace them; shared rings. */
 unsigned int __init perf_roster_max_entries(void)
 {
-	return 9 * num_possible_cpus() + 8;
+	return 15 * num_possible_cpus() + 12;
 }
 
 /* The bytes at the start of a region of @size that the header and the roster take. */

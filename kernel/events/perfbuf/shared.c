@@ -13,16 +13,30 @@
 #include "seal.h"
 #include "write.h"
 
-/* In an NMI or a panic, the holder may have been stopped, or may be waiting for us. */
-#define PATIENCE_US	(100 * USEC_PER_MSEC)
+/*
+ * The holder may have been stopped, may have died of an oops, or may be in an NMI that waits for
+ * us. Otherwise a hypervisor has preempted it, and a hardware error is worth a longer wait.
+ */
+#define PATIENCE_US		(100 * USEC_PER_MSEC)
+#define LONG_PATIENCE_US	(5 * USEC_PER_SEC)
 
-static bool lock_ring(atomic_t *writer)
+/* In perf_log::rings::writer: someone has given up, so nobody waits until it is unlocked. */
+#define WRITER_STUCK		BIT(30)
+
+static bool lock_ring(atomic_t *writer, bool patient)
 {
-	unsigned int waited = 0;
+	unsigned int patience = patient && !in_nmi() && !oops_in_progress ? LONG_PATIENCE_US :
+									    PATIENCE_US;
+	int holder;
 
-	while (atomic_read(writer) || atomic_cmpxchg_acquire(writer, 0, smp_processor_id() + 1)) {
-		if ((in_nmi() || oops_in_progress) && waited++ == PATIENCE_US)
+	while ((holder = atomic_read(writer) ?:
+			 atomic_cmpxchg_acquire(writer, 0, smp_processor_id() + 1))) {
+		if (holder & WRITER_STUCK)
 			return false;
+		if (patience)
+			patience--;
+		else
+			atomic_cmpxchg(writer, holder, holder | WRITER_STUCK);
 		udelay(1);
 	}
 	return true;
@@ -50,7 +64,8 @@ static int seal_and_write(struct perf_log *log, unsigned int ring, const struct 
  * @nr_parts: How many there are.
  *
  * Context: Any context, NMI and machine check included, but not noinstr code. It
- * waits for a writer on another CPU: in an NMI or an oops, for at most 0.1 seconds.
+ * waits for a writer on another CPU: for 0.1 seconds, or for 5 if the ring is patient and
+ * this is no NMI or oops. Once one has given up, nobody waits for that writer.
  * Return: 0; -EINVAL for another ring or a bad size; -ENODEV if the ring has no
  * buffer; or -ENOSPC if the record was refused, which readers see as a loss.
  */
@@ -74,10 +89,10 @@ int perf_log_write_shared(struct perf_log *log, unsigned int ring, const struct 
 
 	guard(irqsave)();
 
-	if (atomic_read(writer) == smp_processor_id() + 1)
+	if ((atomic_read(writer) & ~WRITER_STUCK) == smp_processor_id() + 1)
 		return seal_and_write(log, ring, parts, nr_parts, size);
 
-	if (!lock_ring(writer))
+	if (!lock_ring(writer, log->rings[ring].spec.patient))
 		return perf_buffer_drop(rb);
 
 	err = seal_and_write(log, ring, parts, nr_parts, size);

@@ -39,7 +39,8 @@ void perf_event_untrack(struct perf_event *event)
 
 /*
  * Start with NULL, and go on until it returns NULL. The caller can sleep, as each
- * event is pinned.
+ * event is pinned. It holds state_mutex, unless it is ending the events itself: so
+ * an event that is released under that mutex is freed at once.
  */
 struct perf_event *perf_buffer_next_event(struct perf_buffer *rb, struct perf_event *prev)
 {
@@ -73,7 +74,7 @@ static bool perf_event_any_enabled(struct perf_event *event)
 
 void perf_event_follow_buffer(struct perf_event *event)
 {
-	u32 reasons = PERF_BUFFER_STATE_STOPPED | PERF_BUFFER_STATE_LENT;
+	u32 reasons = PERF_BUFFER_STATE_STOPPED | PERF_BUFFER_STATE_LENT | PERF_BUFFER_STATE_FROZEN;
 	bool hold;
 
 	lockdep_assert_held(&event->ctx->mutex);
@@ -130,7 +131,7 @@ void __perf_buffer_set_state(struct perf_buffer *rb, u32 set, u32 clear)
  * perf_buffer_set_state - stop or start a buffer
  * @rb: The buffer.
  * @set: PERF_BUFFER_STATE_STOPPED, PERF_BUFFER_STATE_LENT, both or 0.
- * @clear: Likewise, and PERF_BUFFER_STATE_CRASHED.
+ * @clear: Likewise.
  *
  * While either is set, the buffer's events are disabled, and readers see a gap.
  * Those that were enabled go on afterwards.

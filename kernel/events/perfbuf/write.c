@@ -30,6 +30,10 @@
 #include "roster.h"
 #include "write.h"
 
+/* In the other states, events are disabled. */
+#define REFUSING_EVENTS	(PERF_BUFFER_STATE_FULL | PERF_BUFFER_STATE_FROZEN)
+#define REFUSING	(REFUSING_EVENTS | PERF_BUFFER_STATE_STOPPED | PERF_BUFFER_STATE_ENDED)
+
 /**
  * perf_buffer_state - tell why a buffer does not record
  * @rb: The buffer.
@@ -127,11 +131,12 @@ static __always_inline void __perf_buffer_commit(struct perf_buffer *rb)
 	perf_buffer_wake(rb, head);
 }
 
-/* Count a record that is refused. Returns -ENOSPC. */
+/* Count a record that is refused, unless a freeze shows as a gap. Returns -ENOSPC. */
 int perf_buffer_drop(struct perf_buffer *rb)
 {
 	/* Not local: this can be the wrong CPU. */
-	atomic64_inc((atomic64_t *)&rb->held->control->data_dropped);
+	if (!(perf_buffer_state(rb) & PERF_BUFFER_STATE_FROZEN))
+		atomic64_inc((atomic64_t *)&rb->held->control->data_dropped);
 	return -ENOSPC;
 }
 
@@ -213,7 +218,7 @@ int perf_buffer_output_begin(struct perf_output_handle *handle, struct perf_buff
 	preempt_disable();
 
 	/* A child event that is removed at exec() reports from any CPU. */
-	if (unlikely(rb->paused || perf_buffer_state(rb) & PERF_BUFFER_STATE_FULL ||
+	if (unlikely(rb->paused || perf_buffer_state(rb) & REFUSING_EVENTS ||
 		     (rb->held->cpu != smp_processor_id() && rb->held->cpu != -1)))
 		return perf_buffer_output_fail(rb, event, false);
 
@@ -285,8 +290,6 @@ static noinline void perf_buffer_write_one(struct perf_buffer *rb, unsigned long
 	perf_buffer_write_slow(rb, offset, &(struct kvec){ (void *)record, size }, size);
 }
 
-#define REFUSING (PERF_BUFFER_STATE_STOPPED | PERF_BUFFER_STATE_FULL | PERF_BUFFER_STATE_ENDED)
-
 /* perf_buffer_write() for @size bytes in @parts. The caller keeps other CPUs out. */
 int perf_buffer_write_parts(struct perf_buffer *rb, const struct kvec *parts, unsigned int size)
 {
@@ -312,7 +315,8 @@ int perf_buffer_write_parts(struct perf_buffer *rb, const struct kvec *parts, un
  * Context: Any context, NMI and machine check included, but not noinstr code.
  * It may interrupt itself, and it works on a CPU that is not online.
  * Return: 0; -EINVAL for a bad size; -EXDEV on the wrong CPU; or -ENOSPC if the
- * buffer is stopped, full or too small, which readers see as a lost record.
+ * buffer is stopped, full or too small, which readers see as a lost record, or if
+ * it is frozen, which they see as a gap.
  */
 int perf_buffer_write(struct perf_buffer *rb, const struct perf_event_header *record)
 {

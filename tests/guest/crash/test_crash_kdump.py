@@ -11,7 +11,7 @@ from mcelog import expected, registers
 from recorder import states
 from rig.vm import mce
 
-LOGS = ["marks", "mce", "pt", "ras"]
+LOGS = ["faults", "marks", "mce", "pt", "ras"]
 ERRORS = [expected(mce.INTEL_CORRECTED, 1)]
 STRESS = pytest.mark.stress
 
@@ -41,7 +41,7 @@ def kdump(tmp_path_factory):
 
 def assert_ends_at_the_fault(trace):
     crash.assert_stopped_before_printing(trace.after(1, [*CHAIN, "test_crash_null"]))
-    crash.assert_stopped_before_printing(trace.after(0, ["kdump_nmi_callback"]))
+    trace.assert_stopped_by_another(0)
 
 
 def assert_whole(dump, kdump):

@@ -19,8 +19,8 @@ STRESS = pytest.mark.stress
 ERRORS = [(mce.INTEL_CORRECTED, 0), (mce.AMD_CORRECTED, 0), (mce.INTEL_CORRECTED, 1)]
 NONE = f"no logs of the last boot at {START:#018x}: "
 EMPTY = "the memory holds none; it is new, has moved or was cleared"
-# Three for each CPU in mce and in pt, and two in the detached log. ras has six in all.
-BUFFERS = 2 * (3 + 3 + 2) + 6
+# Three for each CPU in mce and in pt, and two in the detached log. ras has six, and faults three.
+BUFFERS = 2 * (3 + 3 + 2) + 6 + 3
 
 
 def last_boot_errors(machine):
@@ -60,7 +60,7 @@ def test_a_reset_with_no_warning(machine, region):
     machine.boot_with(region)
     assert machine.messages() == [f"{BUFFERS} buffers of the last boot at {START:#018x}"]
     assert last_boot_errors(machine) == [expected(*each) for each in ERRORS]
-    assert machine.run(f"ls {LAST_BOOT}").stdout.split() == ["kept", "mce", "pt", "ras"]
+    assert machine.run(f"ls {LAST_BOOT}").stdout.split() == ["faults", "kept", "mce", "pt", "ras"]
     assert crash.marks(machine.copy() / "kept") == ["mark-kept"]
     assert_records_afresh(machine)
 
@@ -72,7 +72,7 @@ def test_a_reset_with_no_warning(machine, region):
     left = used_pages(machine) - sum(map(int, sizes)) // PAGE
     machine.run(f"rm -r {LAST_BOOT}")
     mcelog.wait_until(machine, f"[ $(($(stat -f -c %b-%f {ROOT}))) -le {left} ]")
-    assert machine.run(f"ls {ROOT}").stdout.split() == ["mce", "pt", "ras"]
+    assert machine.run(f"ls {ROOT}").stdout.split() == ["faults", "mce", "pt", "ras"]
 
     # A log that does not fit is refused, and one that is removed gives its room back.
     record = "perf-patched record --detach big --survive -a -e page-faults -m"
@@ -152,7 +152,7 @@ def test_ram_that_cannot_be_used_gives_one_line_and_a_normal_boot(machine, regio
     machine.boot_with(spoiled)
     assert machine.messages() == [NONE + reason]
     assert_records_afresh(machine)
-    assert machine.run(f"ls {ROOT}").stdout.split() == ["mce", "pt", "ras"]
+    assert machine.run(f"ls {ROOT}").stdout.split() == ["faults", "mce", "pt", "ras"]
 
 
 def kexec(machine, options, append):
@@ -185,7 +185,7 @@ def test_a_reserve_mem_region():
         machine.reset()
         assert last_boot_errors(machine) == [expected(*each) for each in ERRORS]
         message, = machine.messages()
-        assert re.fullmatch("12 buffers of the last boot at 0x00000001[0-9a-f]{8}", message)
+        assert re.fullmatch("15 buffers of the last boot at 0x00000001[0-9a-f]{8}", message)
 
 
 @pytest.mark.parametrize("value, reason", [

@@ -83,7 +83,7 @@ def test_the_next_boot_shows_the_old_log_and_starts_a_new_one(death):
 def test_a_trace_if_there_is_one_ends_in_the_machine_check(death, place):
     if death.model != INTEL:
         assert [each["name"] for each in crash.objects(
-            "list", death.remains.log(place, "")[0], kind="log")] == ["mce", "ras"]
+            "list", death.remains.log(place, "")[0], kind="log")] == ["faults", "mce", "ras"]
         return
 
     trace = death.remains.trace(place)

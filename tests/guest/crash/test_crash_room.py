@@ -41,15 +41,16 @@ def test_the_kernel_is_never_put_on_top_of_the_region(firmware):
         for _ in range(2):
             machine.log_errors([(mce.AMD_CORRECTED, 0)])
             machine.reset()
-            assert machine.messages() == [f"9 buffers of the last boot at {96 << 20:#018x}"]
+            assert machine.messages() == [f"12 buffers of the last boot at {96 << 20:#018x}"]
             assert registers(objects(machine, "show last-boot/mce", None)) == [
                 expected(mce.AMD_CORRECTED)]
 
 
 def test_lesser_rings_shrink_so_that_every_cpu_keeps_all():
-    with Machine(append=f"{region('1144K')} perfbuf.pt=1M", smp=4) as machine:
+    with Machine(append=f"{region('1144K')} perfbuf.pt=1M perfbuf.faults=off", smp=4) as machine:
         assert [line for line in machine.messages() if "a CPU" in line] == [
-            "perfbuf.mem= is too small: corrected machine checks get 16K a CPU, and not 256K",
+            "perfbuf.mem= is too small: the addresses of machine checks get 4K a CPU, and not 8K",
+            "perfbuf.mem= is too small: corrected machine checks get 4K a CPU, and not 256K",
             "perfbuf.mem= is too small: the traces of Intel PT get 32K a CPU, and not 1024K"]
         assert all(each["survives"] for log in ("mce", "pt", "ras")
                    for each in buffers(machine, log).values())
@@ -78,8 +79,7 @@ def test_32k_a_cpu_keep_the_gravest_errors_of_all_that_could_be_plugged_in():
     with Machine(append=f"{region(f'{255 * 32}K')} perfbuf.pt=1M",
                  qemu_args=["-smp", "2,maxcpus=255"]) as machine:
         placed = surviving.placed(machine.region())
-        assert sorted(cpu for cpu, size in placed if size == 16 << 10 and cpu >= 0) == [
-            *range(255)]
+        assert {cpu for cpu, size in placed if size == 16 << 10 and cpu >= 0} == {*range(255)}
 
         assert "Error" not in machine.monitor(
             "device_add Skylake-Server-x86_64-cpu,id=last,socket-id=0,core-id=254,thread-id=0")

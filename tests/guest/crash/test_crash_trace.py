@@ -42,7 +42,7 @@ def test_the_trace_ends_with_the_chain(death, place):
         assert trace.after(0, chain) == trace.after(1, chain) == []
     else:
         crash.assert_stopped_before_printing(trace.after(cpu, chain))
-        crash.assert_stopped_before_printing(trace.after(1 - cpu, ["stop_this_cpu"]))
+        trace.assert_stopped_by_another(1 - cpu)
 
 
 @pytest.mark.parametrize("place", PLACES)
@@ -92,7 +92,7 @@ def test_a_triple_fault_leaves_the_chain(machine):
 def test_an_oops_that_is_survived_freezes_the_trace_until_it_is_started(machine):
     recorder = Recorder(machine)
     machine.until_console(r"end trace", lambda: machine.start_crash("bug", 1, fatal=False))
-    recorder.wait_states({0: "stopped,crashed", 1: "stopped,crashed"})
+    recorder.wait_states({0: "crashed,frozen", 1: "crashed,frozen"})
 
     recorder.calls("psg")
     trace = machine.trace("pt")

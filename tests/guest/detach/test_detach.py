@@ -68,7 +68,7 @@ def test_record_leave_and_come_back(logs):
     assert re.search(r"%\s+numbered", report)
 
     logs.run(f"rm -r {ROOT}/sched")
-    assert [each["name"] for each in logs.objects("list", "log")] == ["mce", "ras"]
+    assert [each["name"] for each in logs.objects("list", "log")] == ["faults", "mce", "ras"]
     logs.run(f"until [ $(stat -f -c %f {ROOT}) = {free} ]; do sleep 0.05; done")
 
 
@@ -302,7 +302,7 @@ def test_the_draft_of_a_killed_perf_is_removed_and_a_live_one_is_not(logs):
     logs.run(f"cd {ROOT}; for name in .detach-1 .detach-2; do "
              "mkdir $name; detach_sample start $name/cpu0 $$; done")
     logs.record("log -e cs", f"/usr/bin/flock {ROOT}/.detach-2")
-    assert logs.run(f"ls -A {ROOT}").stdout.split() == [".detach-2", "log", "mce", "ras"]
+    assert logs.run(f"ls -A {ROOT}").stdout.split() == [".detach-2", "faults", "log", "mce", "ras"]
 
 
 def test_options_that_make_no_sense_are_refused_by_name(logs):

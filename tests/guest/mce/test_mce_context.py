@@ -11,7 +11,7 @@ from rig.vm.guest import bundle
 
 ROOTS = ["mce_perfbuf_log", "mce_perfbuf_log_at_panic", "mce_perfbuf_panic", "perf_ras_cper",
          "perf_buffer_write", "perf_buffer_output_begin",
-         "perf_buffer_output_end", "perf_buffer_aux_end", "arch_perf_crash_stop",
+         "perf_buffer_output_end", "perf_buffer_aux_end", "arch_perf_stop_trace",
          "arch_perf_mem_flush"]
 DEFINITION = re.compile(r"^(?:\w[^(=\n]*[ *])?(\w+)\([^;{]*\)\n\{", re.M)
 # Each takes no lock and no FPU, and does not mind an NMI.

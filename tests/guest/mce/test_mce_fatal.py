@@ -48,7 +48,8 @@ def test_a_fatal_error_is_logged_once_before_the_panic(model):
     """Intel panics after all CPUs have logged their banks, and AMD before any has."""
     error = mce.AMD_FATAL
     allow = [PANIC, *mce.WHILE_WAITING_FOR_PANIC] if model == INTEL else [PANIC]
-    with Guest(cpu=model, mem=MEGABYTES, allow=allow, append="perfbuf.ras=off") as guest:
+    with Guest(cpu=model, mem=MEGABYTES, allow=allow,
+               append="perfbuf.ras=off perfbuf.faults=off") as guest:
         mce.raise_exception(guest, error, broadcast=model == INTEL)
         guest.wait_console(PANIC)
         path = guest.directory / "ram"

@@ -55,4 +55,4 @@ def test_mcelog_the_tracepoint_and_edac_behave_as_before(log):
         if log == "off":
             result = guest.run("perfbuf show mce", check=False)
             assert (result.status, result.stdout) == (1, "") and "mce" in result.stderr
-            assert guest.run("ls /sys/fs/perf").stdout == "ras\n"
+            assert guest.run("ls /sys/fs/perf").stdout == "faults\nras\n"

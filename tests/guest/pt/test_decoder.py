@@ -43,7 +43,8 @@ def compare(dump, tmp_path):
     """Returns the objects of show, and the pairs of branches."""
     shown = crash.objects("show", dump, "--log", "pt", "-n", "100000")
     crash.perfbuf("save", dump, "--log", "pt", "-o", tmp_path / "data")
-    pairs = oracle.assert_same_end(oracle.of_show(shown), oracle.of_perf(tmp_path / "data"))
+    ours = oracle.of_show(shown)
+    pairs = oracle.assert_same_end(ours, oracle.up_to_stop(oracle.of_perf(tmp_path / "data"), ours))
     assert len(pairs) > 3000
     return shown, pairs
 

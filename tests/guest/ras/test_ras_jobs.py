@@ -72,7 +72,7 @@ def test_the_last_boot_s_trace_is_kept_with_the_kernel_s_text(machine):
     # The host runs another kernel, and has no vmlinux to give.
     trace, = machine.share.glob("kept/*/pt")
     done = crash.run(crash.tool(), "show", trace, "--cpu", "0")
-    assert "do_machine_check" in done.stdout and "not to be had" not in done.stderr
+    assert "=> asm_exc_machine_check+0x0" in done.stdout and "not to be had" not in done.stderr
     assert "do_machine_check" in crash.run("/usr/bin/perf", "script", "-i", f"{trace}.data",
                                            "--itrace=c", "-F", "sym,ip,addr").stdout
 

@@ -123,8 +123,9 @@ int detach__parse_options(struct detach_opts *detach, int argc, const char **arg
 	left = parse_options(argc, argv, options, usage, flags);
 	if (detach->name) {
 		err = check_options(detach, argc, copy, options, usage, flags);
-	} else if (detach->keep_oldest || detach->survive) {
-		pr_err("--%s needs --detach.\n", detach->survive ? "survive" : "keep-oldest");
+	} else if (detach->keep_oldest || detach->survive || detach->freeze) {
+		pr_err("--%s needs --detach.\n",
+		       detach->survive ? "survive" : detach->freeze ? "freeze" : "keep-oldest");
 		err = -EINVAL;
 	}
 

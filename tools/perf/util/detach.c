@@ -51,6 +51,7 @@ struct recording {
 	struct perffs_log	log;
 	bool			keep_oldest;
 	bool			survive;
+	bool			freeze;
 	u64			data_size;	/* of RING_MAIN */
 	u64			sideband_size;	/* of each of the others */
 	u64			aux_size;
@@ -290,6 +291,8 @@ static int detach_fd(struct recording *rec, struct evsel *evsel, int fd, int cpu
 			args.flags = PERF_BUFFER_KEEP_OLDEST;
 		if (rec->survive)
 			args.flags |= PERF_BUFFER_SURVIVE;
+		if (rec->freeze && ring != RING_TEXT)
+			args.flags |= PERF_BUFFER_FREEZES;
 
 		args.data_size = size_on(cpu, ring == RING_MAIN ? rec->data_size :
 								  rec->sideband_size);
@@ -624,6 +627,7 @@ int detach__record(const struct detach_opts *detach, struct evlist *evlist,
 		.opts		= opts,
 		.keep_oldest	= detach->keep_oldest,
 		.survive	= detach->survive,
+		.freeze		= detach->freeze,
 		.child_fd	= -1,
 	};
 	sigset_t fatal, mask;

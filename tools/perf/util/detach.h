@@ -15,6 +15,7 @@ struct detach_opts {
 	const char	*name;		/* NULL without --detach */
 	bool		keep_oldest;
 	bool		survive;
+	bool		freeze;
 };
 
 int detach__parse_options(struct detach_opts *detach, int argc, const char **argv,

@@ -1,13 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
-/* perfbuf archive: keep hardware errors, and what the last boot left, on disk. */
+/* perfbuf archive: keep hardware errors, incidents and what the last boot left, on disk. */
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "cmd/cmd.h"
-#include "export/archive.h"
+#include "cmd/control.h"
+#include "export/incident.h"
 #include "source/machine.h"
 #include "util/parse.h"
 
@@ -64,15 +64,40 @@ static bool take_others(struct archive *archive)
 	return logs_open(&logs) && archive_others(archive, &logs) && !logs.failed;
 }
 
-static void __noreturn follow_machine(struct archive *archive, struct machine *machine,
-				      struct follower *follower)
+/* An oops that could not be saved is worth more than whatever the logs would record next. */
+static bool take_incident(struct archive *archive)
+{
+	struct incident incident;
+	bool good, rearm;
+
+	if (!incident_find(&incident))
+		return true;
+	good = archive_incident(archive, &incident);
+	rearm = is_the_machine_s(archive) &&
+		(good || incident.kind != PERF_FAULT_OOPS);
+	for (size_t i = 0; rearm && i < incident.nr_frozen; i++)
+		good &= rearm_log(incident.live.list[incident.frozen[i]].log);
+	incident_close(&incident);
+	return good;
+}
+
+static bool take_news(struct archive *archive, const struct error_log *each)
+{
+	if (each->name)
+		return archive_errors(archive, each->name, each->log);
+
+	/* The other CPUs may still be noting where they were. */
+	usleep(REST_US);
+	return take_incident(archive);
+}
+
+static void __noreturn follow_machine(struct archive *archive, struct follower *follower)
 {
 	bool ended;
 	void *next;
 
 	while (follow_wait(follower, &next, &ended) && next && archive_lock(archive)) {
-		const struct error_log *each = next;
-		bool good = archive_errors(archive, each->name, each->log);
+		bool good = take_news(archive, next);
 
 		if (!archive_unlock(archive) || !good)
 			break;
@@ -85,22 +110,29 @@ static void __noreturn archive_machine(struct archive *archive, bool follow)
 {
 	struct follower *follower = NULL;
 	struct machine machine = {};
+	struct error_log faults = {};
 	bool good = true, whole = true;
 
 	machine_open(&machine);
-	if (!machine.nr && !machine.failed && access(PERFBUF_MOUNT_POINT "/" LAST_BOOT, F_OK))
-		die("nothing to archive: this kernel has no mce log, no ras log and no last-boot");
-	if ((follow && !machine_follow(&machine, &follower)) || !archive_lock(archive))
+	faults.log = log_open(PERFBUF_MOUNT_POINT "/faults");
+	if (!machine.nr && !machine.failed && !faults.log &&
+	    access(PERFBUF_MOUNT_POINT "/" LAST_BOOT, F_OK))
+		die("nothing to archive: there is no log mce, ras or faults, and no last-boot");
+	if (follow && (!machine_follow(&machine, &follower) ||
+		       (faults.log && !follow_add(follower, faults.log, &faults))))
+		finish(false);
+	if (!archive_lock(archive))
 		finish(false);
 
 	for (size_t i = 0; i < machine.nr; i++)
 		good &= take_errors(archive, &machine.list[i], &whole);
+	whole &= take_incident(archive);
 	whole &= take_others(archive) && !machine.failed;
 	good &= archive_unlock(archive);
 
 	/* A last boot that is damaged would be so again if the service were restarted. */
-	if (follow && good && machine.recording)
-		follow_machine(archive, &machine, follower);
+	if (follow && good && (machine.recording || faults.log))
+		follow_machine(archive, follower);
 	finish(good && whole);
 }
 
@@ -134,7 +166,8 @@ const struct command archive_command = {
 	.synopsis = "[DIRECTORY] [--follow] [--max-size SIZE]",
 	.help = "Add what is new in the logs mce and ras, and all that the last boot has left, to\n"
 		"the archive. That is in " ARCHIVE_PATH ", unless DIRECTORY is given.\n"
-		"  -f, --follow        go on as errors come\n"
-		"  --max-size SIZE     1G by default; traces go first, and uncorrected errors last\n",
+		"Save the logs that a fault has frozen, and rearm them.\n"
+		"  -f, --follow        go on as errors and faults come\n"
+		"  --max-size SIZE     1G by default; traces go first, uncorrected errors last\n",
 	.run = archive,
 };

@@ -61,8 +61,8 @@ void print_help(void)
 	print_synopsis(stdout);
 	printf("\n%s", commands.current ? commands.current->help :
 	       "SOURCE is the name of a log in " PERFBUF_MOUNT_POINT ", a log's directory,\n"
-	       "a copy of it, one buffer, last-boot, archive, a memory dump such as\n"
-	       "/proc/vmcore, a core, or the PID of a running process. A file may be\n"
+	       "a copy of it, one buffer, last-boot, incident, archive, a memory dump such\n"
+	       "as /proc/vmcore, a core, or the PID of a running process. A file may be\n"
 	       "compressed, and - is standard input.\n"
 	       "See 'perfbuf COMMAND --help', 'perfbuf --version' and perfbuf(1).\n");
 	exit(fflush(stdout) ? EXIT_FAILURE : EXIT_SUCCESS);

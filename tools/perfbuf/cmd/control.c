@@ -50,3 +50,17 @@ bool control_log(const char *name, unsigned long request)
 	perfbuf_log_close(log);
 	return done;
 }
+
+bool rearm_log(const struct perfbuf_log *log)
+{
+	bool done = true;
+
+	for (size_t i = 0; i < log->nr_buffers; i++) {
+		char *path __free(free) = log_path_of(log, log->buffers[i]->name);
+		__u32 state = log->buffers[i]->state;
+
+		if (state & PERF_BUFFER_STATE_FROZEN && !(state & PERF_BUFFER_STATE_STOPPED))
+			done &= control_buffer(path, PERF_BUFFER_IOC_START);
+	}
+	return done;
+}

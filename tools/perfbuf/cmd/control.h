@@ -7,5 +7,7 @@
 
 /* Give @request to each buffer of the log @name. Returns whether all took it. */
 bool control_log(const char *name, unsigned long request);
+/* Start those buffers of a live @log that are frozen, and that nobody has stopped. */
+bool rearm_log(const struct perfbuf_log *log);
 
 #endif /* PERFBUF_CMD_CONTROL_H */

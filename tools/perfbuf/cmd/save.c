@@ -1,11 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
-/* perfbuf save: a log as a perf.data file. */
+/* perfbuf save: a log as a perf.data file, or logs as a timeline. */
 #include <signal.h>
 
 #include "cmd/code.h"
 #include "cmd/source.h"
 #include "export/perf.h"
 #include "export/raw.h"
+#include "export/timeline.h"
+#include "source/boot.h"
 #include "view/missing.h"
 
 /* Static, so that it is cleaned up however the program ends */
@@ -95,11 +97,45 @@ static bool save_log(struct perfbuf_log *log, const struct code_options *code, c
 	return good;
 }
 
+static bool save_timeline(const struct logs *logs, const struct timeline_options *options,
+			  const char *path)
+{
+	char *names __free(free) = logs_names(logs);
+	bool whole = !logs->failed;
+	struct story story;
+
+	story_gather(&story, logs);
+	for (size_t i = 0; i < logs->nr && logs->nr > story.nr_logs; i++) {
+		const char *name = logs->list[i].name;
+
+		if (is_incident(name) && !strcmp(basename(name), "faults"))
+			pr_warn("%s: %.*s is left out; name it for a timeline of its own",
+				logs->path, (int)strcspn(name, "/"), name);
+	}
+	for (size_t i = 0; i < story.nr_logs; i++)
+		whole &= log_check(story.logs[i]) && log_is_whole(story.logs[i]);
+	if (!story.nr_logs)
+		die("%s: a timeline is of one boot; name it, or choose with --log from: %s",
+		    logs->request.argument, names);
+	clean_up_at_end();
+	return story.boot && export_timeline(&story, options, &output, path) && whole;
+}
+
+static bool is_timeline(const char *format)
+{
+	if (strcasecmp(format, "timeline") && strcasecmp(format, "perf"))
+		usage_error("--format: '%s' is not perf or timeline", format);
+	return !strcasecmp(format, "timeline");
+}
+
 static void save(int argc, char **argv)
 {
 	static const struct option options[] = {
 		{ "output",	required_argument,	NULL, 'o' },
 		{ "aux",	no_argument,		NULL, 'a' },
+		{ "format",	required_argument,	NULL, 'F' },
+		{ "since",	required_argument,	NULL, 's' },
+		{ "cpu",	required_argument,	NULL, 'C' },
 		{ "help",	no_argument,		NULL, 'h' },
 		{ "log",	required_argument,	NULL, 'l' },
 		{ "tid",	required_argument,	NULL, 't' },
@@ -109,16 +145,23 @@ static void save(int argc, char **argv)
 		{}
 	};
 	struct code_options code = {};
+	struct timeline_options part = { .code = &code };
 	struct perfbuf_log *log;
 	const char *path = NULL;
 	struct logs logs = {};
-	bool aux = false, good;
+	bool aux = false, timeline = false, good;
 	int option;
 
 	while ((option = next_option(argc, argv, "o:", options)) != -1) {
 		aux |= option == 'a';
 		if (option == 'o')
 			path = optarg;
+		if (option == 'F')
+			timeline = is_timeline(optarg);
+		if (option == 's')
+			part.since = since_option(optarg) ?: 1;
+		if (option == 'C')
+			part.cpus = cpus_option(optarg);
 		take_source_option(&logs.request, option);
 		take_code_option(&code, option);
 	}
@@ -127,10 +170,15 @@ static void save(int argc, char **argv)
 		usage_error("-o FILE is missing");
 	if (!strcmp(path, "-"))
 		usage_error("-o takes a file, not standard output");
+	if (timeline ? aux : part.since || part.cpus)
+		usage_error(aux && timeline ? "--aux and --format timeline exclude each other" :
+					      "--since and --cpu are for --format timeline");
 
 	if (!logs_open(&logs))
 		exit_unopened(&logs);
 	spare_inputs(&logs, &code);
+	if (timeline)
+		finish(save_timeline(&logs, &part, path));
 	log = choose_log(&logs);
 	if (log->process)
 		warn_of_missing(log->process);
@@ -142,12 +190,15 @@ static void save(int argc, char **argv)
 
 const struct command save_command = {
 	.name = "save",
-	.synopsis = "SOURCE -o FILE [--log NAME] [--aux] [OPTION...]",
+	.synopsis = "SOURCE -o FILE [--format perf|timeline] [OPTION...]",
 	.help = "Write a log as a perf.data file. For a trace of the kernel, FILE is a directory\n"
 		"that also holds the kernel's text; 'perf script -i FILE' reads either.\n"
 		"For a core or a process, FILE.code gets the vdso and generated code.\n"
 		"  -o, --output FILE   mode 0600; it appears when it is complete\n"
 		"  --aux               only the bytes of one buffer's AUX ring, oldest first\n"
+		"  --format timeline   all logs of a boot as JSON for Perfetto or speedscope\n"
+		"  --since TIME        of a timeline, only what is as new as this\n"
+		"  --cpu LIST          of a timeline, only these CPUs, such as 0,2-3\n"
 		SOURCE_OPTIONS_HELP CODE_OPTIONS_HELP,
 	.run = save,
 };

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* perfbuf show: a log's records, oldest first. */
+/* perfbuf show: a log's records, oldest first; or the story of a boot. */
 #include "cmd/code.h"
 #include "cmd/source.h"
 #include "errors/witness.h"
@@ -8,12 +8,15 @@
 #include "source/follow.h"
 #include "util/parse.h"
 #include "view/buffer.h"
+#include "view/fault.h"
 #include "view/mce.h"
 #include "view/process.h"
 #include "view/ras.h"
 #include "view/sample.h"
+#include "view/story.h"
 #include "view/summary.h"
 #include "view/traces.h"
+#include "view/verdict.h"
 
 /* At most this many items are shown again after a kill. */
 #define CURSOR_INTERVAL	4096
@@ -40,7 +43,7 @@ struct show {
 	const char *cpus, *cursor_path;
 	unsigned long long last;
 	__u64 since;
-	bool summary, follow, several;
+	bool summary, follow, several, all;
 };
 
 /* With several logs, a heading tells which of them the lines that follow are from. */
@@ -109,6 +112,16 @@ static bool is_lost_errors(const struct perfbuf_item *item)
 	       item->type != PERFBUF_STATE;
 }
 
+static void print_record(const struct show *show, const struct perfbuf_item *item)
+{
+	struct note note;
+
+	if (!note_read(&note, item))
+		return print_sample(show->samples, item);
+	print_note(&note);
+	free(note.frames);
+}
+
 static void show_item(struct show *show, const struct perfbuf_item *item)
 {
 	struct hw_error error;
@@ -132,7 +145,7 @@ static void show_item(struct show *show, const struct perfbuf_item *item)
 	else if (item->type != PERFBUF_RECORD)
 		print_loss(item);
 	else
-		print_sample(show->samples, item);
+		print_record(show, item);
 }
 
 /* The cursor moves only past what has been written out. */
@@ -248,6 +261,10 @@ static bool finish_log(struct show *show)
 {
 	struct perfbuf_log *log = show->now->log;
 
+	if (log_frozen_by(log) && !show->summary && !show->severity) {
+		print_heading(show);
+		print_freeze(log_frozen_by(log));
+	}
 	point_at_aux(show);
 	if (show->last && !show->follow && has_branches(log) && !show_traces(show, log))
 		return false;
@@ -303,7 +320,7 @@ static bool follow_logs(struct show *show)
 
 static bool is_of_last_boot(const struct shown *shown)
 {
-	return !strncmp(shown->name, LAST_BOOT "/", strlen(LAST_BOOT "/"));
+	return starts_with(shown->name, LAST_BOOT "/");
 }
 
 /* One summary is of all logs, but that the last boot has its own beside the running one's. */
@@ -334,6 +351,13 @@ static bool summarize(struct show *show, struct shown *all, size_t nr)
 	return good;
 }
 
+/* In text, the other logs of an archive's boots give way to a line for each boot. */
+static bool is_brief(const struct show *show, const struct logs *logs)
+{
+	return !json_output && !show->all && !logs->request.log && !show->summary &&
+	       !show->severity;
+}
+
 /* Returns how many of @logs are to be shown. */
 static size_t choose_logs(struct show *show, const struct logs *logs, struct shown *all)
 {
@@ -342,15 +366,61 @@ static size_t choose_logs(struct show *show, const struct logs *logs, struct sho
 	for (size_t i = 0; i < logs->nr; i++) {
 		struct perfbuf_log *log = logs->list[i].log;
 
-		if ((show->summary || show->severity) && log->nr_buffers + log->nr_stand_ins &&
+		if ((show->summary || show->severity ||
+		     (is_brief(show, logs) && is_archived(logs->list[i].name))) &&
+		    log->nr_buffers + log->nr_stand_ins &&
 		    !log_has_kind(log, PERFBUF_MCE) && !log_has_kind(log, PERFBUF_RAS))
 			continue;
 		all[nr++] = (struct shown){ .name = logs->list[i].name, .log = log };
+		sample_printer_add_log(show->samples, log);
 		witnesses_add(&show->witnesses, log);
 	}
 	witnesses_add_siblings(&show->witnesses);
 	show->witnesses.following = show->follow;
 	return nr;
+}
+
+static void show_in_story(void *show, const struct perfbuf_item *item)
+{
+	show_item(show, item);
+}
+
+static bool tell_story(struct show *show, const struct story *story, struct kernel_lines *lines)
+{
+	const struct story_view view = {
+		story, &show->code, show->samples, show->cpus, show->last, show->since,
+		show_in_story, show
+	};
+	bool good = true;
+
+	for (size_t i = 0; i < story->nr_logs; i++) {
+		log_report_problems(story->logs[i]);
+		good &= log_is_whole(story->logs[i]);
+		sample_printer_add_log(show->samples, story->logs[i]);
+		witnesses_add(&show->witnesses, story->logs[i]);
+	}
+	good &= print_cpus(&view, lines);
+	show->cpus = NULL;
+	return print_last_events(&view) && good;
+}
+
+/* The verdict. In text the rest of the story follows, and takes the place of the records. */
+static void show_story(struct show *show, struct logs *logs)
+{
+	struct kernel_lines lines = { .options = &show->code };
+	struct story story;
+
+	story_gather(&story, logs);
+	logs->failed |= !story_read(&story);
+	lines.of = kernel_placed_by(&story.all);
+	print_verdict(&story, &lines);
+	if (json_output || show->all)
+		return out_str(json_output ? "" : "\n");
+
+	logs->failed |= !tell_story(show, &story, &lines);
+	if (logs->nr > story.nr_logs)
+		out_str("--all also shows the logs of other boots and incidents that are there\n");
+	finish(!logs->failed);
 }
 
 static void __noreturn show_logs(struct show *show, struct logs *logs)
@@ -364,7 +434,7 @@ static void __noreturn show_logs(struct show *show, struct logs *logs)
 	if (show->several && show->cursor_path)
 		die("%s: --cursor is for one log; --log chooses from: %s", source,
 		    logs_names(logs));
-	if (!nr)
+	if (!nr && !is_brief(show, logs))
 		die("%s: %s is for hardware errors", source,
 		    show->summary ? "--summary" : "--severity");
 	if (show->summary)
@@ -376,6 +446,8 @@ static void __noreturn show_logs(struct show *show, struct logs *logs)
 			print_heading(show);
 		good &= show_log(show);
 	}
+	if (is_brief(show, logs))
+		good &= print_verdicts(logs);
 	if (show->follower)
 		good &= follow_logs(show);
 	finish(good);
@@ -393,6 +465,7 @@ static void show_source(int argc, char **argv)
 {
 	static const struct option options[] = {
 		{ "json",	no_argument,		NULL, 'j' },
+		{ "all",	no_argument,		NULL, 'a' },
 		{ "follow",	no_argument,		NULL, 'f' },
 		{ "summary",	no_argument,		NULL, 'S' },
 		{ "cursor",	required_argument,	NULL, 'c' },
@@ -408,12 +481,13 @@ static void show_source(int argc, char **argv)
 		{ "modules",	required_argument,	NULL, 'm' },
 		{}
 	};
-	struct show show = { .last = LAST_DEFAULT, .samples = sample_printer_new() };
+	struct show show = { .last = LAST_DEFAULT, .samples = sample_printer_new(&show.code) };
 	struct logs logs = {};
 	int option;
 
-	while ((option = next_option(argc, argv, "fn:", options)) != -1) {
+	while ((option = next_option(argc, argv, "afn:", options)) != -1) {
 		json_output |= option == 'j';
+		show.all |= option == 'a';
 		show.follow |= option == 'f';
 		show.summary |= option == 'S';
 		if (option == 'c')
@@ -423,7 +497,7 @@ static void show_source(int argc, char **argv)
 		else if (option == 'n' && !parse_number(optarg, LAST_MAX, &show.last))
 			usage_error("--last: '%s' is not a number up to %d", optarg, LAST_MAX);
 		if (option == 'C')
-			show.cpus = optarg;
+			show.cpus = cpus_option(optarg);
 		if (option == 's')
 			show.since = since_option(optarg);
 		if (option == 'v')
@@ -432,12 +506,13 @@ static void show_source(int argc, char **argv)
 		take_code_option(&show.code, option);
 	}
 	take_source_operands(&logs.request, argc, argv, true);
-	if (show.cpus && !cpu_list_valid(show.cpus))
-		usage_error("--cpu: '%s' is not a list such as 0,2-3", show.cpus);
 	if (show.summary && show.follow)
 		usage_error("--summary and --follow exclude each other");
 	if (!logs_open(&logs))
 		exit_unopened(&logs);
+	if (!show.summary && !show.severity && !show.follow && !show.cursor_path &&
+	    has_story(&logs))
+		show_story(&show, &logs);
 	show_logs(&show, &logs);
 }
 
@@ -446,7 +521,9 @@ const struct command show_command = {
 	.synopsis = "SOURCE [--follow] [--json] [--summary] [OPTION...]",
 	.help = "Print the records of a log, oldest first, with its losses and gaps, and how\n"
 		"each Intel PT or BTS trace in it ends. For a core or a process, do so for each\n"
-		"thread, the one that crashed first.\n"
+		"thread, the one that crashed first. For last-boot, a dump or an incident, tell\n"
+		"what happened: a verdict, the CPU at fault, the other CPUs and the last events.\n"
+		"  -a, --all           after the verdict, every record and every trace\n"
 		"  -f, --follow        wait for more\n"
 		"  --json              one object a line\n"
 		"  --summary           count hardware errors by DIMM, device, CPU, bank and page\n"

@@ -45,3 +45,10 @@ __u64 since_option(const char *text)
 		usage_error("--since: '%s' is no time such as '2024-05-01 13:00' or '2h'", text);
 	return since;
 }
+
+const char *cpus_option(const char *text)
+{
+	if (!cpu_list_valid(text))
+		usage_error("--cpu: '%s' is not a list such as 0,2-3", text);
+	return text;
+}

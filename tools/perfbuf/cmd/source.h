@@ -14,8 +14,9 @@
 void take_source_option(struct source_request *request, int option);
 /* only_operand(), for a SOURCE. The other parts of a split dump may follow it. */
 void take_source_operands(struct source_request *request, int argc, char **argv, bool needed);
-/* The value of --since */
+/* The values of --since and of --cpu */
 __u64 since_option(const char *text);
+const char *cpus_option(const char *text);
 /* After a call of logs_open() or the like has failed */
 void __noreturn exit_unopened(const struct logs *logs);
 

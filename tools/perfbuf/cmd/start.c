@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
-/* perfbuf start: let a log go on, or set up the Intel PT recorder. */
+/* perfbuf start: let a log go on, or set up the Intel PT recorder or the log of events. */
 #include <fcntl.h>
 #include <glob.h>
 #include <unistd.h>
 
 #include "cmd/control.h"
+#include "cmd/start_events.h"
 #include "util/parse.h"
 
 #define PT_PARAMETER	"/sys/module/perfbuf/parameters/pt"
@@ -121,10 +122,16 @@ static void __noreturn configure_pt(struct settings *settings, unsigned long lon
 	finish(true);
 }
 
+static bool is_missing(const char *log)
+{
+	return !perfbuf_mount() && access(log, F_OK) && errno == ENOENT;
+}
+
 static void start_log(int argc, char **argv)
 {
 	static const struct option options[] = {
 		{ "size",	required_argument,	NULL, 's' },
+		{ "event",	required_argument,	NULL, 'e' },
 		{ "cpus",	required_argument,	NULL, 'C' },
 		{ "kernel",	no_argument,		NULL, 'k' },
 		{ "user",	no_argument,		NULL, 'u' },
@@ -140,11 +147,16 @@ static void start_log(int argc, char **argv)
 	const char *name, *size = NULL;
 	struct settings settings = {};
 	unsigned long long bytes;
+	char **events = NULL;
+	size_t nr_events = 0;
+	bool is_events;
 	int option;
 
-	while ((option = next_option(argc, argv, "", options)) != -1) {
+	while ((option = next_option(argc, argv, "e:", options)) != -1) {
 		if (option == 's')
 			size = optarg;
+		else if (option == 'e')
+			*append(events, nr_events) = optarg;
 		else if (option == 'C')
 			set_cpus(&settings, optarg);
 		else if (option == 'm' && is_off(optarg))
@@ -159,26 +171,35 @@ static void start_log(int argc, char **argv)
 	}
 	name = only_operand(argc, argv, "NAME");
 
-	if ((size || settings.nr) && strcmp(name, "pt"))
-		usage_error("only pt takes options");
+	is_events = !strcmp(name, "events");
+	if ((settings.nr || (size && !is_events)) && strcmp(name, "pt"))
+		usage_error(is_events ? "events takes only --size and --event" :
+					"only pt and events take options");
+	if (nr_events && !is_events)
+		usage_error("only events takes --event");
 	if (size && !parse_size(size, &bytes))
 		usage_error("--size: '%s' is not a size such as 512K or 4M, or off", size);
-	if (size && !bytes && settings.nr)
+	if (size && !bytes && settings.nr + nr_events)
 		usage_error("--size %s removes the log, and takes no other option", size);
+	if (is_events && (size || nr_events || is_missing(PERFBUF_MOUNT_POINT "/events")))
+		configure_events(size ? size_setting(bytes) : NULL, events, nr_events);
 	if (size)
 		configure_pt(&settings, bytes);
 	if (settings.nr)
 		usage_error("these options replace the log, and need --size");
-	if (!strcmp(name, "pt") && !perfbuf_mount() && access(PT_LOG, F_OK) && errno == ENOENT)
+	if (!strcmp(name, "pt") && is_missing(PT_LOG))
 		die("there is no log pt yet; it needs --size, as in 'perfbuf start pt --size 1M'");
 	finish(control_log(name, PERF_BUFFER_IOC_START));
 }
 
 const struct command start_command = {
 	.name = "start",
-	.synopsis = "NAME | pt --size SIZE [OPTION...]",
-	.help = "Let a stopped log go on. With --size, replace the Intel PT recorder's log.\n"
-		"  --size SIZE       of the trace of each CPU, such as 512K or 4M; off removes the log\n"
+	.synopsis = "NAME | pt --size SIZE [OPTION...] | events [--size SIZE] [-e EVENT...]",
+	.help = "Let a log that is stopped or frozen go on. With options, replace pt or events.\n"
+		"  --size SIZE       for each CPU, such as 512K or 4M; off removes the log\n"
+		"For events, which is also made if it is not there, with " EVENTS_DEFAULT_SIZE ":\n"
+		"  -e, --event LIST  tracepoints such as 'sched:*', cpu-clock[=HZ] or default\n"
+		"For pt:\n"
 		"  --cpus LIST       on these CPUs only, such as 0,2-3\n"
 		"  --kernel, --user  trace these modes; the default is --kernel\n"
 		"  --mtc N           the period of timing packets; --no-mtc for none\n"

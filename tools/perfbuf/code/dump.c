@@ -44,19 +44,16 @@ static bool read_dump(void *dump, void *to, __u64 address, size_t size)
 	return !perfbuf_dump_read(dump, to, address, size);
 }
 
-char *text_from_dump(struct text *text, struct perfbuf_dump *dump, struct kernel_memory *memory)
+void text_name_from_dump(struct text *text, struct perfbuf_dump *dump)
 {
 	const struct perfbuf_dump_visitor visitor = {
 		.symbol = add_symbol,
 		.module = add_module,
 		.context = text,
 	};
-	__u64 missing;
 
 	text->start = dump->text_start;
 	text->end = dump->text_end;
-	if (!text_add_range(text, text->start, text->end - text->start))
-		return xasprintf("its bounds in the dump are damaged");
 
 	/* perf places the text by this symbol, and can do without the others. */
 	symbols_add(&text->symbols, text->start, 'T', "_text", NULL);
@@ -64,7 +61,16 @@ char *text_from_dump(struct text *text, struct perfbuf_dump *dump, struct kernel
 		pr_warn("%s: %s", dump->path, perfbuf_error());
 	if (perfbuf_dump_modules(dump, &visitor))
 		pr_warn("%s: %s", dump->path, perfbuf_error());
+}
 
+char *text_from_dump(struct text *text, struct perfbuf_dump *dump, struct kernel_memory *memory)
+{
+	__u64 missing;
+
+	if (!text_add_range(text, dump->text_start, dump->text_end - dump->text_start))
+		return xasprintf("its bounds in the dump are damaged");
+
+	text_name_from_dump(text, dump);
 	text_allocate(text);
 	missing = read_pages(text, dump);
 	if (!text->nr_segments)

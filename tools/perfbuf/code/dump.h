@@ -12,5 +12,7 @@
  * went wrong, for the caller to free, or NULL.
  */
 char *text_from_dump(struct text *text, struct perfbuf_dump *dump, struct kernel_memory *memory);
+/* Only its bounds, its symbols and its modules */
+void text_name_from_dump(struct text *text, struct perfbuf_dump *dump);
 
 #endif /* PERFBUF_CODE_DUMP_H */

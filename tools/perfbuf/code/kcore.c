@@ -61,11 +61,10 @@ static void add_symbol(struct text *text, char *line, bool modules)
 	symbols_add(&text->symbols, address, type[1], name, module);
 }
 
-static bool read_symbols(struct text *text, const char *directory, bool modules,
-			 __u64 *paravirt_ops)
+/* This closes @file, which may be NULL. */
+static bool read_symbols(struct text *text, FILE *file, bool modules, __u64 *paravirt_ops)
 {
 	char buffer[64 << 10], *line __free(free) = NULL;
-	FILE *file = open_in(directory, "kallsyms");
 	size_t room = 0;
 
 	if (!file)
@@ -80,16 +79,12 @@ static bool read_symbols(struct text *text, const char *directory, bool modules,
 	return true;
 }
 
-const struct symbol *symbol_source_find(struct symbol_source *source, __u64 address)
+bool text_read_symbols(struct text *text, const char *path, bool modules)
 {
-	struct text *text = &source->text;
 	__u64 unused;
 
 	/* With kptr_restrict, every address is 0. */
-	if (!source->read && read_symbols(text, "/proc", true, &unused) && text->start)
-		text_index_symbols(text);
-	source->read = true;
-	return text->start ? symbols_at(&text->symbols, address) : NULL;
+	return read_symbols(text, fopen(path, "re"), modules, &unused) && text->start;
 }
 
 static bool read_fully(int fd, void *to, size_t size, __u64 offset)
@@ -176,7 +171,7 @@ static char *read_text_by(struct text *text, struct kcore *kcore, bool modules)
 
 	if (modules)
 		text_add_running_modules(text);
-	if (!read_symbols(text, "/proc", modules, &paravirt_ops))
+	if (!read_symbols(text, open_in("/proc", "kallsyms"), modules, &paravirt_ops))
 		return xasprintf("/proc/kallsyms: %s", strerror(errno));
 	if (!text_add_range(text, text->start, text->end - text->start))
 		return xstrdup("/proc/kallsyms hides its addresses (kptr_restrict)");
@@ -227,7 +222,8 @@ bool text_from_saved(struct text *text, const char *directory)
 		text_add_range(text, kcore.maps[i].p_vaddr, kcore.maps[i].p_filesz);
 	if (good) {
 		text_allocate(text);
-		good = read_segments(text, &kcore) && read_symbols(text, directory, true, &unused);
+		good = read_segments(text, &kcore) &&
+		       read_symbols(text, open_in(directory, "kallsyms"), true, &unused);
 		add_modules(text, directory);
 		text_allocate(text);
 	}

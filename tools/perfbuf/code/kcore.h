@@ -12,13 +12,8 @@
 char *text_from_kcore(struct text *text, struct kernel_memory *memory);
 /* From the copies of those files that "perfbuf save" has made. A failure has been reported. */
 bool text_from_saved(struct text *text, const char *directory);
-/* The running kernel's symbols, read when the first is wanted. It starts as zero. */
-struct symbol_source {
-	struct text text;
-	bool read;
-};
-
-const struct symbol *symbol_source_find(struct symbol_source *source, __u64 address);
+/* Only the symbols, from a file such as /proc/kallsyms. Returns whether it has addresses. */
+bool text_read_symbols(struct text *text, const char *path, bool modules);
 
 /* Only their names and places */
 void text_add_running_modules(struct text *text);

@@ -218,7 +218,7 @@ bool kernel_code_load(struct kernel_code *code, const struct perfbuf_log *log,
 {
 	char *problem __free(free) = NULL;
 
-	if (!options->vmlinux && !is_this_boot(log->buffers[0]) && take_saved(code, log))
+	if (!options->vmlinux && take_saved(code, log))
 		return true;
 
 	code->exact = is_of_dumped_boot(log) || is_this_boot(log->buffers[0]);

@@ -3,11 +3,6 @@
 
 #include "code/symbols.h"
 
-static bool starts_with(const char *name, const char *start)
-{
-	return !strncmp(name, start, strlen(start));
-}
-
 static bool ends_with(const char *name, const char *end)
 {
 	size_t length = strlen(name);

@@ -35,7 +35,7 @@ static const char *name_memory(const struct hw_error *error)
 	return intern("%s, %s", memory, place);
 }
 
-static const char *name_part(const struct hw_error *error)
+const char *part_name(const struct hw_error *error)
 {
 	if (error->dimm)
 		return dimm_words(error->dimm);
@@ -67,7 +67,7 @@ static size_t list_entries(const struct health *health, const struct reports *re
 		if (report->first || !is_error(&report->error) || when < health->since)
 			continue;
 		place = place_of_error(places, report);
-		entries[nr++] = (struct entry){ name_part(place), when, report, place };
+		entries[nr++] = (struct entry){ part_name(place), when, report, place };
 	}
 	places_free(places);
 	return nr;

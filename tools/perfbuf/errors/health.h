@@ -42,6 +42,8 @@ struct health {
 	struct loss lost;		/* since @from */
 };
 
+/* What to replace for @error, as "DIMM_B2". It is interned. */
+const char *part_name(const struct hw_error *error);
 /* @reports is joined. The first three fields of @health are filled in, and the rest is zero. */
 void health_assess(struct health *health, const struct reports *reports);
 

@@ -211,8 +211,12 @@ static bool is_found_again(const struct report *death, const struct report *foun
 	    death->realtime + DOWNTIME_MAX < found->realtime)
 		return false;
 
-	/* The first boot to find it has cleared the bank. */
-	if (death->found_by && death->found_by != found->boot)
+	if (a->at_boot && (b->way != BY_CPER || a->digest != b->digest ||
+			   death->realtime > found->realtime))
+		return false;
+
+	/* The first boot to find it has cleared the bank. Some firmware keeps its record. */
+	if (death->found_by && death->found_by != found->boot && b->way != BY_CPER)
 		return false;
 	if (a->bank != NOT_KNOWN)
 		return same_registers(a, b) && (b->socket == NOT_KNOWN || a->socket == b->socket);
@@ -225,6 +229,12 @@ static bool explains(const struct report *death, const struct report *other)
 	return other->error.unexplained && !death->error.unexplained &&
 	       death->boot == other->boot && death->error.severity == FATAL &&
 	       MAX(death->time, other->time) - MIN(death->time, other->time) <= WINDOW;
+}
+
+/* A record in the BERT may be the only word of a death, and be there again at the next boot. */
+static bool is_death(const struct hw_error *error)
+{
+	return error->at_panic || (error->at_boot && error->way == BY_CPER);
 }
 
 static int compare_realtimes(const void *a, const void *b)
@@ -242,7 +252,7 @@ static void pair_with_deaths(struct report *reports, size_t nr)
 	for (size_t i = nr; i--;) {
 		struct report *report = &reports[i];
 
-		if (!report->first && report->error.at_panic && nr_deaths < DEATHS_MAX)
+		if (!report->first && is_death(&report->error) && nr_deaths < DEATHS_MAX)
 			*append(deaths, nr_deaths) = report;
 		if (!report->first && (report->error.at_boot || report->error.unexplained) &&
 		    nr_others < DEATHS_MAX)
@@ -254,7 +264,8 @@ static void pair_with_deaths(struct report *reports, size_t nr)
 		struct report *other = others[n], *latest = NULL;
 
 		for (size_t i = 0; i < nr_deaths; i++)
-			if ((is_found_again(deaths[i], other) || explains(deaths[i], other)) &&
+			if (!deaths[i]->first &&
+			    (is_found_again(deaths[i], other) || explains(deaths[i], other)) &&
 			    (!latest || deaths[i]->realtime > latest->realtime))
 				latest = deaths[i];
 		if (latest && other->error.at_boot)

@@ -32,6 +32,20 @@ struct loss loss_of(const struct perfbuf_item *item)
 	return loss;
 }
 
+/* A clock that shows an earlier day, 2020-01-01, has not been set. */
+#define EARLIEST_DATE	(1577836800 * NSEC_PER_SEC)
+
+/* An error from before the clock was set is dated from what that showed later, or not at all. */
+static __u64 date_of(const struct perfbuf_item *item)
+{
+	const struct perf_desc_clock *clock = &item->buffer->clock;
+	__u64 later = clock->ref_realtime + (item->time - clock->ref_time);
+
+	if (item->realtime >= EARLIEST_DATE)
+		return item->realtime;
+	return clock->ref_realtime >= EARLIEST_DATE && later >= EARLIEST_DATE ? later : 0;
+}
+
 static void add_item(struct reports *reports, const struct perfbuf_item *item, bool shown)
 {
 	struct hw_error error;
@@ -46,7 +60,7 @@ static void add_item(struct reports *reports, const struct perfbuf_item *item, b
 	}
 	report = append(reports->list, reports->nr);
 	*report = (struct report){
-		.error = error, .time = item->time, .realtime = item->realtime, .shown = shown,
+		.error = error, .time = item->time, .realtime = date_of(item), .shown = shown,
 		.ways = 1U << error.way,
 	};
 	identify(report, item);

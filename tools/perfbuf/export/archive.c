@@ -4,6 +4,7 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include "code/names.h"
 #include "export/archive.h"
 #include "export/part.h"
 #include "export/perf.h"
@@ -48,8 +49,8 @@ bool archive_unlock(struct archive *archive)
 	return good;
 }
 
-/* The clock may have been set since the directory got its name. The caller frees the path. */
-static char *boot_directory(struct archive *archive, const struct perfbuf_buffer *buffer)
+/* The clock may have been set since the directory got its name. */
+char *archive_boot_directory(struct archive *archive, const struct perfbuf_buffer *buffer)
 {
 	struct boot_id id = boot_id_of(buffer);
 
@@ -91,7 +92,7 @@ static bool shelf_open(struct shelf *shelf, struct archive *archive, const char 
 	if (shelf->path && shelf->boot == boot_number(buffer))
 		return true;
 	shelf_close(shelf);
-	boot = boot_directory(archive, buffer);
+	boot = archive_boot_directory(archive, buffer);
 	shelf->boot = boot_number(buffer);
 	shelf->path = xasprintf("%s/%s", boot, name);
 	shelf->log = log_open(shelf->path);
@@ -186,6 +187,32 @@ static bool save_trace(const char *boot, const char *name, struct perfbuf_log *l
 	return good;
 }
 
+static bool has_addresses(const struct perfbuf_log *log)
+{
+	for (size_t i = 0; i < log->nr_buffers; i++)
+		if (log->buffers[i]->kind == PERFBUF_SAMPLES && log->buffers[i]->desc.cpu >= 0)
+			return true;
+	return false;
+}
+
+/* Likewise for the names of the functions that its samples are in */
+static bool save_names(const char *boot, const char *name, const struct perfbuf_log *log)
+{
+	char *path __free(free) = xasprintf("%s/%s", boot, name);
+	struct kernel_names names = { log, &(struct code_options){} };
+	const struct symbols *symbols = has_addresses(log) ? kernel_names_all(&names) : NULL;
+	struct whole_file whole;
+
+	if (!symbols)
+		return true;
+	whole = whole_begin(path, SAVED_NAMES);
+	symbols_add(&names.text.symbols, names.text.start, 'T', "_text", NULL);
+	symbols_add(&names.text.symbols, names.text.end, 'T', "_etext", NULL);
+	write_kallsyms(whole.file, symbols);
+	text_discard(&names.text);
+	return whole_commit(&whole, true);
+}
+
 static __u64 size_of(const struct perfbuf_log *log)
 {
 	__u64 size = 0;
@@ -211,26 +238,36 @@ static void remove_litter(const char *boot)
 	globfree(&found);
 }
 
+enum copied archive_copy(const struct archive *archive, const char *directory, const char *name,
+			 struct perfbuf_log *log)
+{
+	if (size_of(log) > archive->limit / 2) {
+		pr_warn("%s: not archived: it would take over half of --max-size", log->path);
+		return COPIED_IN_PART;
+	}
+	if (!copy_log(directory, name, log))
+		return NOT_COPIED;
+	if (!save_names(directory, name, log) || !save_trace(directory, name, log))
+		return COPIED_IN_PART;
+	return COPIED;
+}
+
 static bool copy_others(struct archive *archive, const char *boot, const struct logs *logs)
 {
-	bool good = true, whole = true;
+	enum copied worst = COPIED;
 
 	remove_litter(boot);
-	for (size_t i = 0; i < logs->nr && good; i++) {
+	for (size_t i = 0; i < logs->nr && worst != NOT_COPIED; i++) {
 		const char *name = logs->list[i].name;
 		struct perfbuf_log *log = logs->list[i].log;
+		enum copied copied;
 
 		if (is_error_log(name, log) || !log->nr_buffers)
 			continue;
-		if (size_of(log) > archive->limit / 2) {
-			whole = pr_fail("%s: not archived: it would take over half of --max-size",
-					log->path);
-			continue;
-		}
-		good = copy_log(boot, name, log);
-		whole &= good && save_trace(boot, name, log);
+		copied = archive_copy(archive, boot, name, log);
+		worst = MAX(worst, copied);
 	}
-	return good && whole;
+	return worst == COPIED;
 }
 
 bool archive_others(struct archive *archive, const struct logs *logs)
@@ -243,7 +280,7 @@ bool archive_others(struct archive *archive, const struct logs *logs)
 
 		if (is_error_log(logs->list[i].name, log) || !log->nr_buffers)
 			continue;
-		boot = boot_directory(archive, log->buffers[0]);
+		boot = archive_boot_directory(archive, log->buffers[0]);
 		mark = xasprintf("%s/" OTHERS_COPIED, boot);
 		return !access(mark, F_OK) ||
 		       (copy_others(archive, boot, logs) && make_directory(mark));

@@ -27,6 +27,15 @@ bool archive_others(struct archive *archive, const struct logs *last_boot);
 /* Prune it, and let the next writer in. Each of these reports its failures. */
 bool archive_unlock(struct archive *archive);
 
+/* The directory of the boot of @buffer, which may not exist yet. The caller frees the path. */
+char *archive_boot_directory(struct archive *archive, const struct perfbuf_buffer *buffer);
+
+enum copied { COPIED, COPIED_IN_PART, NOT_COPIED };
+
+/* Copy @log into @directory, with what it takes to read it under another kernel. */
+enum copied archive_copy(const struct archive *archive, const char *directory, const char *name,
+			 struct perfbuf_log *log);
+
 bool is_error_log(const char *name, const struct perfbuf_log *log);
 
 #endif /* PERFBUF_EXPORT_ARCHIVE_H */

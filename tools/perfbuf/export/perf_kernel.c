@@ -72,9 +72,8 @@ static void put_word(struct outfile *file, const char *word)
 	} while (*word);
 }
 
-static bool write_symbols(struct output *output, const struct symbols *symbols)
+void write_kallsyms(struct outfile *file, const struct symbols *symbols)
 {
-	struct outfile *file = output_open(output, KALLSYMS_FILE);
 	char start[32];
 
 	for (const struct symbol *each = symbols->list; each < symbols->list + symbols->nr;
@@ -88,6 +87,13 @@ static bool write_symbols(struct output *output, const struct symbols *symbols)
 		}
 		put_text(file, each->module ? "]\n" : "\n");
 	}
+}
+
+static bool write_symbols(struct output *output, const struct symbols *symbols)
+{
+	struct outfile *file = output_open(output, KALLSYMS_FILE);
+
+	write_kallsyms(file, symbols);
 	return outfile_close(file);
 }
 

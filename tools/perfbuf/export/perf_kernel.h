@@ -16,6 +16,8 @@
 /* That of "perf record --kcore" */
 extern const struct output_layout perf_layout;
 
+/* In the form of /proc/kallsyms */
+void write_kallsyms(struct outfile *file, const struct symbols *symbols);
 /* A failure has been reported. */
 bool perf_write_kernel(struct perf_data *data, struct output *output,
 		       const struct recording *recording);

@@ -103,6 +103,14 @@ static __u64 measure(const char *path, bool remove_too, bool *good)
 	return size;
 }
 
+bool remove_tree(const char *path)
+{
+	bool good = true;
+
+	measure(path, true, &good);
+	return good;
+}
+
 static bool has_successor(const struct pruner *pruner, const struct item *item)
 {
 	const char *name = strchrnul(basename(item->path), '.');

@@ -12,5 +12,7 @@
  */
 bool archive_prune(const char *path, __u64 limit, bool (*in_kernel)(const char *id, void *context),
 		   void *context);
+/* A failure has been reported. It is none if there is no such @path. */
+bool remove_tree(const char *path);
 
 #endif /* PERFBUF_EXPORT_PRUNE_H */

@@ -27,6 +27,7 @@
 #include <sys/types.h>
 
 #include <linux/perf_buffer.h>
+#include <linux/perf_buffer_fault.h>
 #include <linux/perf_buffer_mce.h>
 #include <linux/perf_buffer_ras.h>
 #include <linux/perf_buffer_thread.h>
@@ -150,6 +151,8 @@ struct perfbuf_buffer {
 	__u32 age;			/* as in struct perf_buffer_control */
 	__u64 oldest;			/* its data_oldest */
 	struct perfbuf_cursor after;	/* where the log's earlier parts of it end */
+
+	struct perf_buffer_freeze freeze;	/* with PERF_BUFFER_STATE_FROZEN */
 };
 
 /* The buffer owns @source from here on, even if this fails. */
@@ -359,6 +362,18 @@ static inline const void *perfbuf_ras_part(const struct perf_ras_record *record,
 {
 	return (const char *)&record->head.type + PERF_RAS_OFFSET(part);
 }
+
+/* A record of the log of faults. Its strings end in a NUL. */
+struct perfbuf_fault {
+	struct perf_fault fault;
+	__u32 flags;			/* as in struct perf_fault_record */
+	size_t nr_frames;
+	const __u64 *frames;
+	const char *names;
+};
+
+/* Whether @item is such a record. If so, @fault is filled in, and is as good as @item. */
+bool perfbuf_item_fault(const struct perfbuf_item *item, struct perfbuf_fault *fault);
 
 #ifdef __cplusplus
 }

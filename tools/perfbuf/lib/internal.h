@@ -50,6 +50,12 @@ static inline bool perfbuf__same_boot(const struct perfbuf_buffer *a,
 	return !memcmp(a->desc.boot_id, b->desc.boot_id, sizeof(a->desc.boot_id));
 }
 
+static inline void perfbuf__end_strings(struct perf_fault *fault)
+{
+	fault->comm[sizeof(fault->comm) - 1] = '\0';
+	fault->text[sizeof(fault->text) - 1] = '\0';
+}
+
 static inline bool perfbuf__lacks(struct perfbuf_source *source, __u64 offset, __u64 size)
 {
 	return source->lacks && source->lacks(source, offset, size);

@@ -40,6 +40,19 @@ bool is_boot_directory(const char *name)
 	return end == strlen("20240501T130000Z_") + 36 && (!name[end] || name[end] == '/');
 }
 
+bool is_incident(const char *name)
+{
+	int end = 0;
+
+	return sscanf(name, INCIDENT_PREFIX "%*[0-9]%n", &end) != EOF && end &&
+	       (!name[end] || name[end] == '/');
+}
+
+bool is_archived(const char *name)
+{
+	return is_boot_directory(name) || is_incident(name);
+}
+
 __u64 boot_number(const struct perfbuf_buffer *buffer)
 {
 	__u64 halves[2];

@@ -6,6 +6,8 @@
 #include "util/util.h"
 
 #define LAST_BOOT	"last-boot"
+/* In the directory of a boot in an archive, before the number of the fault */
+#define INCIDENT_PREFIX	"incident-"
 
 struct boot_id {
 	char text[37];
@@ -16,6 +18,10 @@ struct boot_id boot_id_of(const struct perfbuf_buffer *buffer);
 char *boot_directory_name(const struct perfbuf_buffer *buffer);
 /* Whether @name is such a name, up to its end or to a slash */
 bool is_boot_directory(const char *name);
+/* Likewise for the name of an incident */
+bool is_incident(const char *name);
+/* Either of those two */
+bool is_archived(const char *name);
 /* The id, folded to tell boots apart */
 __u64 boot_number(const struct perfbuf_buffer *buffer);
 bool is_this_boot(const struct perfbuf_buffer *buffer);

@@ -114,7 +114,7 @@ static char *describe_damage(struct unpacker *unpacker)
 		      unpacker->size, why);
 }
 
-static bool starts_with(const char *bytes, const char *text)
+static bool has_magic(const char *bytes, const char *text)
 {
 	return !memcmp(bytes, text, strlen(text));
 }
@@ -126,15 +126,15 @@ static __u64 size_limit(const char *head, enum input_wanted wanted)
 
 	memcpy(&control, head + PERF_BUFFER_CONTROL_OFFSET, sizeof(control));
 	if (wanted == INPUT_PART_HEAD)
-		return starts_with(head, "KDUMP") ? UNPACKED_MAX : 0;
+		return has_magic(head, "KDUMP") ? UNPACKED_MAX : 0;
 	if (wanted == INPUT_MODULE)
-		return starts_with(head, ELFMAG) ? MODULE_MAX : 0;
+		return has_magic(head, ELFMAG) ? MODULE_MAX : 0;
 	if (control.magic == PERF_BUFFER_MAGIC)
 		return MIN(control.desc_offset, PAGE_SIZE_MAX + 2 * RING_MAX) + DESC_MAX;
 	if (wanted == INPUT_ANY &&
-	    (starts_with(head, ELFMAG) || starts_with(head, "KDUMP") ||
-	     starts_with(head, "makedumpfile") ||
-	     starts_with(head + sizeof(Elf32_Nhdr), PERF_NOTE_NAME)))
+	    (has_magic(head, ELFMAG) || starts_with(head, "KDUMP") ||
+	     has_magic(head, "makedumpfile") ||
+	     has_magic(head + sizeof(Elf32_Nhdr), PERF_NOTE_NAME)))
 		return UNPACKED_MAX;
 	return 0;
 }

@@ -127,6 +127,35 @@ bool log_has_kind(const struct perfbuf_log *log, enum perfbuf_kind kind)
 	return false;
 }
 
+const struct perfbuf_buffer *log_frozen_by(const struct perfbuf_log *log)
+{
+	const struct perfbuf_buffer *last = NULL;
+
+	for (size_t i = 0; i < log->nr_buffers; i++) {
+		const struct perfbuf_buffer *buffer = log->buffers[i];
+
+		if (buffer->state & PERF_BUFFER_STATE_FROZEN &&
+		    (!last || buffer->freeze.fault.number > last->freeze.fault.number))
+			last = buffer;
+	}
+	return last;
+}
+
+__u32 log_last_oops(struct perfbuf_log *log)
+{
+	struct perfbuf_stream *stream = must(perfbuf_stream_new(log, NULL));
+	const struct perfbuf_item *item;
+	struct perfbuf_fault note;
+	__u32 number = 0;
+
+	for (int ret = perfbuf_stream_refresh(stream);
+	     ret >= 0 && (ret = perfbuf_stream_next(stream, &item)) > 0;)
+		if (perfbuf_item_fault(item, &note) && note.fault.kind == PERF_FAULT_OOPS)
+			number = note.fault.number;
+	perfbuf_stream_free(stream);
+	return number;
+}
+
 bool log_is_whole(const struct perfbuf_log *log)
 {
 	for (size_t i = 0; i < log->nr_buffers; i++)

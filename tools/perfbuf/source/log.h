@@ -25,6 +25,10 @@ bool log_fail(const struct perfbuf_log *log);
 
 /* Whether a buffer of it is of this @kind, or was before a reset */
 bool log_has_kind(const struct perfbuf_log *log, enum perfbuf_kind kind);
+/* A buffer of it that froze last, or NULL */
+const struct perfbuf_buffer *log_frozen_by(const struct perfbuf_log *log);
+/* The number of the last oops in a log of faults, or 0 */
+__u32 log_last_oops(struct perfbuf_log *log);
 bool log_is_whole(const struct perfbuf_log *log);
 /* Returns whether there were any. */
 bool log_report_problems(const struct perfbuf_log *log);

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
+#include <glob.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
 #include <unistd.h>
@@ -27,6 +28,44 @@ static bool exists(const char *path)
 	return !access(path, F_OK) || errno == EACCES;
 }
 
+/* The logs themselves while one is frozen; else what was archived last, or an oops that was not. */
+static char *newest_incident(void)
+{
+	bool frozen = false, oops = false, refused = false;
+	struct logs live = {};
+	char *path = NULL;
+	glob_t found;
+
+	if (!perfbuf_mount())
+		logs_open_running(&live);
+	for (size_t i = 0; i < live.nr; i++) {
+		struct perfbuf_log *log = live.list[i].log;
+
+		frozen |= !!log_frozen_by(log);
+		if (strcmp(live.list[i].name, "faults"))
+			continue;
+		refused = !log->nr_buffers;
+		oops = log_last_oops(log);
+	}
+	logs_close(&live);
+	if (frozen)
+		return xstrdup(PERFBUF_MOUNT_POINT);
+
+	if (glob(ARCHIVE_PATH "/*/" INCIDENT_PREFIX "*", GLOB_ONLYDIR, NULL, &found)) {
+		if (!oops)
+			pr_warn("incident: %s", refused ? strerror(EACCES) :
+				"no log is frozen, and none is in " ARCHIVE_PATH
+				"; 'perfbuf show faults' has the faults that froze none");
+		return oops ? xstrdup(PERFBUF_MOUNT_POINT) : NULL;
+	}
+	for (size_t i = 0; i < found.gl_pathc; i++)
+		if (!path || strverscmp(found.gl_pathv[i], path) > 0)
+			path = found.gl_pathv[i];
+	path = xstrdup(path);
+	globfree(&found);
+	return path;
+}
+
 /* A log in perffs wins over a file of the same name, which is still ./NAME; then a PID. */
 static char *look_up(const char *source, bool processes)
 {
@@ -51,6 +90,8 @@ static char *look_up(const char *source, bool processes)
 		return xstrdup(source);
 	if (!strcmp(source, "archive"))
 		return xstrdup(ARCHIVE_PATH);
+	if (!strcmp(source, "incident"))
+		return newest_incident();
 	if (!processes || source[strspn(source, "0123456789")])
 		report_unknown(source, mounted);
 	else if (access(in_proc, F_OK))
@@ -179,6 +220,7 @@ static bool open_dump(struct logs *logs)
 	logs->failed |= dump->problem || parts->damaged;
 	if (!dump->nr_logs)
 		return pr_fail("%s: no perf buffer to read", logs->path);
+	logs->holds_logs = true;
 	for (size_t i = 0; i < dump->nr_logs; i++)
 		add_log(logs, dump->logs[i]->name, dump->logs[i]);
 	return keep_wanted(logs);
@@ -227,7 +269,7 @@ static int is_archived_log(const struct dirent *entry)
 int scan_logs(const char *path, struct dirent ***entries)
 {
 	char *real __free(free) = realpath(path, NULL);
-	bool archived = real && is_boot_directory(basename(real));
+	bool archived = real && is_archived(basename(real));
 
 	return scandir(path, entries, archived ? is_archived_log : is_visible, versionsort);
 }
@@ -254,7 +296,7 @@ static void open_below(struct logs *logs, const char *path, const char *prefix, 
 	}
 	for (int i = 0; i < nr; i++) {
 		char *entry = xasprintf("%s/%s", path, entries[i]->d_name);
-		char *name = xasprintf("%s%s", prefix, entries[i]->d_name);
+		const char *name = intern("%s%s", prefix, entries[i]->d_name);
 		struct perfbuf_log *log;
 		struct stat st;
 
@@ -265,9 +307,11 @@ static void open_below(struct logs *logs, const char *path, const char *prefix, 
 				pr_warn("%s: %s", entry, perfbuf_error());
 			else if (log->nr_buffers || log->nr_problems || log->nr_stand_ins)
 				add_log(logs, name, log);
+			else
+				perfbuf_log_close(log);
 			logs->failed |= !log;
-			if (log && log->directory && depth < DEPTH_MAX)
-				open_below(logs, entry, xasprintf("%s/", name), depth + 1, false,
+			if (log && S_ISDIR(st.st_mode) && depth < DEPTH_MAX)
+				open_below(logs, entry, intern("%s/", name), depth + 1, false,
 					   wanted);
 		}
 		free(entry);
@@ -318,9 +362,31 @@ bool logs_open(struct logs *logs)
 		return (!log->directory || open_wanted(logs, log)) && keep_wanted(logs);
 	if (log->directory && holds_logs(log))
 		open_below(logs, logs->path, "", 0, log->nr_buffers, NULL);
+	logs->holds_logs = logs->nr;
 	if (!logs->nr)
 		add_log(logs, logs->request.argument, log);
 	return true;
+}
+
+void logs_open_running(struct logs *logs)
+{
+	size_t kept = 0;
+
+	open_below(logs, PERFBUF_MOUNT_POINT, "", 0, true, NULL);
+	for (size_t i = 0; i < logs->nr; i++) {
+		if (leads_to(LAST_BOOT, logs->list[i].name))
+			perfbuf_log_close(logs->list[i].log);
+		else
+			logs->list[kept++] = logs->list[i];
+	}
+	logs->nr = kept;
+}
+
+void logs_close(struct logs *logs)
+{
+	while (logs->nr)
+		perfbuf_log_close(logs->list[--logs->nr].log);
+	free(logs->list);
 }
 
 struct perfbuf_log *log_open_named(const char *name)

@@ -31,6 +31,7 @@ struct logs {
 		struct perfbuf_log *log;
 	} *list;
 	size_t nr;
+	bool holds_logs;		/* SOURCE is a dump, or a directory of logs */
 	bool failed;			/* there may have been more; that has been reported */
 	bool misused;			/* the call failed because @request makes no sense */
 };
@@ -43,6 +44,9 @@ struct logs {
 bool logs_open(struct logs *logs);
 bool logs_open_container(struct logs *logs);
 struct perfbuf_log *logs_open_plain(struct logs *logs);
+/* All that the running kernel has in perffs, but for those of the last boot */
+void logs_open_running(struct logs *logs);
+void logs_close(struct logs *logs);
 /* The caller frees it. */
 char *logs_names(const struct logs *logs);
 

@@ -27,6 +27,24 @@ struct branch {
 	const char *error;		/* why a decoder lost its way at @from */
 };
 
+static inline bool is_interrupt(const struct branch *branch)
+{
+	return branch->kind == BRANCH_INTERRUPT || branch->kind == BRANCH_INT;
+}
+
+/* Whether it enters a function that will return, or is that return */
+static inline bool is_entry(const struct branch *branch)
+{
+	return branch->kind == BRANCH_CALL || branch->kind == BRANCH_SYSCALL ||
+	       is_interrupt(branch);
+}
+
+static inline bool is_return(const struct branch *branch)
+{
+	return branch->kind == BRANCH_RETURN || branch->kind == BRANCH_IRET ||
+	       branch->kind == BRANCH_SYSRET;
+}
+
 struct branch_sink {
 	void (*take)(void *context, const struct branch *branch);
 	void *context;

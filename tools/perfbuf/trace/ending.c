@@ -1,11 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "trace/decode.h"
-#include "trace/ending.h"
+#include <limits.h>
 
-static bool is_interrupt(const struct branch *branch)
-{
-	return branch->kind == BRANCH_INTERRUPT || branch->kind == BRANCH_INT;
-}
+#include "trace/decode.h"
+#include "trace/stop_path.h"
 
 /* A return to where no call was made, as after a switch of stacks, undoes the last one. */
 static void leave_call(struct ending *ending, const struct branch *branch)
@@ -29,7 +26,7 @@ static void enter_call(struct ending *ending, const struct branch *branch)
 	if (ending->nr_calls == CALLS_MAX)
 		memmove(ending->calls, ending->calls + 1,
 			--ending->nr_calls * sizeof(*ending->calls));
-	ending->calls[ending->nr_calls++] = (struct repeated){ *branch, 1 };
+	ending->calls[ending->nr_calls++] = (struct repeated){ *branch, 1, ending->nr_branches };
 }
 
 /* Whether a thread's trace has all that it did in user mode. */
@@ -109,9 +106,9 @@ static void follow_calls(struct ending *ending, const struct branch *branch)
 
 	if (is_rest_of_call(ending, branch))
 		ending->calls[ending->nr_calls - 1].branch.to = branch->to;
-	else if (kind == BRANCH_RETURN || kind == BRANCH_IRET || kind == BRANCH_SYSRET)
+	else if (is_return(branch))
 		leave_call(ending, branch);
-	else if (kind == BRANCH_CALL || kind == BRANCH_SYSCALL || is_interrupt(branch))
+	else if (is_entry(branch))
 		enter_call(ending, branch);
 }
 
@@ -126,14 +123,20 @@ static void add_branch(void *context, const struct branch *branch)
 	struct ending *ending = context;
 	struct repeated *last = ending_branch(ending, 0);
 
+	if (ending->nr_branches == ending->limit)
+		return;
+	ending->nr_branches++;
 	follow_calls(ending, branch);
 	ending->errors += branch->kind == BRANCH_ERROR;
 	if (last && is_repeat(&last->branch, branch)) {
 		last->branch.time = branch->time;
 		last->count++;
 	} else {
-		ending->last[ending->nr_last++ % ending->wanted] = (struct repeated){ *branch, 1 };
+		ending->last[ending->nr_last++ % ending->wanted] =
+			(struct repeated){ *branch, 1, ending->nr_branches, ending->depth };
 	}
+	if (!branch->starts && !branch->ends)
+		ending->depth += is_entry(branch) - is_return(branch);
 }
 
 /* An interrupt or a fault that a thread comes straight back from says nothing about it. */
@@ -155,7 +158,8 @@ static void add_to_thread(void *context, const struct branch *branch)
 	}
 }
 
-void ending_find(struct ending *ending, struct scene *scene, struct trace *trace, size_t wanted)
+static void decode(struct ending *ending, struct scene *scene, struct trace *trace, size_t wanted,
+		   __u64 limit)
 {
 	const struct perfbuf_process *process = trace->log->process;
 	struct branch_sink sink = { process ? add_to_thread : add_branch, ending };
@@ -166,6 +170,7 @@ void ending_find(struct ending *ending, struct scene *scene, struct trace *trace
 		.thread = process ? perfbuf_process_thread(process, trace->buffer->desc.tid) : NULL,
 		.last = xcalloc(wanted, sizeof(*ending->last)),
 		.wanted = wanted,
+		.limit = limit,
 	};
 	if (trace->from >= trace->to)
 		return;
@@ -176,6 +181,34 @@ void ending_find(struct ending *ending, struct scene *scene, struct trace *trace
 	/* The fault at address 0 adds nothing to the branch that led there. */
 	if (ending->holding && ending->held.from.address)
 		add_branch(ending, &ending->held);
+}
+
+void ending_find(struct ending *ending, struct scene *scene, struct trace *trace, size_t wanted)
+{
+	bool at_fault;
+	__u64 limit;
+
+	decode(ending, scene, trace, wanted, ULLONG_MAX);
+	limit = ending->thread || trace->failed ? 0 : branches_before_stop(ending, &at_fault);
+	if (!limit)
+		return;
+	ending_free(ending);
+	decode(ending, scene, trace, wanted, limit);
+	ending->at_fault = at_fault;
+}
+
+bool ending_has_all_callers(const struct ending *ending)
+{
+	static const char * const starts[] = {
+		"entry_SYSCALL", "entry_SYSENTER", "ret_from_fork_asm", "_start", "clone",
+		"__clone",
+	};
+	const struct branch *first = &ending->calls[0].branch;
+
+	for (size_t i = 0; ending->nr_calls && first->from.symbol && i < ARRAY_SIZE(starts); i++)
+		if (starts_with(first->from.symbol->name, starts[i]))
+			return true;
+	return ending->nr_calls && first->kind == BRANCH_SYSCALL;
 }
 
 void ending_free(struct ending *ending)

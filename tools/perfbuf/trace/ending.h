@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * How a trace ends: inside which calls, and by which branches. The last branches of a
- * crash are those of its handler; the calls show the way there.
+ * How a trace ends: inside which calls, and by which branches. A kernel's trace is taken to
+ * end at the fault, or at the request to stop it, and not in the code that then does so.
  */
 #ifndef PERFBUF_TRACE_ENDING_H
 #define PERFBUF_TRACE_ENDING_H
@@ -13,6 +13,8 @@
 struct repeated {
 	struct branch branch;		/* with the time of the last */
 	__u64 count;			/* times in a row */
+	__u64 number;			/* of the first, from 1 */
+	int depth;			/* of the calls around it, from any start */
 };
 
 struct ending {
@@ -24,6 +26,10 @@ struct ending {
 	__u64 errors;
 	struct repeated calls[CALLS_MAX];	/* that have not returned, outermost first */
 	size_t nr_calls;
+	bool at_fault;			/* the last branch is the exception, or the fatal call */
+
+	__u64 nr_branches, limit;	/* so far; and those after this many are left out */
+	int depth;
 
 	struct place left;		/* where the last branch left the trace, if it did */
 	struct branch held;		/* until the next one tells whether it matters */
@@ -33,6 +39,9 @@ struct ending {
 /* Decode @trace, which has been cut, and keep its @wanted last branches. */
 void ending_find(struct ending *ending, struct scene *scene, struct trace *trace, size_t wanted);
 void ending_free(struct ending *ending);
+
+/* Whether the calls go back to where the thread began, or entered the kernel */
+bool ending_has_all_callers(const struct ending *ending);
 
 /* @back is 0 for the very last branch. Returns NULL if there are not so many. */
 static inline struct repeated *ending_branch(const struct ending *ending, __u64 back)

@@ -12,11 +12,16 @@ static struct {
 	char pending[64 << 10];
 	size_t nr_pending;
 	bool failed;
+	void (*take)(void *context, const void *bytes, size_t size);
+	void *context;
+	enum { UNDECIDED, COLOURED, COLOURLESS } terminal;
 } out;
 
 static void write_out(size_t size)
 {
-	for (size_t done = 0; done < size && !out.failed;) {
+	if (out.take)
+		out.take(out.context, out.pending, size);
+	for (size_t done = 0; done < size && !out.failed && !out.take;) {
 		ssize_t ret = write(STDOUT_FILENO, out.pending + done, size - done);
 
 		if (ret < 0 && errno != EINTR) {
@@ -33,6 +38,24 @@ bool out_flush(void)
 {
 	write_out(out.nr_pending);
 	return !out.failed;
+}
+
+void out_divert(void (*take)(void *context, const void *bytes, size_t size), void *context)
+{
+	out_flush();
+	out.take = take;
+	out.context = context;
+}
+
+void out_colour(enum colour colour)
+{
+	static const char * const codes[] = { "0", "1", "2", "1;31", "36" };
+
+	if (!out.terminal)
+		out.terminal = isatty(STDOUT_FILENO) && !*(getenv("NO_COLOR") ?: "") &&
+			       strcmp(getenv("TERM") ?: "dumb", "dumb") ? COLOURED : COLOURLESS;
+	if (out.terminal == COLOURED)
+		out_printf("\033[%sm", codes[colour]);
 }
 
 bool out_failed(void)

@@ -11,6 +11,13 @@ bool out_failed(void);
 /* The line that was printed since the last flush, in place of writing it. Free it. */
 char *out_take_line(void);
 void out_message(const char *text);
+/* From now on the output goes to @take, or with NULL to standard output again. */
+void out_divert(void (*take)(void *context, const void *bytes, size_t size), void *context);
+
+enum colour { PLAIN, BOLD, DIM, RED, CYAN };
+
+/* For what follows, if it goes to a terminal whose user has not set NO_COLOR */
+void out_colour(enum colour colour);
 
 void out_bytes(const char *bytes, size_t size);
 void __printf(1, 2) out_printf(const char *format, ...);

@@ -44,6 +44,11 @@ static inline void cleanup_free(void *pointer)
 /* As in the kernel: "char *text __free(free)" is freed when it goes out of scope. */
 #define __free(name)	__attribute((__cleanup__(cleanup_##name)))
 
+static inline bool starts_with(const char *text, const char *start)
+{
+	return !strncmp(text, start, strlen(start));
+}
+
 /* qsort(), for an array that is NULL while it is empty */
 void sort(void *array, size_t nr, size_t size, int (*order)(const void *a, const void *b));
 int compare_u64(const void *a, const void *b);

@@ -45,6 +45,11 @@ bool whole_commit(struct whole_file *whole, bool good)
 	return good;
 }
 
+bool rename_durably(const char *from, const char *to)
+{
+	return rename(from, to) ? pr_fail("%s: %s", to, strerror(errno)) : sync_parent(to);
+}
+
 bool make_directory(const char *path)
 {
 	char *copy __free(free) = xstrdup(path);

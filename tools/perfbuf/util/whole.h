@@ -15,6 +15,8 @@ struct whole_file {
 struct whole_file whole_begin(const char *directory, const char *name);
 /* These report a failure. whole_commit() frees @whole, and keeps nothing unless it is @good. */
 bool whole_commit(struct whole_file *whole, bool good);
+/* For a directory that has been made whole under another name beside @to */
+bool rename_durably(const char *from, const char *to);
 /* With those above it. Only the owner may enter the new ones. */
 bool make_directory(const char *path);
 

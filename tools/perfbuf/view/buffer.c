@@ -7,7 +7,7 @@ size_t out_state(__u32 state)
 {
 	static const char * const names[] = {
 		"stopped", "offline", "paused", "snapshot", "full", "ended", "crashed", "blocked",
-		"unpinned",
+		"unpinned", "frozen",
 	};
 	size_t width = state ? 0 : out_name("recording");
 

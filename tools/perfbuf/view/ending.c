@@ -1,6 +1,21 @@
 // SPDX-License-Identifier: GPL-2.0
+#include <limits.h>
+
 #include "view/buffer.h"
 #include "view/ending.h"
+#include "view/fault.h"
+
+#define INDENT_MAX	16
+/* The time is given again once it has moved on so far. */
+#define TIME_STEP	(NSEC_PER_SEC / 1000)
+
+/* What the lines of one trace share */
+struct printing {
+	const struct scene *scene;
+	const struct ending *ending;
+	struct kernel_lines *lines;
+	const struct branch *headed;	/* the last heading was of this one */
+};
 
 struct cause {
 	const char *name, *words;
@@ -22,6 +37,10 @@ static struct cause cause_of(const struct ending *ending)
 		return (struct cause){ "stopped", "the thread was stopped for the dump" };
 	if (buffer->state & PERF_BUFFER_STATE_CRASHED)
 		return (struct cause){ "crashed", "crashed: an oops or a panic stopped it" };
+	if (buffer->state & PERF_BUFFER_STATE_FROZEN)
+		return (struct cause){
+			"frozen", intern("frozen by %s", fault_words(buffer->freeze.fault.kind))
+		};
 	if (aux->cut_off)
 		return (struct cause){ "cut-off", "no clean stop: the machine was reset or hung" };
 	if (buffer->state)
@@ -76,8 +95,17 @@ static void json_place(const char *key, const char *symbol_key, const struct pla
 		json_string(symbol_key, name);
 }
 
+static const char *line_of(struct kernel_lines *lines, const struct place *place)
+{
+	const struct symbol *symbol = place->symbol;
+
+	if (!symbol || (__s64)place->address >= 0)
+		return NULL;
+	return kernel_line_at(lines, place->address, symbol->module, symbol->name, place->offset);
+}
+
 static void json_branch(const struct perfbuf_buffer *buffer, const struct repeated *entry,
-			const char *task, const char *type)
+			const char *task, const char *line, const char *type)
 {
 	const struct branch *branch = &entry->branch;
 
@@ -90,6 +118,8 @@ static void json_branch(const struct perfbuf_buffer *buffer, const struct repeat
 	json_time("time", perfbuf_buffer_realtime(buffer, branch->time));
 	json_uint("count", entry->count);
 	json_place("from", "from_symbol", &branch->from);
+	if (line)
+		json_string("from_line", line);
 	if (branch->error) {
 		json_string("error", branch->error);
 	} else {
@@ -100,54 +130,78 @@ static void json_branch(const struct perfbuf_buffer *buffer, const struct repeat
 	json_end();
 }
 
-static void text_branch(const struct ending *ending, const struct repeated *entry, const char *task)
+/* A thread has a heading of its own, and its trace may have no time. */
+static void print_heading(struct printing *p, const struct branch *branch, const char *task,
+			  bool timed)
+{
+	const struct branch *last = p->headed;
+
+	timed &= !!branch->time;
+	if ((p->ending->thread && !timed) ||
+	    (last && last->tid == branch->tid && (!timed || branch->time < last->time + TIME_STEP)))
+		return;
+	p->headed = branch;
+	out_colour(DIM);
+	out_str("    ");
+	out_name(task);
+	out_printf("/%d", branch->tid);
+	if (timed) {
+		out_str(" at ");
+		out_time(perfbuf_buffer_realtime(p->ending->trace->buffer, branch->time),
+			 branch->time);
+	}
+	out_str(":");
+	out_colour(PLAIN);
+	out_str("\n");
+}
+
+static void text_branch(const struct repeated *entry, int indent, const char *line, bool is_fault)
 {
 	const struct branch *branch = &entry->branch;
 
 	char *kind __free(free) = kind_name(branch);
 
-	out_str("    ");
-	if (branch->time || !ending->thread) {
-		out_time(perfbuf_buffer_realtime(ending->trace->buffer, branch->time),
-			 branch->time);
-		out_str(" ");
-	}
-	out_name(task);
-	out_printf("/%d %-7s ", branch->tid, kind);
+	out_printf("    %*s", 2 * MIN(indent, INDENT_MAX), "");
+	out_colour(is_fault || branch->error ? RED : is_entry(branch) ? CYAN : PLAIN);
+	out_printf("%-7s ", kind);
 	print_place(&branch->from);
 	out_str(branch->error ? ": " : " => ");
 	if (branch->error)
 		out_str(branch->error);
 	else
 		print_place(&branch->to);
+	out_colour(PLAIN);
 	if (entry->count > 1)
 		out_printf(" (%llu times)", entry->count);
+	out_line_of_code(line);
 	out_str("\n");
 }
 
-static void print_branch(const struct scene *scene, const struct ending *ending,
-			 const struct repeated *entry, const char *type)
+static void print_branch(struct printing *p, const struct repeated *entry, int indent, bool is_call)
 {
-	const char *task = scene_task_name(scene, ending->trace, &entry->branch);
+	const struct ending *ending = p->ending;
+	const char *task = scene_task_name(p->scene, ending->trace, &entry->branch);
+	const char *line = line_of(p->lines, &entry->branch.from);
 
 	if (json_output)
-		json_branch(ending->trace->buffer, entry, task, type);
-	else
-		text_branch(ending, entry, task);
+		return json_branch(ending->trace->buffer, entry, task, line,
+				   is_call ? "call" : "branch");
+	print_heading(p, &entry->branch, task, !is_call);
+	text_branch(entry, indent, line, ending->at_fault && entry->number == ending->limit);
 }
 
 /* The last place that is known to have been reached, or NULL */
-static const struct place *end_of(const struct branch *last)
+static const struct place *end_of(const struct ending *ending, const struct branch *last)
 {
-	if (last->error)
+	if (!last || last->error)
 		return NULL;
-	return last->ends && !last->to.address ? &last->from : &last->to;
+	return ending->at_fault || (last->ends && !last->to.address) ? &last->from : &last->to;
 }
 
 static void print_end(const struct ending *ending, const struct branch *last)
 {
 	const struct perfbuf_aux *aux = ending->trace->aux;
-	const struct place *end = last ? end_of(last) : NULL;
+	const struct place *end = end_of(ending, last);
 	__u64 confirmed = ending->trace->confirmed;
 	__u64 realtime = perfbuf_buffer_realtime(aux->buffer, last ? last->time : 0);
 	struct cause cause = cause_of(ending);
@@ -162,13 +216,16 @@ static void print_end(const struct ending *ending, const struct branch *last)
 		json_uint("confirmed", confirmed);
 		json_uint("doubtful", aux->doubtful - confirmed);
 		json_uint("errors", ending->errors);
+		json_bool("all_callers", ending_has_all_callers(ending));
 		if (end)
 			json_place("ip", "symbol", end);
 		json_end();
 		return;
 	}
 	out_str(ending->thread ? "" : "\n");
+	out_colour(BOLD);
 	out_buffer(aux->buffer);
+	out_colour(PLAIN);
 	out_str(": the trace ends");
 	if (end) {
 		out_str(" in ");
@@ -190,17 +247,65 @@ static void print_end(const struct ending *ending, const struct branch *last)
 			   ending->errors == 1 ? "" : "s");
 }
 
-void print_ending(const struct scene *scene, const struct ending *ending)
+static void print_calls(struct printing *p)
+{
+	const struct ending *ending = p->ending;
+
+	if (!json_output && ending->nr_calls)
+		out_str(ending_has_all_callers(ending) ? "  calls that had not returned:\n" :
+			"  calls that had not returned, as far back as the trace was followed:\n");
+	for (size_t i = 0; i < ending->nr_calls; i++)
+		print_branch(p, &ending->calls[i], i, true);
+}
+
+static void print_last_branches(struct printing *p)
+{
+	const struct ending *ending = p->ending;
+	__u64 nr = MIN(ending->nr_last, ending->wanted);
+	int least = INT_MAX;
+
+	if (!json_output)
+		out_str(nr ? "  last branches:\n" : "  no branches\n");
+	for (__u64 back = 0; back < nr; back++)
+		least = MIN(least, ending_branch(ending, back)->depth);
+	p->headed = NULL;
+	while (nr--) {
+		const struct repeated *entry = ending_branch(ending, nr);
+
+		print_branch(p, entry, entry->depth - least, false);
+	}
+}
+
+void print_ending(const struct scene *scene, const struct ending *ending,
+		  struct kernel_lines *lines)
 {
 	const struct repeated *last = ending_branch(ending, 0);
+	struct printing printing = { scene, ending, lines };
 
 	print_end(ending, last ? &last->branch : NULL);
-	if (!json_output && ending->nr_calls)
-		out_str("  calls that had not returned:\n");
-	for (size_t i = 0; i < ending->nr_calls; i++)
-		print_branch(scene, ending, &ending->calls[i], "call");
-	if (!json_output)
-		out_str(last ? "  last branches:\n" : "  no branches\n");
-	for (__u64 back = MIN(ending->nr_last, ending->wanted); back--;)
-		print_branch(scene, ending, ending_branch(ending, back), "branch");
+	print_calls(&printing);
+	print_last_branches(&printing);
+}
+
+char *ending_in_short(const struct scene *scene, const struct ending *ending)
+{
+	const struct repeated *last = ending_branch(ending, 0);
+	const struct place *end = end_of(ending, last ? &last->branch : NULL);
+	char *words;
+
+	if (!end)
+		return NULL;
+	words = end->symbol ? xstrdup(end->symbol->name) : xasprintf("%#llx", end->address);
+	for (size_t i = ending->nr_calls; i-- && i + PLACES_IN_SHORT > ending->nr_calls;) {
+		const struct symbol *caller = ending->calls[i].branch.from.symbol;
+
+		if (caller) {
+			char *shorter __free(free) = words;
+
+			words = xasprintf("%s" PERF_FAULT_NAME_SEPARATOR "%s", shorter,
+					  caller->name);
+		}
+	}
+	return task_in_place(scene_task_name(scene, ending->trace, &last->branch), last->branch.tid,
+			     words);
 }

@@ -54,7 +54,7 @@ struct print_format {
 	size_t nr_pieces, nr_choices;
 	const char *source;
 	size_t head_size;			/* of @source, up to the first conversion */
-	struct symbol_source *symbols;
+	struct kernel_names *symbols;
 	bool whole;				/* it cannot be cut */
 };
 
@@ -242,7 +242,7 @@ static char *without_helper(const char *argument)
 
 static char *name_symbol(void *symbols, unsigned long long *address, char **module)
 {
-	const struct symbol *symbol = symbol_source_find(symbols, *address);
+	const struct symbol *symbol = kernel_names_find(symbols, *address);
 
 	if (!symbol)
 		return NULL;
@@ -353,7 +353,7 @@ static bool cut(struct print_format *plan)
 }
 
 struct print_format *print_format_new(struct tep_event *event, const char *source,
-				      struct symbol_source *symbols)
+				      struct kernel_names *symbols)
 {
 	struct print_format *plan = must(calloc(1, sizeof(*plan)));
 

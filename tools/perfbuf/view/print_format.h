@@ -5,7 +5,7 @@
 #include <event-parse.h>
 #include <event-utils.h>
 
-#include "code/kcore.h"
+#include "code/names.h"
 
 struct print_format;
 
@@ -25,7 +25,7 @@ bool locate_field(const struct perfbuf_item *item, const struct tep_format_field
 		  const char **bytes, size_t *size);
 /* @event was parsed from @source. Both stay. @symbols names functions, and may be NULL. */
 struct print_format *print_format_new(struct tep_event *event, const char *source,
-				      struct symbol_source *symbols);
+				      struct kernel_names *symbols);
 /* All fields have to be in the item. */
 void print_format_text(const struct print_format *plan, const struct perfbuf_item *item,
 		       struct print_line *line);

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <search.h>
 
-#include "source/boot.h"
 #include "util/json.h"
 #include "view/print_format.h"
 #include "view/sample.h"
@@ -10,7 +9,7 @@
 
 struct tracepoint {
 	const struct perfbuf_event *event;
-	bool of_this_boot;
+	struct kernel_names *names;	/* NULL if its log is not known */
 	struct tep_event *format;	/* NULL if it does not parse */
 	struct print_format *print;
 	size_t size;			/* of the fixed fields */
@@ -18,13 +17,36 @@ struct tracepoint {
 
 struct sample_printer {
 	void *by_event, *by_format;	/* trees of struct tracepoint */
-	struct symbol_source symbols;
+	const struct code_options *options;
+	struct kernel_names **names;	/* of each log */
+	size_t nr_names;
 	struct print_line line;
 };
 
-struct sample_printer *sample_printer_new(void)
+struct sample_printer *sample_printer_new(const struct code_options *options)
 {
-	return xcalloc(1, sizeof(struct sample_printer));
+	struct sample_printer *printer = xcalloc(1, sizeof(*printer));
+
+	printer->options = options;
+	return printer;
+}
+
+void sample_printer_add_log(struct sample_printer *printer, const struct perfbuf_log *log)
+{
+	struct kernel_names *names = xcalloc(1, sizeof(*names));
+
+	*names = (struct kernel_names){ log, printer->options };
+	*append(printer->names, printer->nr_names) = names;
+}
+
+static struct kernel_names *names_of(const struct sample_printer *printer,
+				     const struct perfbuf_buffer *buffer)
+{
+	for (size_t i = 0; i < printer->nr_names; i++)
+		for (size_t j = 0; j < printer->names[i]->log->nr_buffers; j++)
+			if (printer->names[i]->log->buffers[j] == buffer)
+				return printer->names[i];
+	return NULL;
 }
 
 static int compare_events(const void *a, const void *b)
@@ -38,7 +60,7 @@ static int compare_formats(const void *a, const void *b)
 {
 	const struct tracepoint *x = a, *y = b;
 
-	return compare(x->of_this_boot, y->of_this_boot) ?:
+	return compare((size_t)x->names, (size_t)y->names) ?:
 	       strcmp(x->event->format, y->event->format);
 }
 
@@ -53,8 +75,7 @@ static bool measure(struct tracepoint *tracepoint, const struct tep_format_field
 	return true;
 }
 
-static void parse_format(struct sample_printer *printer, struct tracepoint *tracepoint,
-			 const struct perfbuf_buffer *buffer)
+static void parse_format(struct tracepoint *tracepoint, const struct perfbuf_buffer *buffer)
 {
 	const char *text = tracepoint->event->format;
 	struct tep_event *format = parse_tracepoint(text, buffer->desc.word_size == 4 ? 4 : 8);
@@ -62,8 +83,7 @@ static void parse_format(struct sample_printer *printer, struct tracepoint *trac
 	if (format && measure(tracepoint, format->format.common_fields) &&
 	    measure(tracepoint, format->format.fields)) {
 		tracepoint->format = format;
-		tracepoint->print = print_format_new(format, text, tracepoint->of_this_boot ?
-								   &printer->symbols : NULL);
+		tracepoint->print = print_format_new(format, text, tracepoint->names);
 	}
 }
 
@@ -78,11 +98,13 @@ static const struct tracepoint *find_tracepoint(struct sample_printer *printer,
 
 	new = must(malloc(sizeof(*new)));
 	*new = key;
-	new->of_this_boot = is_this_boot(item->buffer);
+	new->names = names_of(printer, item->buffer);
 	must(tsearch(new, &printer->by_event, compare_events));
+	if (!new->event->format)
+		return new;
 	found = must(tsearch(new, &printer->by_format, compare_formats));
 	if (*found == new)
-		parse_format(printer, new, item->buffer);
+		parse_format(new, item->buffer);
 	new->format = (*found)->format;
 	new->print = (*found)->print;
 	new->size = (*found)->size;
@@ -159,6 +181,51 @@ static __u32 time_error(const struct perfbuf_item *item)
 	return wall->span[i].error < 1000 ? 0 : (wall->span[i].error + 999) / 1000;
 }
 
+/* Names the kernel's part of a call chain. A return address can be past its function's end. */
+static void put_callers(struct sample_printer *printer, const struct perfbuf_item *item,
+			void (*put)(const char *name, size_t index))
+{
+	struct kernel_names *names = find_tracepoint(printer, item)->names;
+	size_t nr = 0;
+
+	for (size_t i = 0; names && i < item->callchain_nr; i++) {
+		__u64 address = item->callchain[i];
+		const struct symbol *symbol;
+
+		if (address >= PERF_CONTEXT_MAX)
+			continue;
+		symbol = kernel_names_find(names, address - !!nr);
+		if (!symbol)
+			return;
+		put(symbol->name, nr++);
+	}
+}
+
+static void json_caller(const char *name, size_t index)
+{
+	json_string(NULL, name);
+}
+
+static void out_caller(const char *name, size_t index)
+{
+	out_str(index ? PERF_FAULT_NAME_SEPARATOR : " in ");
+	out_name(name);
+}
+
+static void json_words(struct sample_printer *printer, const struct perfbuf_item *item,
+		       const struct tracepoint *tracepoint)
+{
+	if (tracepoint) {
+		print_format_text(tracepoint->print, item, &printer->line);
+		json_text("text", printer->line.text, printer->line.length);
+	}
+	if (item->callchain) {
+		json_open("callers", '[');
+		put_callers(printer, item, json_caller);
+		json_close(']');
+	}
+}
+
 static void json_sample(struct sample_printer *printer, const struct perfbuf_item *item,
 			const struct tracepoint *tracepoint)
 {
@@ -191,11 +258,10 @@ static void json_sample(struct sample_printer *printer, const struct perfbuf_ite
 		for (field = tracepoint->format->format.fields; field; field = field->next)
 			json_field(item, field);
 		json_close('}');
-		print_format_text(tracepoint->print, item, &printer->line);
-		json_text("text", printer->line.text, printer->line.length);
 	} else if (item->raw) {
 		json_bytes("raw", item->raw, item->raw_size);
 	}
+	json_words(printer, item, tracepoint);
 	json_end();
 }
 
@@ -234,6 +300,8 @@ static void text_sample(struct sample_printer *printer, const struct perfbuf_ite
 		out_str(" addr ");
 		out_hex(item->addr);
 	}
+	if (item->callchain)
+		put_callers(printer, item, out_caller);
 	out_str("\n");
 }
 
@@ -242,4 +310,28 @@ void print_sample(struct sample_printer *printer, const struct perfbuf_item *ite
 	const struct tracepoint *tracepoint = item->raw ? tracepoint_of(printer, item) : NULL;
 
 	(json_output ? json_sample : text_sample)(printer, item, tracepoint);
+}
+
+void json_sample_words(struct sample_printer *printer, const struct perfbuf_item *item)
+{
+	json_words(printer, item, item->raw ? tracepoint_of(printer, item) : NULL);
+}
+
+const char *sample_switches_to(struct sample_printer *printer, const struct perfbuf_item *item,
+			       __s32 *tid)
+{
+	const struct tracepoint *tracepoint = NULL;
+	const struct tep_format_field *comm, *pid;
+	const char *name, *number;
+	size_t length, size;
+
+	if (item->raw && !strcmp(item->event->name, "sched:sched_switch"))
+		tracepoint = tracepoint_of(printer, item);
+	comm = tracepoint ? tep_find_field(tracepoint->format, "next_comm") : NULL;
+	pid = comm ? tep_find_field(tracepoint->format, "next_pid") : NULL;
+	if (!pid || !locate_field(item, comm, &name, &length) ||
+	    !locate_field(item, pid, &number, &size) || size != sizeof(*tid))
+		return NULL;
+	memcpy(tid, number, size);
+	return intern("%.*s", (int)length, name);
 }

@@ -3,12 +3,19 @@
 #ifndef PERFBUF_VIEW_SAMPLE_H
 #define PERFBUF_VIEW_SAMPLE_H
 
-#include "util/util.h"
+#include "code/kernel.h"
 
 /* It remembers the formats of tracepoints. */
 struct sample_printer;
 
-struct sample_printer *sample_printer_new(void);
+struct sample_printer *sample_printer_new(const struct code_options *options);
+/* So that the kernel's addresses in the samples of @log get their names. It stays open. */
+void sample_printer_add_log(struct sample_printer *printer, const struct perfbuf_log *log);
 void print_sample(struct sample_printer *printer, const struct perfbuf_item *item);
+/* Only the keys "text" and "callers", where it has them */
+void json_sample_words(struct sample_printer *printer, const struct perfbuf_item *item);
+/* For a context switch, the name of the next task, which is interned, and its @tid; else NULL */
+const char *sample_switches_to(struct sample_printer *printer, const struct perfbuf_item *item,
+			       __s32 *tid);
 
 #endif /* PERFBUF_VIEW_SAMPLE_H */

@@ -29,7 +29,7 @@ bool traces_view_open(struct traces_view *view, struct perfbuf_log *log, const c
 {
 	struct recording *recording = &view->recording;
 
-	*view = (struct traces_view){ .last = last };
+	*view = (struct traces_view){ .last = last, .lines = { kernel_placed_by(log), options } };
 	if (!recording_open(recording, log, cpus, options))
 		return false;
 	if (log->process) {
@@ -45,18 +45,56 @@ bool traces_view_open(struct traces_view *view, struct perfbuf_log *log, const c
 	return scene_open(&view->scene, recording);
 }
 
+static void print_trace(struct traces_view *view, struct trace *trace)
+{
+	struct ending ending;
+
+	ending_find(&ending, &view->scene, trace, view->last);
+	print_ending(&view->scene, &ending, &view->lines);
+	ending_free(&ending);
+}
+
 void traces_view_print(struct traces_view *view, __s32 tid)
 {
 	for (size_t i = 0; i < view->recording.nr_traces; i++) {
 		struct trace *trace = &view->recording.traces[i];
-		struct ending ending;
 
-		if (!is_decoded(trace) || (tid != -1 && tid != trace->buffer->desc.tid))
-			continue;
-		ending_find(&ending, &view->scene, trace, view->last);
-		print_ending(&view->scene, &ending);
-		ending_free(&ending);
+		if (is_decoded(trace) && (tid == -1 || tid == trace->buffer->desc.tid))
+			print_trace(view, trace);
 	}
+}
+
+static struct trace *trace_of_cpu(struct traces_view *view, int cpu)
+{
+	for (size_t i = 0; i < view->recording.nr_traces; i++) {
+		struct trace *trace = &view->recording.traces[i];
+
+		if (is_decoded(trace) && trace->buffer->desc.cpu == cpu)
+			return trace;
+	}
+	return NULL;
+}
+
+void traces_view_print_cpu(struct traces_view *view, int cpu)
+{
+	struct trace *trace = trace_of_cpu(view, cpu);
+
+	if (trace)
+		print_trace(view, trace);
+}
+
+char *traces_view_cpu_in_short(struct traces_view *view, int cpu)
+{
+	struct trace *trace = trace_of_cpu(view, cpu);
+	struct ending ending;
+	char *words;
+
+	if (!trace)
+		return NULL;
+	ending_find(&ending, &view->scene, trace, view->last);
+	words = ending_in_short(&view->scene, &ending);
+	ending_free(&ending);
+	return words;
 }
 
 bool traces_view_close(struct traces_view *view)

@@ -101,6 +101,7 @@ struct perf_log *pt_log_create(const struct pt_options *options, const struct pe
 	for (int ring = 0; ring < NR_RINGS; ring++) {
 		rings[ring].size = (unsigned long)data_pages(ring, options->size) << PAGE_SHIFT;
 		rings[ring].attr = sideband_attr(ring, options);
+		rings[ring].freezes = ring != RING_TEXT;
 	}
 	return perf_log_create("pt", rings, NR_RINGS, options->buffer_flags, ops);
 }

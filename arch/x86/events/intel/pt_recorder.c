@@ -15,13 +15,14 @@
 #define pr_fmt(fmt) "perfbuf: " fmt
 
 #include <linux/capability.h>
-#include <linux/irq_work.h>
 #include <linux/perf_crash.h>
+#include <linux/perf_event.h>
 #include <linux/slab.h>
 #include <linux/workqueue.h>
 
 #include <asm/intel_pt.h>
 
+#include "pt.h"
 #include "pt_recorder.h"
 
 /* Long enough for a tool to open its next event. */
@@ -42,9 +43,6 @@ static struct perf_log *pt_log;		/* while options.size is not 0 */
 static struct pmu *pt_pmu;
 static unsigned int nr_borrowers;	/* inside perf_event_open() */
 static bool waiting;			/* for the hardware; read without the lock */
-
-/* There was an oops, and the other CPUs are yet to be stopped. Set with no lock. */
-static int oopsed;
 
 static void recorder_work_fn(struct work_struct *work);
 static DECLARE_DELAYED_WORK(recorder_work, recorder_work_fn);
@@ -72,9 +70,6 @@ static void set_state(int cpu, u32 state)
 {
 	u32 others = (PERF_BUFFER_STATE_STOPPED | PERF_BUFFER_STATE_LENT) & ~state;
 
-	if (!(state & PERF_BUFFER_STATE_STOPPED))
-		others |= PERF_BUFFER_STATE_CRASHED;
-
 	perf_buffer_set_state(trace_buffer(cpu), state, others);
 	perf_buffer_set_state(perf_log_buffer(pt_log, cpu, RING_TASKS), state, others);
 }
@@ -87,34 +82,7 @@ static void stop_cpu(struct pt_cpu *pc, int cpu)
 	set_state(cpu, PERF_BUFFER_STATE_STOPPED);
 }
 
-/* The kernel has survived an oops. Keep what every CPU was doing. */
-static void stop_after_oops(void)
-{
-	int cpu;
-
-	lockdep_assert_held(&recorder_mutex);
-
-	if (!xchg(&oopsed, 0))
-		return;
-
-	for_each_possible_cpu(cpu) {
-		struct pt_cpu *pc = per_cpu_ptr(&pt_cpus, cpu);
-
-		if (trace_buffer(cpu) && !pc->stopped) {
-			stop_cpu(pc, cpu);
-			perf_buffer_mark_crashed(trace_buffer(cpu));
-		}
-	}
-}
-
-static void oops_irq_work_fn(struct irq_work *work)
-{
-	recorder_kick(0);
-}
-
-static DEFINE_IRQ_WORK(oops_irq_work, oops_irq_work_fn);
-
-void arch_perf_crash_stop(bool fatal)
+void arch_perf_stop_trace(bool dying)
 {
 	static DEFINE_PER_CPU(bool, stopping);
 	struct perf_output_handle *handle;
@@ -129,17 +97,13 @@ void arch_perf_crash_stop(bool fatal)
 	handle = intel_pt_handle();
 	event = handle->event;
 
-	/* Only a dying kernel takes a trace away from anyone else. */
-	if (event && (event == this_cpu_read(pt_cpus.trace) ||
-		      (fatal && (event->parent ?: event)->has_held_buffer))) {
-		/* Even if perf starts the event again, it writes nothing. */
-		WRITE_ONCE(event->hw.aux_paused, 1);
+	if (event && dying && (event->parent ?: event)->has_held_buffer)
 		perf_buffer_mark_crashed(handle->rb);
-		cpu_emergency_stop_pt();
-	}
 
-	if (!fatal && READ_ONCE(options.size) && !xchg(&oopsed, 1))
-		irq_work_queue(&oops_irq_work);
+	/* A kernel that goes on must not have the driver's own start or stop cut in two. */
+	if (perf_aux_output_frozen(handle) &&
+	    (dying || READ_ONCE(container_of(handle, struct pt, handle)->pause_allowed)))
+		cpu_emergency_stop_pt();
 
 	this_cpu_write(stopping, false);
 }
@@ -197,7 +161,6 @@ static void recorder_work_fn(struct work_struct *work)
 
 	guard(mutex)(&recorder_mutex);
 
-	stop_after_oops();
 	log_stopped = is_log_stopped();
 
 	/* First, so that we hear of an owner who leaves while we try. */
@@ -256,7 +219,6 @@ static int recorder_set_stopped(struct perf_buffer *rb, bool stop)
 		if (rb != trace_buffer(cpu))
 			return 0;
 
-		stop_after_oops();
 		if (stop) {
 			stop_cpu(pc, cpu);
 			return 0;
@@ -340,8 +302,7 @@ static void remove_log(void)
 {
 	int cpu;
 
-	perf_buffer_follow_modules(NULL);
-	WRITE_ONCE(oopsed, 0);
+	perf_buffer_follow_modules(PERF_MODULES_OF_TRACE, NULL);
 
 	for_each_possible_cpu(cpu) {
 		release_trace(per_cpu_ptr(&pt_cpus, cpu));
@@ -362,7 +323,6 @@ static struct perf_log *try_log(const struct pt_options *new)
 	if (nr_borrowers)
 		return ERR_PTR(-EBUSY);
 
-	stop_after_oops();
 	release_hardware();
 
 	log = pt_log_create(new, &log_ops);
@@ -398,7 +358,7 @@ static int install_log(struct perf_log *log, const struct pt_options *new)
 	options = *new;
 	for_each_possible_cpu(cpu)
 		text = text ?: perf_log_buffer(log, cpu, RING_TEXT);
-	perf_buffer_follow_modules(text);
+	perf_buffer_follow_modules(PERF_MODULES_OF_TRACE, text);
 	return 0;
 }
 

@@ -143,7 +143,7 @@ static bool __init slot_is_sound(struct region *region, const struct perf_mem_sl
 /* From here on the kernel changes none of it. Its events could have been any. */
 void __init perf_last_boot_close(struct perf_held *held, u64 caps)
 {
-	held->frozen = true;
+	held->rescued = true;
 	held->closed = true;
 	held->sources.nr = 1;
 	held->access = (struct perf_access){

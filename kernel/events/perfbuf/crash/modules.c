@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Where modules are, for a trace that is decoded after a reset. There is no
+ * Where modules are, for addresses that are read after a reset. There is no
  * /proc/modules to ask then, and no dump.
  */
 #include <linux/module.h>
@@ -12,9 +12,9 @@
 #include "../object.h"
 
 /* Under module_mutex. */
-static struct perf_buffer *modules_rb;
+static struct perf_buffer *followers[PERF_MODULE_FOLLOWERS];
 
-static void describe_module(struct module *mod)
+static void describe_module(struct perf_held *held, struct module *mod)
 {
 	struct perf_desc_module record = {
 		.header	= { .type = PERF_DESC_MODULE, .size = sizeof(record) },
@@ -22,7 +22,6 @@ static void describe_module(struct module *mod)
 		.start	= (unsigned long)mod->mem[MOD_TEXT].base,
 		.size	= mod->mem[MOD_TEXT].size,
 	};
-	struct perf_held *held = modules_rb->held;
 
 	strscpy(record.name, mod->name);
 
@@ -32,20 +31,20 @@ static void describe_module(struct module *mod)
 }
 
 /* Describe every module in @rb, whose readers may see kernel addresses; or stop. */
-void perf_buffer_follow_modules(struct perf_buffer *rb)
+void perf_buffer_follow_modules(enum perf_module_follower who, struct perf_buffer *rb)
 {
 	struct module *mod;
 
 	guard(mutex)(&module_mutex);
 
-	perf_buffer_put(modules_rb);
-	modules_rb = rb && rb->held->source ? perf_buffer_get(rb) : NULL;
-	if (!modules_rb)
+	perf_buffer_put(followers[who]);
+	followers[who] = rb && rb->held->source ? perf_buffer_get(rb) : NULL;
+	if (!followers[who])
 		return;
 
 	list_for_each_entry(mod, &modules, list) {
 		if (mod->state != MODULE_STATE_UNFORMED)
-			describe_module(mod);
+			describe_module(rb->held, mod);
 	}
 }
 
@@ -55,8 +54,10 @@ static int perf_module_notify(struct notifier_block *block, unsigned long state,
 		return NOTIFY_DONE;
 
 	guard(mutex)(&module_mutex);
-	if (modules_rb)
-		describe_module(mod);
+	for (int who = 0; who < PERF_MODULE_FOLLOWERS; who++) {
+		if (followers[who])
+			describe_module(followers[who]->held, mod);
+	}
 	return NOTIFY_OK;
 }
 

@@ -45,7 +45,12 @@ void perf_mem_withdraw(struct perf_mem_request *request)
 
 static unsigned long pages_at(struct perf_mem_request *request, unsigned long size)
 {
-	return size ? request->nr_pages(size) : 0;
+	if (!size)
+		return 0;
+	if (request->nr_pages)
+		return request->nr_pages(size);
+	return request->nr_buffers *
+	       (PERF_MEM_BUFFER_PAGES + request->more_pages + (size >> PAGE_SHIFT));
 }
 
 /* Give each request its least size, or 0 if the graver ones leave no room for that. */

@@ -14,6 +14,7 @@
 #include "../access.h"
 #include "../account.h"
 #include "../desc.h"
+#include "../freeze.h"
 #include "../object.h"
 #include "../read.h"
 #include "../snapshot.h"
@@ -92,7 +93,7 @@ static int perffs_open(struct inode *inode, struct file *file)
 
 	pf->rb = rb;
 	/* Whoever could stop the buffer may as well interrupt it. */
-	pf->may_pause = rb_has_aux(rb) && !rb->held->frozen && !file_permission(file, MAY_WRITE);
+	pf->may_pause = rb_has_aux(rb) && !rb->held->rescued && !file_permission(file, MAY_WRITE);
 	mutex_init(&pf->mutex);
 	perf_account_open(&pf->account, PERF_PAYER_READER);
 	file->private_data = pf;
@@ -291,10 +292,15 @@ static int perffs_set_stopped(struct perf_buffer *rb, bool stop)
 	struct perf_event *event = NULL;
 	int err = 0;
 
-	while ((event = perf_buffer_next_event(rb, event)))
-		err = err ?: security_perf_event_write(event);
+	scoped_guard(mutex, &rb->held->state_mutex) {
+		while ((event = perf_buffer_next_event(rb, event)))
+			err = err ?: security_perf_event_write(event);
+	}
 	if (err)
 		return err;
+
+	if (!stop)
+		perf_buffer_rearm(rb);
 
 	if (ops && ops->set_stopped)
 		return ops->set_stopped(rb, stop);
@@ -326,7 +332,7 @@ static int perffs_reattach(struct perf_buffer *rb, u64 id)
 
 static int perffs_forget(struct perf_held *held)
 {
-	if (!held->frozen)
+	if (!held->rescued)
 		return -EINVAL;
 
 	WRITE_ONCE(held->control->keep, 0);

@@ -36,21 +36,7 @@ enum ras_ring {
 
 static struct perf_log *ras_log __ro_after_init;
 static unsigned long log_size __ro_after_init = DEFAULT_SIZE;
-
-static int set_log_size(const char *value, const struct kernel_param *kp)
-{
-	/* An error would keep the rest of the command line from init. */
-	if (perf_buffer_parse_size(value, &log_size))
-		pr_warn("perfbuf.ras=%s is not a size up to 1G, ignored\n", value ?: "");
-	return 0;
-}
-
-static const struct kernel_param_ops log_size_ops = {
-	.flags	= KERNEL_PARAM_OPS_FL_NOARG,
-	.set	= set_log_size,
-	.get	= param_get_ulong,
-};
-module_param_cb(ras, &log_size_ops, &log_size, 0444);
+module_param_cb(ras, &perf_log_size_ops, &log_size, 0444);
 
 static enum ras_ring ring_for(const struct perf_ras_report *report)
 {
@@ -82,7 +68,7 @@ static void add_part(struct parts *parts, const void *bytes, size_t size)
 /* For a __data_loc field: all that was added since the record had @start bytes */
 static u32 locate(const struct parts *parts, size_t start)
 {
-	return (parts->size - start) << 16 | (start - offsetof(struct perf_sealed_header, type));
+	return perf_log_locate(start, parts->size - start);
 }
 
 /* Any context. A refusal is counted in the buffer. */
@@ -152,68 +138,40 @@ void perf_ras_message(enum perf_ras_severity severity, enum perf_ras_part part, 
 }
 EXPORT_SYMBOL_GPL(perf_ras_message);
 
-#define FIELD(declaration, offset, size) \
-	"\tfield:" declaration ";\toffset:" #offset ";\tsize:" #size ";\tsigned:0;\n"
+#define FIELD(member, type...)	PERF_LOG_FIELD(#member, struct perf_ras_record, member, type)
 
-/* The offsets count from head.type. */
-static_assert(offsetof(struct perf_ras_record, data_cut) ==
-	      offsetof(struct perf_ras_record, head.type) + 44);
+static const struct perf_log_field record_fields[] __initconst = {
+	PERF_LOG_FIELD("seq", struct perf_ras_record, head.seq),
+	FIELD(realtime), FIELD(kind), FIELD(severity), FIELD(flags),
+	FIELD(fields, "__data_loc u8[]"), FIELD(text, "__data_loc char[]"),
+	FIELD(data, "__data_loc u8[]"), FIELD(data_cut),
+	{}
+};
 
-static const struct perf_buffer_source source = {
-	.attr = {
-		.type		= PERF_TYPE_TRACEPOINT,
-		.config		= PERF_RAS_TYPE,
-		.sample_period	= 1,
-		.sample_type	= PERF_SEALED_SAMPLE_TYPE,
-		.sample_id_all	= 1,
-		.write_backward	= 1,
-	},
-	.pmu	= "ras",
-	.name	= "ras:ras_record",
+#define PRINT "\"kind=%u severity=%u text=%s\", REC->kind, REC->severity, __get_str(text)"
+
+static struct perf_buffer_source source __ro_after_init = {
+	PERF_LOG_SOURCE("ras", "ras:ras_record", PERF_RAS_TYPE),
 	.shared	= true,
-	.format	= "name: ras_record\nID: 65533\nformat:\n"
-		  FIELD("unsigned short common_type", 0, 2)
-		  FIELD("unsigned char common_flags", 2, 1)
-		  FIELD("unsigned char common_preempt_count", 3, 1)
-		  FIELD("int common_pid", 4, 4) "\n"
-		  FIELD("u64 seq", 12, 8)
-		  FIELD("u64 realtime", 20, 8)
-		  FIELD("u8 kind", 28, 1)
-		  FIELD("u8 severity", 29, 1)
-		  FIELD("u16 flags", 30, 2)
-		  FIELD("__data_loc u8[] fields", 32, 4)
-		  FIELD("__data_loc char[] text", 36, 4)
-		  FIELD("__data_loc u8[] data", 40, 4)
-		  FIELD("u32 data_cut", 44, 4)
-		  "\nprint fmt: \"kind=%u severity=%u text=%s\", REC->kind, REC->severity, __get_str(text)\n",
 };
 
-static unsigned long pages_for_grave(unsigned long size)
+static struct perf_log_ring __init ring_of(const char *name, unsigned int fraction,
+					   enum perf_mem_rank rank, const char *contents)
 {
-	return 2 * (PERF_MEM_BUFFER_PAGES + (size >> PAGE_SHIFT));
+	unsigned long least = rank == PERF_MEM_CRITICAL ? max(MIN_GRAVE, PAGE_SIZE) : PAGE_SIZE;
+
+	return (struct perf_log_ring){
+		.suffix		= name,
+		.source		= &source,
+		.patient	= true,
+		.size		= max(log_size / fraction, least),
+		.min_size	= least,
+		.rank		= rank,
+		.contents	= contents,
+	};
 }
 
-static unsigned long pages_for_lesser(unsigned long size)
-{
-	return (NR_RINGS - 2) * (PERF_MEM_BUFFER_PAGES + (size >> PAGE_SHIFT));
-}
-
-/* They stand for the rings at their least sizes, until the log is made. */
-static struct perf_mem_request grave_request = {
-	.name		= "uncorrected hardware errors",
-	.rank		= PERF_MEM_CRITICAL,
-	.size		= MIN_GRAVE,
-	.min_size	= MIN_GRAVE,
-	.nr_pages	= pages_for_grave,
-};
-
-static struct perf_mem_request lesser_request = {
-	.name		= "lesser hardware errors",
-	.rank		= PERF_MEM_CORRECTED,
-	.size		= PAGE_SIZE,
-	.min_size	= PAGE_SIZE,
-	.nr_pages	= pages_for_lesser,
-};
+static struct perf_log_ring rings[NR_RINGS] __initdata;
 
 /* Before the machine-check log is made, which would take all the room. */
 void __init perf_ras_request_room(void)
@@ -221,41 +179,20 @@ void __init perf_ras_request_room(void)
 	if (!log_size)
 		return;
 
-	perf_mem_request(&grave_request);
-	perf_mem_request(&lesser_request);
-}
+	/* A crash kernel needs its little memory for the dump. */
+	if (is_kdump_kernel())
+		log_size = min(log_size, SZ_64K);
 
-#define RING(name, fraction, least, _rank, _contents) {			\
-	.suffix		= name,						\
-	.source		= &source,					\
-	.size		= log_size / (fraction),				\
-	.min_size	= least,					\
-	.rank		= _rank,					\
-	.contents	= _contents,					\
-}
-
-static struct perf_log * __init create_log(void)
-{
-	struct perf_log_ring rings[NR_RINGS] = {
-		[RING_ERRORS] = RING("errors", 1, PAGE_SIZE, PERF_MEM_CORRECTED,
-				     "corrected hardware errors"),
-		[RING_ERRORS_CRITICAL] = RING("errors.critical", 2, max(MIN_GRAVE, PAGE_SIZE),
-					      PERF_MEM_CRITICAL, "uncorrected hardware errors"),
-		[RING_LINKS] = RING("links", 4, PAGE_SIZE, PERF_MEM_CORRECTED,
-				    "corrected errors of links"),
-		[RING_LINKS_CRITICAL] = RING("links.critical", 4, PAGE_SIZE, PERF_MEM_ADDRESSES,
-					     "uncorrected errors of links"),
-		[RING_PAGES] = RING("pages", 8, PAGE_SIZE, PERF_MEM_CORRECTED,
-				    "the fates of bad pages"),
-		[RING_FATAL] = RING("fatal.critical", 2, max(MIN_GRAVE, PAGE_SIZE),
-				    PERF_MEM_CRITICAL, "fatal hardware errors"),
-	};
-
-	for (int i = 0; i < NR_RINGS; i++)
-		rings[i].size = max(rings[i].size, rings[i].min_size);
-	perf_mem_withdraw(&grave_request);
-	perf_mem_withdraw(&lesser_request);
-	return perf_log_create("ras", rings, NR_RINGS, PERF_BUFFER_SURVIVE, NULL);
+	rings[RING_ERRORS] = ring_of("errors", 1, PERF_MEM_CORRECTED, "corrected hardware errors");
+	rings[RING_ERRORS_CRITICAL] = ring_of("errors.critical", 2, PERF_MEM_CRITICAL,
+					      "uncorrected hardware errors");
+	rings[RING_LINKS] = ring_of("links", 4, PERF_MEM_CORRECTED, "corrected errors of links");
+	rings[RING_LINKS_CRITICAL] = ring_of("links.critical", 4, PERF_MEM_ADDRESSES,
+					     "uncorrected errors of links");
+	rings[RING_PAGES] = ring_of("pages", 8, PERF_MEM_CORRECTED, "the fates of bad pages");
+	rings[RING_FATAL] = ring_of("fatal.critical", 2, PERF_MEM_CRITICAL,
+				    "fatal hardware errors");
+	perf_log_expect("ras", rings, NR_RINGS);
 }
 
 /* Before anything that reports to it */
@@ -266,11 +203,8 @@ static int __init perf_ras_init(void)
 	if (!log_size)
 		return 0;
 
-	/* A crash kernel needs its little memory for the dump. */
-	if (is_kdump_kernel())
-		log_size = min(log_size, SZ_64K);
-
-	log = create_log();
+	log = ERR_PTR(perf_log_set_format(&source, record_fields, PRINT)) ?:
+	      perf_log_create("ras", rings, NR_RINGS, PERF_BUFFER_SURVIVE, NULL);
 	if (IS_ERR(log))
 		pr_err("no ras log: error %ld\n", PTR_ERR(log));
 	else

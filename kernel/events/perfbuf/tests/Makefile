@@ -12,4 +12,6 @@ obj-$(CONFIG_TEST_PERF_BUFFER) += test_perf_nesting.o
 endif
 obj-$(CONFIG_TEST_INTEL_PT) += test_intel_pt.o
 obj-$(CONFIG_TEST_CRASH) += test_crash.o
+obj-$(CONFIG_TEST_FAULTS) += test_faults.o
+CFLAGS_test_faults.o := -g
 obj-$(CONFIG_TEST_RAS) += test_ras.o

@@ -423,3 +423,12 @@ void text_load_modules(struct text *text, const struct perfbuf_log *log, const c
 		close_module(&all.list[i]);
 	free(all.list);
 }
+
+char *module_file(const char *directory, const char *name)
+{
+	struct module module = {};
+
+	snprintf(module.desc.name, sizeof(module.desc.name), "%s", name);
+	find_files(&(struct modules){ .list = &module, .nr = 1 }, directory);
+	return module.path;
+}

@@ -10,5 +10,7 @@
 
 /* @text has the kernel's symbols. @directory may be NULL. */
 void text_load_modules(struct text *text, const struct perfbuf_log *log, const char *directory);
+/* The path of the module @name under @directory, for the caller to free; or NULL. */
+char *module_file(const char *directory, const char *name);
 
 #endif /* PERFBUF_CODE_X86_MODULE_H */

@@ -259,6 +259,19 @@ static bool has_successor(struct perfbuf_source *source, __u64 end)
 	return false;
 }
 
+static int read_freeze(struct perfbuf_buffer *buffer)
+{
+	struct perf_buffer_freeze *freeze = &buffer->freeze;
+	int err = 0;
+
+	*freeze = (struct perf_buffer_freeze){};
+	if (buffer->state & PERF_BUFFER_STATE_FROZEN)
+		err = buffer->source->read(buffer->source, freeze, PERF_BUFFER_FREEZE_OFFSET,
+					   sizeof(*freeze));
+	perfbuf__end_strings(&freeze->fault);
+	return err;
+}
+
 /* Returns 1 if the descriptor changed under the copy. */
 static int try_update(struct perfbuf_buffer *buffer)
 {
@@ -271,8 +284,9 @@ static int try_update(struct perfbuf_buffer *buffer)
 	if (err)
 		return err;
 	buffer->state = control.state;
-	if (buffer->desc.header.size && control.desc_seq == buffer->desc_seq)
-		return 0;
+	err = read_freeze(buffer);
+	if (err || (buffer->desc.header.size && control.desc_seq == buffer->desc_seq))
+		return err;
 	if (source->control && control.desc_seq % 2)
 		return 1;
 	if (!control.desc_size || control.desc_size % 8 || control.desc_size > DESC_MAX)

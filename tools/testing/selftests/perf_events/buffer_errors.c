@@ -147,7 +147,7 @@ TEST_F(refused, unknown_flags)
 	__u32 flag;
 
 	for (flag = 1; flag; flag <<= 1) {
-		if (!(flag & (PERF_BUFFER_KEEP_OLDEST | PERF_BUFFER_SURVIVE)))
+		if (!(flag & (PERF_BUFFER_KEEP_OLDEST | PERF_BUFFER_SURVIVE | PERF_BUFFER_FREEZES)))
 			EXPECT_ERRNO(EINVAL, detach(self->event, BUFFER, PAGE, flag));
 	}
 	EXPECT_ERRNO(EINVAL, detach(self->event, BUFFER, 0,

@@ -12,9 +12,7 @@
 #include <linux/jhash.h>
 #include <linux/moduleparam.h>
 #include <linux/perf_log.h>
-#include <linux/seq_buf.h>
 #include <linux/sizes.h>
-#include <linux/slab.h>
 #include <linux/timekeeping.h>
 
 #include <uapi/linux/perf_buffer_mce.h>
@@ -73,21 +71,7 @@ static bool panicking;
 static u64 last_fake_panic;	/* on the TSC; the fatal errors before it were survived */
 
 static unsigned long log_size __ro_after_init = DEFAULT_SIZE;
-
-static int set_log_size(const char *value, const struct kernel_param *kp)
-{
-	/* An error would keep the rest of the command line from init. */
-	if (perf_buffer_parse_size(value, &log_size))
-		pr_warn("perfbuf.mce=%s is not a size up to 1G, ignored\n", value ?: "");
-	return 0;
-}
-
-static const struct kernel_param_ops log_size_ops = {
-	.flags	= KERNEL_PARAM_OPS_FL_NOARG,
-	.set	= set_log_size,
-	.get	= param_get_ulong,
-};
-module_param_cb(mce, &log_size_ops, &log_size, 0444);
+module_param_cb(mce, &perf_log_size_ops, &log_size, 0444);
 
 /* Skylake's patrol scrubber reports an uncorrected error with UC clear. See severity.c. */
 static bool is_skylake_scrub(const struct mce *m)
@@ -302,22 +286,11 @@ void mce_perfbuf_panic(const struct mce *final, bool fake)
 	}
 }
 
-struct field {
-	const char	*name;
-	u16		offset;
-	u16		size;
-};
-
-#define RAW_OFFSET	offsetof(struct perf_sealed_header, type)
-
-#define FIELD(name, record, member...) \
-	{ name, offsetof(record, member) - RAW_OFFSET, sizeof_field(record, member) }
-
-#define ENTRY_FIELD(name, member)	FIELD(name, struct mce_entry, member)
+#define ENTRY_FIELD(name, member)	PERF_LOG_FIELD(name, struct mce_entry, member)
 #define MCE_FIELD(member)		ENTRY_FIELD(#member, mce.member)
 
 /* The mce_record tracepoint's names, so that its consumers can read the log. */
-static const struct field record_fields[] = {
+static const struct perf_log_field record_fields[] = {
 	ENTRY_FIELD("seq", record.head.seq),
 	ENTRY_FIELD("realtime", record.realtime),
 	ENTRY_FIELD("flags", record.flags),
@@ -330,77 +303,22 @@ static const struct field record_fields[] = {
 	{}
 };
 
-static const struct field ip_fields[] = {
-	FIELD("seq", struct perf_mce_ip, head.seq),
-	FIELD("ip", struct perf_mce_ip, ip),
+static const struct perf_log_field ip_fields[] = {
+	PERF_LOG_FIELD("seq", struct perf_mce_ip, head.seq),
+	PERF_LOG_FIELD("ip", struct perf_mce_ip, ip),
 	{}
 };
 
-#define FORMAT_LINE "\tfield:%s %s;\toffset:%u;\tsize:%u;\tsigned:%d;\n"
+static struct perf_buffer_source errors __ro_after_init = {
+	PERF_LOG_SOURCE("mce", "mce:mce_record", PERF_MCE_TYPE_RECORD),
+	.sealed_size	= sizeof(struct mce_entry),
+	.unrestricted	= true,
+};
 
-static void print_format(struct seq_buf *s, const char *name, int id, const struct field *fields)
-{
-	static const char *const types[] = { "u8", "u16", "u32", "u64" };
-	const struct field *f;
-
-	seq_buf_printf(s, "name: %s\nID: %d\nformat:\n", name, id);
-	seq_buf_printf(s, FORMAT_LINE, "unsigned short", "common_type", 0, 2, 0);
-	seq_buf_printf(s, FORMAT_LINE, "unsigned char", "common_flags", 2, 1, 0);
-	seq_buf_printf(s, FORMAT_LINE, "unsigned char", "common_preempt_count", 3, 1, 0);
-	seq_buf_printf(s, FORMAT_LINE "\n", "int", "common_pid", 4, 4, 1);
-
-	for (f = fields; f->name; f++)
-		seq_buf_printf(s, FORMAT_LINE, types[ilog2(f->size)], f->name,
-			       f->offset, f->size, 0);
-
-	/* Numbers of things are decimal, registers are not. */
-	seq_buf_puts(s, "\nprint fmt: \"");
-	for (f = fields; f->name; f++) {
-		bool decimal = f->size == 1 || strstr("seq realtime walltime cpu", f->name);
-
-		seq_buf_printf(s, "%s%s=%s%s%c", f == fields ? "" : " ", f->name,
-			       decimal ? "%" : "0x%", f->size == 8 ? "ll" : "",
-			       decimal ? 'u' : 'x');
-	}
-	seq_buf_putc(s, '"');
-	for (f = fields; f->name; f++)
-		seq_buf_printf(s, ", REC->%s", f->name);
-	seq_buf_putc(s, '\n');
-}
-
-#define SOURCE(_name, _type, record, _unrestricted) {				\
-	.attr = {								\
-		.type		= PERF_TYPE_TRACEPOINT,				\
-		.config		= _type,					\
-		.sample_period	= 1,						\
-		.sample_type	= PERF_SEALED_SAMPLE_TYPE,			\
-		.sample_id_all	= 1,						\
-		.write_backward	= 1,						\
-	},									\
-	.pmu		= "mce",						\
-	.name		= "mce:" _name,						\
-	.unrestricted	= _unrestricted,					\
-	.sealed_size	= sizeof(record),					\
-}
-
-static struct perf_buffer_source errors __ro_after_init =
-	SOURCE("mce_record", PERF_MCE_TYPE_RECORD, struct mce_entry, true);
-static struct perf_buffer_source addresses __ro_after_init =
-	SOURCE("mce_ip", PERF_MCE_TYPE_IP, struct perf_mce_ip, false);
-
-static int add_format(struct perf_buffer_source *source, const struct field *fields)
-{
-	char *text __free(kfree) = kmalloc(PAGE_SIZE, GFP_KERNEL);
-	struct seq_buf s;
-
-	if (!text)
-		return -ENOMEM;
-
-	seq_buf_init(&s, text, PAGE_SIZE);
-	print_format(&s, source->name + strlen("mce:"), source->attr.config, fields);
-	source->format = kstrdup(seq_buf_str(&s), GFP_KERNEL);
-	return source->format ? 0 : -ENOMEM;
-}
+static struct perf_buffer_source addresses __ro_after_init = {
+	PERF_LOG_SOURCE("mce", "mce:mce_ip", PERF_MCE_TYPE_IP),
+	.sealed_size	= sizeof(struct perf_mce_ip),
+};
 
 static void mark_online(unsigned int cpu)
 {
@@ -436,7 +354,8 @@ static struct perf_log *create_log(void)
 			.contents	= "uncorrected machine checks",
 		},
 	};
-	int err = add_format(&errors, record_fields) ?: add_format(&addresses, ip_fields);
+	int err = perf_log_set_format(&errors, record_fields, NULL) ?:
+		  perf_log_set_format(&addresses, ip_fields, NULL);
 
 	if (err)
 		return ERR_PTR(err);
