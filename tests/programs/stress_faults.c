@@ -11,8 +11,8 @@
 
 #include <semaphore.h>
 
-#define LOG	PERFFS "/faults"
-#define SCRATCH	"/tmp/faults"
+#define LOG	PERFFS "/failing"
+#define SCRATCH	"/tmp/failing"
 #define KNOBS	"/sys/kernel/debug/"
 #define TRACING	"/sys/kernel/tracing/"
 #define MODULE	"test_perf_buffer"
