@@ -346,6 +346,16 @@ def test_what_happens_on_an_untraced_cpu_is_known_to_the_decoder(guest, module, 
 class TestSuspend:
     """Suspend clears the MSRs, and the driver must not trust what it last wrote to them."""
 
+    @pytest.fixture(scope="class")
+    def guest(self):
+        """With a periodic tick; see "Suspend under -icount" in docs/emulator.md."""
+        with boot(f"perfbuf.pt={kib(64)}K nohz=off highres=off") as pt:
+            yield pt.guest
+
+    @pytest.fixture
+    def pt(self, guest):
+        return Recorder(guest)
+
     def test_every_cpu_goes_on_with_an_empty_ring(self, pt):
         pt.start(kib(32))
         before = pt.calls("uuu")
