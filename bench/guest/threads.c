@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 // build: -pthread
 /*
- * threads KIND create|switch|repin: what tracing each thread with Intel PT costs.
+ * threads KIND create|switch|signal: what tracing each thread with Intel PT costs.
  *
  * KIND is none; stock, where each thread opens and maps an event of its own;
  * pinned; or pageable.
@@ -11,12 +11,15 @@
 #include <linux/perf_buffer_thread.h>
 #include <pthread.h>
 #include <semaphore.h>
+#include <setjmp.h>
+#include <signal.h>
 #include <sys/resource.h>
 
 #define DATA_SIZE	PAGE
 #define AUX_SIZE	(128 << 10)
 #define MOST		2000
 #define SWITCHES	512
+#define FAULTS		256
 #define NORETCOMP	0x800
 
 struct thread {
@@ -102,38 +105,37 @@ static void *sleeper(void *self)
 	return NULL;
 }
 
-static void report_for(const char *what, int count, double value)
+/* Reclaim passes over a thread that has run since it last looked. */
+static void reclaim(void)
 {
-	char name[32];
-
-	snprintf(name, sizeof(name), "%s-%d", what, count);
-	report(name, value);
+	put("/proc/sys/vm/drop_caches", "2");
+	put("/proc/sys/vm/drop_caches", "2");
+	sleep(2);
 }
 
 static void create(void)
 {
-	long used = used_kib(), shmem = get_number("/proc/meminfo", "Shmem:");
+	long used, shmem, swappable;
 	struct meter meter;
-	int count = 1;
 
 	/* The first event patches the kernel. */
 	spawn(sleeper, threads);
+	reclaim();
+	used = used_kib();
+	shmem = get_number("/proc/meminfo", "Shmem:");
 
-	for (int goal = MOST / 100; goal <= MOST; goal *= 10) {
-		int more = goal - count;
-		long swappable;
+	meter_start(&meter);
+	for (int i = 1; i < MOST; i++)
+		spawn(sleeper, &threads[i]);
+	report("create", meter_stop(&meter, MOST - 1));
+	sleep(2);
+	report("memory", used_kib() - used);
 
-		meter_start(&meter);
-		while (count < goal)
-			spawn(sleeper, &threads[count++]);
-		report_for("create", goal, meter_stop(&meter, more));
-
-		sleep(2);
-		swappable = get_number("/proc/meminfo", "Shmem:") - shmem;
-		report_for("swappable", goal, swappable);
-		report_for("fixed", goal, used_kib() - used - swappable);
-	}
-	for (int i = 0; i < count; i++)
+	reclaim();
+	swappable = get_number("/proc/meminfo", "Shmem:") - shmem;
+	report("swappable", swappable);
+	report("fixed", used_kib() - used - swappable);
+	for (int i = 0; i < MOST; i++)
 		check(&threads[i]);
 }
 
@@ -178,37 +180,65 @@ static double play(void)
 	return meter_stop(&meter, SWITCHES);
 }
 
-static void take_turns(bool repin)
+static void take_turns(bool pageable)
 {
-	__u64 unpinned;
+	struct meter meter;
 
 	spawn(player, &threads[0]);
 	spawn(player, &threads[1]);
-	report("switch", play());
-
+	for (int i = 2; i < MOST; i++)
+		spawn(sleeper, &threads[i]);
 	filling = true;
 	play();
 	filling = false;
+	report("switch", play());
+	expect("unpinned buffers", check(&threads[0]) + check(&threads[1]), 0);
 
-	unpinned = -check(&threads[0]) - check(&threads[1]);
-	report("switch-full", play());
-	unpinned += check(&threads[0]) + check(&threads[1]);
-	if (repin ? unpinned < SWITCHES : unpinned > SWITCHES / 50)
-		errx(1, "%llu buffers were unpinned in %d switches", unpinned, SWITCHES);
+	/* Both players, and their full rings */
+	reclaim();
+	expect("unpinned buffers", check(&threads[0]) + check(&threads[1]), pageable ? 2 : 0);
+	meter_start(&meter);
+	sem_post(&threads[0].turn);
+	sem_wait(&ready);
+	report("wake", meter_stop(&meter, 2) - play() * SWITCHES / 2);
+}
+
+static sigjmp_buf resume;
+
+static void recover(int signal)
+{
+	siglongjmp(resume, 1);
+}
+
+static void *take_faults(void *self)
+{
+	struct meter meter;
+	static int left;
+
+	begin(self);
+	fill_trace();
+	signal(SIGSEGV, recover);
+	left = FAULTS;
+	meter_start(&meter);
+	sigsetjmp(resume, 1);
+	if (left--)
+		__atomic_store_n(&threads[1].page->lock, 0, __ATOMIC_SEQ_CST);
+	report("signal", meter_stop(&meter, FAULTS));
+	sem_post(&ready);
+	return NULL;
 }
 
 int main(int argc, char **argv)
 {
 	struct rlimit files = { 2 * MOST, 2 * MOST };
-	bool pageable, repin;
+	bool pageable;
 
 	start();
 	if (argc != 3)
-		errx(2, "usage: threads KIND create|switch|repin");
+		errx(2, "usage: threads KIND create|switch|signal");
 	stock = !strcmp(argv[1], "stock");
 	pageable = !strcmp(argv[1], "pageable");
 	held = pageable || !strcmp(argv[1], "pinned");
-	repin = !strcmp(argv[2], "repin");
 
 	/* With threads, growing the table of descriptors would wait for a grace period. */
 	must(setrlimit(RLIMIT_NOFILE, &files));
@@ -216,8 +246,6 @@ int main(int argc, char **argv)
 
 	set_fifo();
 	sem_init(&ready, 0, 0);
-	if (repin)
-		put("/proc/sys/kernel/perf_event_pinned_per_cpu", "0");
 
 	attr = (struct perf_event_attr){
 		.type		= atoi(get("/sys/bus/event_source/devices/intel_pt/type")),
@@ -242,7 +270,9 @@ int main(int argc, char **argv)
 
 	if (!strcmp(argv[2], "create"))
 		create();
+	else if (!strcmp(argv[2], "signal"))
+		spawn(take_faults, threads);
 	else
-		take_turns(repin);
+		take_turns(pageable);
 	return 0;
 }

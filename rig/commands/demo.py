@@ -127,8 +127,8 @@ def null_call(stage: Stage) -> None:
                "null pointer, and its ordinary core file says how it got there.")
     # Files in /share belong to the host's user, and Linux writes no core that another would own.
     stage.in_guest("cd /tmp; ulimit -c unlimited; perfbuf run -- core_bare null; "
-                   "perfbuf show core --last 4",
-                   [r"killed by SIGSEGV", r"\bchoose\b.* => call_null\b",
+                   "perfbuf show core --last 2",
+                   [r"killed by SIGSEGV", r"cause: call_null\+", r"^ +\d+  choose\+",
                     r"call +call_null\+0x\w+ => 0x0$"])
 
 

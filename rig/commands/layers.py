@@ -13,7 +13,7 @@ KERNEL: Levels = ("object account access desc clock roster table",
                   "attach counter freeze state snapshot",
                   "fs/",
                   "format log log_size seal shared crash/",
-                  "detach events/ faults/ ras/ thread/",
+                  "detach exit events/ faults/ ras/ thread/",
                   "tests/")
 TOOL: Levels = ("lib/", "util/", "source/", "code/ errors/", "story/ trace/", "export/ view/",
                 "cmd/ main")

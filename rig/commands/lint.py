@@ -31,6 +31,7 @@ EXCEPTIONS = [
     ("declare-logs", "MACRO_ARG_REUSE"),        # The arguments are a type and its member.
     ("options-of-a-log-of-events", "MACRO_ARG_REUSE"),  # The argument is a loop's variable.
     ("fault-by-nmi", "ARCH_INCLUDE_LINUX"),     # <linux/nmi.h> does not always include it.
+    ("plants-warnings", "SPACING"),             # TRACE_INCLUDE_PATH is no division.
     # These files are shared with 6.12, which has no kzalloc_obj() and no const sysctl tables.
     ("add-perf_buffer_alloc", "ALLOC_WITH_SIZEOF"),
     ("file-operations-of-a-held-buffer", "ALLOC_WITH_SIZEOF"),

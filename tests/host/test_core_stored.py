@@ -134,7 +134,7 @@ def test_gaps_and_dropped_records_are_shown(core, stored, tmp_path):
 
 
 @pytest.mark.parametrize("number, name", [(1, "limit"), (2, "not-run"), (3, "core-size"),
-                                          (5, "unreadable"), (99, "unknown")])
+                                          (5, "unreadable"), (6, "owner"), (99, "unknown")])
 def test_each_reason_has_words(core, tmp_path, number, name):
     note, = ours(core, corefile.MISSING)
     path = write(tmp_path / "core", core.data, (note.offset + 4, "<I", number))

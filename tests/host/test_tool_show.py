@@ -288,7 +288,8 @@ def test_following_a_copy_ends(tmp_path):
     ("show a --cursor", "needs a value"), ("show a --since 2023-02-30", "--since"),
     ("show a --since 5", "--since"), ("show a --cpu 3-1", "--cpu"), ("show a --cpu 1,", "--cpu"),
     ("show a --summary --follow", "exclude"), ("list --follow", "--follow"), ("save a", "-o FILE"),
-    ("save a -o -", "standard output"), ("stop", "NAME is missing"), ("stop a --size 1M", "--size"),
+    ("save a -o -", "standard output"), ("stop", "NAME or PID is missing"),
+    ("stop a --size 1M", "--size"),
     ("start mce --size 1M", "only pt"), ("start pt --user", "need --size"),
     ("start pt --size 1X", "--size"), ("start pt --size -1", "--size"),
     ("start pt --size 99999999999G", "--size"), ("start pt --size 1M --filter a,b", "--filter")])

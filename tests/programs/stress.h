@@ -38,7 +38,7 @@
 #define GOLDEN_RATIO	0x61c8864680b583ebULL
 #define PINNED		PERF_DETACH_THREADS
 #define PAGEABLE	(PERF_DETACH_THREADS | PERF_DETACH_PAGEABLE)
-#define PINNED_PER_CPU	"/proc/sys/kernel/perf_event_pinned_per_cpu"
+#define DROP_CACHES	"/proc/sys/vm/drop_caches"
 #define OWN_NOTES	"/proc/thread-self/perf_buffers"
 
 #define ARRAY_SIZE(array)	(sizeof(array) / sizeof(*(array)))

@@ -399,11 +399,51 @@ static enum outcome after_exec(const char *state)
 	return outcome_of(0, counted);
 }
 
-/* No pageable buffer is kept pinned, so each of two threads takes the other's place. */
+/* Each of two threads has reclaim take the buffers of the other. */
 
 static sem_t ping, pong;
 static char partner_notes[64];
 static __u64 partner_emitted;
+
+/* The tries are not root's, so a thread of the first process reclaims for them. */
+static struct {
+	sem_t wake;
+	unsigned long asked, done;
+} *reclaimer;
+
+static void *reclaim(void *unused)
+{
+	for (;;) {
+		unsigned long asked;
+
+		sem_wait(&reclaimer->wake);
+		asked = LOAD(reclaimer->asked);
+
+		/* Reclaim passes over a thread that has run since it last looked. */
+		MUST(write_text(DROP_CACHES, "2"));
+		MUST(write_text(DROP_CACHES, "2"));
+		STORE(reclaimer->done, asked);
+	}
+	return NULL;
+}
+
+static void start_reclaimer(void)
+{
+	reclaimer = mmap(NULL, sizeof(*reclaimer), PROT_READ | PROT_WRITE,
+			 MAP_SHARED | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+	CHECK(reclaimer != MAP_FAILED);
+	sem_init(&reclaimer->wake, true, 0);
+	start_thread(reclaim, 0);
+}
+
+static void unpin_other(void)
+{
+	unsigned long asked = __atomic_add_fetch(&reclaimer->asked, 1, __ATOMIC_SEQ_CST);
+
+	sem_post(&reclaimer->wake);
+	while (LOAD(reclaimer->done) < asked)
+		usleep(20000);
+}
 
 static void *partner(void *unused)
 {
@@ -412,6 +452,7 @@ static void *partner(void *unused)
 		sem_wait(&ping);
 		emit(5);
 		partner_emitted = emitted;
+		unpin_other();
 		sem_post(&pong);
 	}
 	return NULL;
@@ -423,6 +464,7 @@ static int take_turns(void)
 	sem_post(&ping);
 	sem_wait(&pong);
 	emit(5);
+	unpin_other();
 	return 0;
 }
 
@@ -661,7 +703,8 @@ int main(int argc, char **argv)
 	MUST(mkdir(SCRATCH, 0777));
 	MUST(chdir(LOG));
 	dump_cores_in(SCRATCH);
-	MUST(write_text(PINNED_PER_CPU, "0"));
+	MUST(write_text(DROP_CACHES, "4"));
+	start_reclaimer();
 	MUST(write_text(KNOBS "failslab/verbose", "0"));
 	MUST(write_text(KNOBS "fail_page_alloc/verbose", "0"));
 	MUST(write_text(KNOBS "failslab/ignore-gfp-wait", "0"));

@@ -752,9 +752,9 @@ static void mce_storm(void)
 
 static void reclaim(void)
 {
-	MUST(write_text(PINNED_PER_CPU, "%llu", ONE_OF(0, 0, 1, 2)));
-	let_pass(RECLAIM, 3000);
-	COUNT(RECLAIM, write_text("/proc/sys/vm/drop_caches", "2"), 0);
+	let_pass(RECLAIM, 1000);
+	MUST(write_text(DROP_CACHES, "2"));
+	COUNT(RECLAIM, write_text(DROP_CACHES, "2"), 0);
 }
 
 static void suspend(void)
@@ -822,7 +822,6 @@ static void clean_up(void)
 	doing = "cleaning up";
 	remove_tree(LOG);
 	remove_tree(SCRATCH);
-	MUST(write_text(PINNED_PER_CPU, "2"));
 
 	/* These wait for ever for an event that is left. */
 	while (expect(unload(), ERRNOS(EWOULDBLOCK, ENOENT)) && errno != ENOENT)

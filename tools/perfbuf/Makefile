@@ -27,7 +27,7 @@ endif
 
 TEP_CFLAGS := $(shell $(PKG_CONFIG) --cflags libtraceevent 2>/dev/null)
 TEP_LIBS := $(shell $(PKG_CONFIG) --libs libtraceevent 2>/dev/null || echo -ltraceevent)
-LIBS := $(TEP_LIBS) -lipt -lelf -lz -ldl
+LIBS := $(TEP_LIBS) -liberty -lipt -lelf -lz -ldl
 # Of a library that is loaded only when it is needed; see LOADED()
 soname = $(shell LC_ALL=C readelf -d "$$($(CC) $(LDFLAGS) -print-file-name=lib$(1).so)" | \
 		 sed -n 's/.*(SONAME).*\[\(.*\)\]/\1/p')
@@ -66,21 +66,24 @@ cmd-y += source/input.o source/spool.o
 cmd-y += source/boot.o source/build_id.o source/log.o source/logs.o source/parts.o source/process.o
 cmd-y += errors/amd.o errors/intel.o errors/mce.o
 cmd-y += errors/cper.o errors/error.o errors/links.o errors/ras.o
+cmd-y += source/traced.o view/traced.o
 cmd-y += cmd/cmd.o cmd/list.o cmd/source.o main.o view/buffer.o view/missing.o view/table.o
 cmd-y += cmd/control.o cmd/start.o cmd/start_events.o cmd/stop.o
-cmd-y += cmd/run.o cmd/run_advice.o cmd/run_event.o
+cmd-y += cmd/run.o cmd/run_advice.o cmd/run_attach.o cmd/run_event.o
 cmd-y += code/symbols.o code/text.o code/x86/insn.o code/x86/patch.o
 cmd-y += code/dump.o code/kcore.o code/x86/generated.o
 cmd-y += code/x86/vmlinux.o
 cmd-y += code/x86/module.o
+cmd-y += code/debug.o code/demangle.o
 cmd-y += code/kernel.o code/pokes.o source/scan.o
 cmd-y += code/lines.o code/names.o
-cmd-y += code/binary.o code/process.o code/program.o
+cmd-y += code/binary.o code/jit.o code/process.o code/program.o
+cmd-y += code/unwind.o
 cmd-y += trace/pt.o trace/trace.o
 cmd-y += trace/pt_follow.o trace/pt_insn.o
 cmd-y += trace/pt_tail.o trace/pt_walk.o
 cmd-y += trace/pt_infer.o
-cmd-y += source/pid_ns.o trace/tasks.o
+cmd-y += source/pid_ns.o trace/exits.o trace/task_map.o trace/tasks.o
 cmd-y += trace/cut.o trace/recording.o
 cmd-y += util/outfile.o util/output.o
 cmd-y += export/perf_data.o export/perf_traces.o export/raw.o
@@ -88,10 +91,11 @@ cmd-y += export/perf_kernel.o export/perf_tasks.o
 cmd-y += trace/flow.o trace/fold.o trace/history.o
 cmd-y += trace/bts_decode.o trace/pt_decode.o
 cmd-y += story/note.o view/fault.o
-cmd-y += trace/ending.o trace/stop_path.o view/ending.o view/process.o view/traces.o
+cmd-y += trace/ending.o trace/stop_path.o view/ending.o view/place.o view/traces.o
+cmd-y += story/callers.o story/thread.o view/process.o view/stack.o
 cmd-y += errors/pairing.o errors/reports.o errors/witness.o
 cmd-y += view/error.o view/mce.o view/ras.o view/summary.o
-cmd-y += view/expression.o view/print_format.o view/sample.o
+cmd-y += view/expression.o view/print_format.o view/sample.o view/sample_names.o
 cmd-y += errors/health.o errors/place.o
 cmd-y += story/story.o view/verdict.o
 cmd-y += view/cpus.o view/last_events.o

@@ -17,6 +17,7 @@ static int perf_fault_nmi_handler(unsigned int type, struct pt_regs *regs)
 {
 	return perf_fault_nmi(regs) ? NMI_HANDLED : NMI_DONE;
 }
+
 NOKPROBE_SYMBOL(perf_fault_nmi_handler);
 
 /* Before there are other CPUs */

@@ -340,6 +340,21 @@ struct perf_desc_module {
 };
 
 /*
+ * On a PERF_RECORD_COMM or _MMAP2 in a held buffer: it follows the task's PERF_RECORD_EXIT,
+ * and tells how the task was at its end.
+ */
+#define PERF_RECORD_MISC_AT_EXIT	(1 << 11)
+
+/* Such a PERF_RECORD_COMM. @age is the nanoseconds since the task began. */
+struct perf_record_exit_name {
+	struct perf_event_header header;
+	__u32	pid;
+	__u32	tid;
+	char	comm[16];
+	__u64	age;
+};
+
+/*
  * For perf_event_open(): the CPU of a CPU-wide event may be offline. The event then
  * is in no group, and starts with its CPU once it has been given a held buffer.
  */

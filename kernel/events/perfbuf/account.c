@@ -49,6 +49,10 @@ int perf_account_open(struct perf_account *account, enum perf_payer payer)
 		return 0;
 
 	account->gfp |= __GFP_ACCOUNT;
+	if (payer == PERF_PAYER_CGROUP) {
+		account->payer = payer;
+		return 0;
+	}
 
 	/*
 	 * What is exempt from the limit must not count towards it either, or
@@ -85,18 +89,35 @@ int perf_account_open_like(struct perf_account *account, const struct perf_accou
 	return 0;
 }
 
-int perf_account_charge(struct perf_account *account, unsigned long pages)
+/* Only against the user's RLIMIT_MEMLOCK. Any context. */
+int perf_account_lock(const struct perf_account *account, unsigned long pages)
 {
 	struct user_struct *user = account->user;
+	long locked;
 
-	if (user) {
-		long locked = atomic_long_read(&user->locked_vm);
+	if (!user)
+		return 0;
 
-		do {
-			if (locked + pages > account->limit)
-				return -EPERM;
-		} while (!atomic_long_try_cmpxchg(&user->locked_vm, &locked, locked + pages));
-	}
+	locked = atomic_long_read(&user->locked_vm);
+	do {
+		if (locked + pages > account->limit)
+			return -EPERM;
+	} while (!atomic_long_try_cmpxchg(&user->locked_vm, &locked, locked + pages));
+	return 0;
+}
+
+void perf_account_unlock(const struct perf_account *account, unsigned long pages)
+{
+	if (account->user)
+		atomic_long_sub(pages, &account->user->locked_vm);
+}
+
+int perf_account_charge(struct perf_account *account, unsigned long pages)
+{
+	if (account->payer == PERF_PAYER_CGROUP)
+		return 0;
+	if (perf_account_lock(account, pages))
+		return -EPERM;
 
 	account->pages += pages;
 
@@ -110,8 +131,10 @@ int perf_account_charge(struct perf_account *account, unsigned long pages)
 
 void perf_account_uncharge(struct perf_account *account, unsigned long pages)
 {
-	if (account->user)
-		atomic_long_sub(pages, &account->user->locked_vm);
+	if (account->payer == PERF_PAYER_CGROUP)
+		return;
+
+	perf_account_unlock(account, pages);
 	atomic_long_sub(pages, &perf_total_pages);
 	account->pages -= pages;
 }

@@ -5,7 +5,8 @@
 
 #include <linux/perf_event.h>
 
-enum perf_payer { PERF_PAYER_KERNEL, PERF_PAYER_CREATOR, PERF_PAYER_READER };
+/* With PERF_PAYER_CGROUP, reclaim can have the pages, so no other limit applies. */
+enum perf_payer { PERF_PAYER_KERNEL, PERF_PAYER_CREATOR, PERF_PAYER_READER, PERF_PAYER_CGROUP };
 
 /* Who pays for a buffer, or for a copy of one. */
 struct perf_account {
@@ -20,6 +21,8 @@ struct perf_account {
 
 int perf_account_open(struct perf_account *account, enum perf_payer payer);
 int perf_account_open_like(struct perf_account *account, const struct perf_account *like);
+int perf_account_lock(const struct perf_account *account, unsigned long pages);
+void perf_account_unlock(const struct perf_account *account, unsigned long pages);
 int perf_account_charge(struct perf_account *account, unsigned long pages);
 void perf_account_uncharge(struct perf_account *account, unsigned long pages);
 int perf_account_add_event(struct perf_account *account);

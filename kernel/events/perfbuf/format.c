@@ -43,8 +43,8 @@ static void print_all(struct seq_buf *s, const struct perf_log_field *fields)
 int perf_log_set_format(struct perf_buffer_source *source, const struct perf_log_field *fields,
 			const char *print)
 {
-	static const char *const types[] = { "u8", "u16", "u32", "u64" };
 	char *text __free(kfree) = kmalloc(PAGE_SIZE, GFP_KERNEL);
+	static const char *const types[] = { "u8", "u16", "u32", "u64" };
 	struct seq_buf s;
 
 	if (!text)

@@ -126,6 +126,14 @@ static __always_inline struct perf_event *perf_output_event(struct perf_event *e
 	return event->parent && !has_own_buffer(event) ? event->parent : event;
 }
 
+/* exit.c */
+#ifdef CONFIG_PERF_BUFFER
+void perf_event_describe_exit(struct perf_event *event, struct task_struct *task, u32 pid, u32 tid);
+#else
+static inline void
+perf_event_describe_exit(struct perf_event *event, struct task_struct *task, u32 pid, u32 tid) { }
+#endif
+
 /* thread/thread.c. Call those that take an event only if has_own_buffer(). */
 #ifdef CONFIG_PERF_THREADS
 int perf_thread_inherit(struct perf_event *event);
@@ -141,6 +149,13 @@ static inline void perf_thread_exit(struct perf_event *event) { }
 static inline void perf_thread_free(struct perf_event *event) { }
 static inline void perf_thread_fork(struct task_struct *task) { }
 static inline void perf_thread_exec(void) { }
+#endif
+
+/* thread/control.c */
+#ifdef CONFIG_PERF_THREADS
+void perf_thread_stop_own(bool stop);
+#else
+static inline void perf_thread_stop_own(bool stop) { }
 #endif
 
 #endif /* _PERFBUF_HOOKS_H */

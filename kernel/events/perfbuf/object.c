@@ -198,9 +198,9 @@ static void perf_buffer_init_control(struct perf_buffer *rb, int flags)
 static void perf_buffer_register(struct perf_held *held, int flags)
 {
 	const struct cpumask *online;
+	unsigned long irqflags;
 
-	guard(spinlock_irqsave)(&perf_buffers_lock);
-
+	spin_lock_irqsave(&perf_buffers_lock, irqflags);
 	online = perf_buffer_cpus_known ? &perf_buffer_cpus : cpu_online_mask;
 	if (held->cpu >= 0 && !cpumask_test_cpu(held->cpu, online))
 		held->control->state = PERF_BUFFER_STATE_OFFLINE;
@@ -208,6 +208,7 @@ static void perf_buffer_register(struct perf_held *held, int flags)
 	list_add_tail_rcu(&held->entry, &perf_buffers);
 	if (flags & (PERF_BUFFER_FREEZES | PERF_BUFFER_CHARGE_USER))
 		hlist_add_head_rcu(&held->freezable, &perf_freezable_buffers);
+	spin_unlock_irqrestore(&perf_buffers_lock, irqflags);
 }
 
 /* Buffers that are created from now on start in the right state. */
@@ -244,6 +245,7 @@ static struct perf_buffer *alloc_buffer(int nr_pages, long watermark, int cpu, i
 		return ERR_PTR(-ENOMEM);
 
 	held->cpu = cpu;
+	held->created = ktime_get_ns();
 	held->source = source;
 	init_irq_work(&held->wakeup.work, perf_buffer_wakeup);
 	init_waitqueue_head(&held->wakeup.waitq);

@@ -114,6 +114,7 @@ struct perf_held {
 	struct perf_buffer_control	*control;
 	const struct perf_page_source	*source;
 	struct perf_mem_entry		*roster;	/* if it is meant to survive */
+	u64				created;	/* by ktime_get_ns() */
 	int				cpu;
 	bool				write_through;	/* it has a source, or is in the roster */
 	bool				rescued;	/* written by another boot */

@@ -76,7 +76,7 @@ def test_a_trace_made_in_a_container_decodes(logs):
 
 
 def test_a_container_s_tasks_get_their_own_names_on_the_host(logs):
-    """Its pid 1 is older than the log, which therefore has no name for it."""
+    """Its pid 1 is older than the log, which has its name only once it has exited."""
     logs.run("cp /bin/busybox /tmp/ash && mkfifo /tmp/go")
     logs.run(f"{CONTAINER} /tmp/ash -c 'while read line; do :; done <>/tmp/go' &")
     logs.run("until pidof ash; do sleep 0.05; done")
@@ -89,7 +89,7 @@ def test_a_container_s_tasks_get_their_own_names_on_the_host(logs):
 
     assert names() == {"ash"}
     logs.run(f"kill -KILL {pid}; while [ -e /proc/{pid} ]; do sleep 0.05; done")
-    assert names() == {":1"}
+    assert names() == {"ash"}
 
 
 def test_a_container_s_thread_is_saved_under_its_id_on_the_host(logs):

@@ -87,7 +87,8 @@ def executed(recording):
 
 def assert_shown_as_stepped(core, steps):
     """perfbuf show's own decoder"""
-    shown = show(core.path, "-n", 100000)
+    shown = show(core.path, "-n", 100000, "--all")
+    shown = shown[max(i for i, each in enumerate(shown) if each["type"] == "trace"):]
     assert not [each for each in shown if each["type"] == "decode-error"]
     branches = [(int(each["from"], 16), int(each["to"], 16))
                 for each in shown if each["type"] == "branch" and not each["kind"].startswith("tr ")
@@ -156,7 +157,8 @@ def test_show_tells_what_a_backtrace_cannot(guest, name, calls, last):
 
 
 def test_calls_are_followed_through_system_calls_and_signals(guest):
-    calls = show(crash(guest, "perfbuf run -- core_crash signals").path, kind="call")
+    shown = show(crash(guest, "perfbuf run -- core_crash signals").path)
+    calls = [each for each in shown if each["type"] == "call"]
     names = [each["to_symbol"].split("+")[0] for each in calls]
     assert [name for name in names if name in (
         "main", "take_signals", "returning_handler", "aborting_handler", "abort")] == [
@@ -469,11 +471,6 @@ def test_show_decodes_a_live_process_whose_binary_is_in_a_private_mount(guest):
 def test_a_process_with_nothing_to_read(guest, source, words):
     done = guest.run(f"perfbuf show {source}", check=False)
     assert done.status == 1 and words in done.stderr
-
-
-def test_only_the_readers_take_a_number_for_a_process(guest):
-    done = guest.run("perfbuf stop 1", check=False)
-    assert done.status == 1 and "1: no such log in" in done.stderr
 
 
 def bts_branches(decoded):

@@ -22,8 +22,8 @@ CPUS, MIB = 2, 1 << 20
 LONG = 900  # seconds, for a step that moves all buffers
 RING = 128 << 10
 BUFFER_PAGES = RING // PAGE + 3
-# The default budget, which threads that are running can exceed.
-BUDGET, MOST_PINNED = 2 * CPUS, 3 * CPUS
+# Reclaim passes over a thread that has run since it last looked.
+RECLAIM = "echo 2 >/proc/sys/vm/drop_caches; echo 2 >/proc/sys/vm/drop_caches"
 LIMITS = "ulimit -l 8192; ulimit -c unlimited"
 CGROUP = "/sys/fs/cgroup/traced"
 HELD = "$(($(stat -f -c '%b - %f' /sys/fs/perf)))"
@@ -50,7 +50,8 @@ def guest_with_swap(directory, mem, timeout, append=""):
                qemu_args=["-drive", drive]) as guest:
         corefile.prepare(guest)
         guest.run("mount -t perffs none /sys/fs/perf && mount -t cgroup2 none /sys/fs/cgroup && "
-                  "echo +memory >/sys/fs/cgroup/cgroup.subtree_control && mkswap /dev/vda")
+                  "echo +memory >/sys/fs/cgroup/cgroup.subtree_control && mkswap /dev/vda "
+                  "&& echo 4 >/proc/sys/vm/drop_caches")
         yield guest
     disk.unlink()
 
@@ -85,10 +86,6 @@ def guest(request, tmp_path):
 
 def held_pages(guest):
     return int(guest.run(f"echo {HELD}").stdout)
-
-
-def pinned_buffers(guest):
-    return (held_pages(guest) - guest.unused) // BUFFER_PAGES
 
 
 def wait_for(guest, condition, timeout=120):
@@ -175,6 +172,10 @@ class Threads:
         assert not corefile.missing(notes)
         return corefile.images(notes)
 
+    def unpin_all(self):
+        while any(each.flags & PINNED for each in self.live()):
+            self.guest.run(RECLAIM, timeout=self.timeout)
+
 
 def trace(image):
     """The packets from the first PSB on."""
@@ -205,9 +206,7 @@ def check_markers(images, count):
 
 def assert_same_traces(actual, expected):
     """A thread that is woken only to die adds a PSB, if its buffer is pinned."""
-    changed = [name for name in expected if actual[name] != expected[name]]
-    assert len(changed) <= MOST_PINNED
-    assert not [name for name in changed if expected[name][PAGE:] not in actual[name]]
+    assert not [name for name in expected if expected[name][PAGE:] not in actual[name]]
 
 
 def decoded_markers(guest, image):
@@ -220,20 +219,24 @@ def test_all_threads_are_traced_within_the_limit(guest, count):
     assert count * BUFFER_PAGES * PAGE > 8 * MIB
     threads = Threads(guest, count)
     threads.tell("w")
+    assert all(each.flags & PINNED and not each.unpinned for each in threads.live())
+    resident = counters(guest)["kernel"]
+    assert resident > count * RING
+    # None of the user's limit is taken.
+    guest.run(f"{LIMITS}; perfbuf run --pinned --size 4M -e page-faults true", uid=USER)
+
+    threads.unpin_all()
     # The cgroup's counters lag.
-    wait_for(guest, f"[ $(sed -n 's/^shmem //p' {CGROUP}/memory.stat) -ge "
-             f"{(count - MOST_PINNED) * PAGE} ]")
-    pinned, shmem = pinned_buffers(guest), counters(guest)["shmem"]
-    print(f"{count} threads: {pinned} buffers pinned, {shmem >> 10} KiB of shmem")
-    assert 0 < pinned <= MOST_PINNED
+    wait_for(guest, f"[ $(sed -n 's/^kernel //p' {CGROUP}/memory.stat) -le "
+             f"{resident - count * RING * 9 // 10} ]")
+    wait_for(guest, f"[ $(sed -n 's/^shmem //p' {CGROUP}/memory.stat) -ge {count * PAGE // 2} ]")
     # Pages that were never written take nothing.
-    assert shmem <= (count + 1) * 4 * PAGE
+    assert counters(guest)["shmem"] <= (count + 1) * 4 * PAGE
 
     core = dump(guest, threads.pid)
     print(f"a core of {len(core.data) >> 20} MiB")
     assert core.is_whole() and not core.missing
     check_markers(core.images, count)
-    assert sum(bool(each.flags & PINNED) for each in core.images) <= MOST_PINNED
     assert {len(each.aux) for each in core.images} == {RING}
 
     decoded = corefile.decode(core)
@@ -245,10 +248,11 @@ def test_all_threads_are_traced_within_the_limit(guest, count):
 def start_in_swap(guest, count):
     """Threads with full rings, under a limit that has little room beside their kernel memory."""
     trial = Threads(guest, count)
+    trial.unpin_all()
     unfilled = counters(guest)
     trial.kill()
     wait_for(guest, f"grep -qx 'shmem 0' {CGROUP}/memory.stat")
-    limit = unfilled["kernel"] + MIB + count * RING // 16
+    limit = min(unfilled["kernel"], count * RING // 2) + MIB + count * RING // 16
     guest.run(f"echo {limit} >{CGROUP}/memory.max")
 
     threads = Threads(guest, count, FILL)
@@ -266,7 +270,6 @@ def start_in_swap(guest, count):
 def test_buffers_in_swap(guest, count):
     threads = start_in_swap(guest, count)
     threads.tell("w")
-    assert pinned_buffers(guest) <= MOST_PINNED
     assert threads.in_swap() > count * RING // 2
 
     live = check_markers(threads.live(), count)
@@ -321,17 +324,16 @@ def test_swapoff_and_exec(guest, count):
 @pytest.mark.parametrize("event, guest", [("intel_pt", ""), ("intel_bts", ptperf.WITH_BTS)],
                          indirect=["guest"], ids=["pt", "bts"])
 def test_unpinned_in_every_round_is_the_same_as_single_stepping(guest, event, rounds):
-    """With no budget and one CPU, each child of the partner takes the buffer's place."""
     guest.run(f"head -c {rounds} /dev/zero >answers")
     steps = singlestep(guest, "ping_steps", "3>/dev/null 4<answers", prefix="taskset -c 0")
-    answer = f"for _ in $(seq {rounds}); do read _; (echo); done"
 
     directory = f"/tmp/ping-{next(_numbers)}"
-    run = "taskset -c 1 perfbuf run"
-    with sysctl(guest, "pinned_per_cpu", 0), sysctl(guest, "paranoid", 1):
-        pid = start(guest, f"{run} -e {event}// --size 256K ping_steps 3<>in 4<>out", directory)
-        guest.run(f"cd {directory}; {run} -e dummy --size 4K sh -c '{answer}' <in >out; "
-                  "read _ <in", uid=USER, timeout=60 + rounds // 2)
+    with sysctl(guest, "paranoid", 1):
+        pid = start(guest, f"perfbuf run -e {event}// --size 256K ping_steps 3<>in 4<>out",
+                    directory)
+        guest.run(f"cd {directory}; for _ in $(seq {rounds}); do read _; "
+                  f"until grep -q '^State:.S' /proc/{pid}/status; do :; done; {RECLAIM}; echo; "
+                  "done <in >out; read _ <in", timeout=60 + rounds)
         wait_for(guest, f"grep -q '^State:.S' /proc/{pid}/status")
         core = dump(guest, pid)
 
@@ -347,49 +349,61 @@ def test_unpinned_in_every_round_is_the_same_as_single_stepping(guest, event, ro
                     steps.instructions[:end])
 
 
-def unpin_all(guest):
-    wait_for(guest, "echo 2 >/proc/sys/vm/drop_caches; "
-             f"[ {HELD} -lt {guest.unused + BUFFER_PAGES} ]")
-
-
-def test_the_budget_and_reclaim(guest):
+def test_pressure_in_one_cgroup_leaves_another_alone(guest):
     threads = Threads(guest, 20)
-    assert abs(pinned_buffers(guest) - BUDGET) <= CPUS
-    for per_cpu in 5, 1:
-        with sysctl(guest, "pinned_per_cpu", per_cpu):
-            threads.tell("w")
-            assert abs(pinned_buffers(guest) - per_cpu * CPUS) <= CPUS
+    other = guest.run("perfbuf run -- sleep 1000 >/dev/null 2>&1 & "
+                      "until grep -q sleep /proc/$!/comm; do :; done; echo $!", uid=USER).stdout
+    while any(each.flags & PINNED for each in threads.live()):
+        guest.run(f"echo 64M >{CGROUP}/memory.reclaim || true")
+    bystander, = corefile.images(notes_of(guest, int(other)))
+    guest.run(f"kill {other}")
+    assert bystander.flags & PINNED and not bystander.unpinned
 
-    unpin_all(guest)
+    threads.tell("w")
     images = threads.live()
-    assert not any(each.flags & PINNED for each in images)
     check_markers(images, 20)
-    assert all(decoded_markers(guest, each) == {marker(each): 3} for each in marked(images))
+    assert all(decoded_markers(guest, each) == {marker(each): 2} for each in marked(images))
 
 
-def test_a_thread_that_cannot_pin_runs_on_and_recovers(guest):
-    threads = Threads(guest, 2)
-    unpin_all(guest)
-    with sysctl(guest, "max_buffers", 0):
-        threads.tell("w")
-        threads.tell("c")
-        for each in marked(threads.live()):
-            (begin, end, state), = each.gaps
-            assert begin and not end and state == each.state == UNPINNED
-            assert decoded_markers(guest, each) == {marker(each): 1}
+def test_a_thread_that_only_wakes_is_not_throttled(guest):
+    # So that the pages of the program are not the cgroup's
+    guest.run("cp $(which idle_threads) /tmp/waking")
+    threads = Threads(guest, 4, FILL, program="/tmp/waking")
+    threads.tell("c")
+    guest.run(f"echo 0 >{CGROUP}/memory.swap.max; echo 4K >{CGROUP}/memory.high")
+    before = counters(guest)["high"]
+    while min(each.unpinned for each in marked(threads.live())) < 5:
+        guest.run(RECLAIM)
+    assert counters(guest)["high"] == before
+    guest.run(f"echo max >{CGROUP}/memory.high")
 
-    while any(each.state for each in marked(threads.live())):
+
+def notes_of(guest, pid):
+    return corefile.parse_notes(guest.run(f"cat /proc/{pid}/task/{pid}/perf_buffers").stdout_bytes)
+
+
+def test_a_running_thread_is_spared_only_within_the_limit(guest):
+    spin = "sh -c ': >spins; while :; do :; done'"
+    pid = start(guest, f"taskset -c 1 perfbuf run --size 4M -- {spin}", "/tmp/spinner")
+    wait_for(guest, "[ -e /tmp/spinner/spins ]")
+
+    def after_reclaim():
+        guest.run(f"taskset -c 0 sh -c '{RECLAIM}' && cp /proc/{pid}/task/{pid}/perf_buffers "
+                  "/share/spinner && chmod u+w /share/spinner")
+        only, = corefile.images(corefile.parse_notes((guest.share / "spinner").read_bytes()))
+        return only
+
+    assert not after_reclaim().gaps
+    take = f"{LIMITS}; perfbuf run --pinned --size 4M -e page-faults"
+    other = guest.run(f"until {take} true 2>/dev/null; do :; done; {take} sleep 1000 >/dev/null "
+                      "2>&1 & until grep -q sleep /proc/$!/comm; do :; done; echo $!",
+                      uid=USER).stdout
+    while not after_reclaim().gaps:
         pass
-    threads.tell("w")
-    threads.tell("w")
-    core = dump(guest, threads.pid)
-    for each in marked(core.images):
-        (begin, end, state), = each.gaps
-        assert begin < end and state == UNPINNED and not each.state
-        (address, jumps), = decoded_markers(guest, each).items()
-        assert address == marker(each) and jumps > 1
-    assert {gap["tid"] for gap in corefile.show(core.path, kind="gap")
-            if gap["state"] == "unpinned"} >= {each.tid for each in marked(core.images)}
+    guest.run(f"kill {other}")
+    while (image := after_reclaim()).state:
+        pass
+    assert all(begin < end and state == UNPINNED for begin, end, state in image.gaps)
 
 
 @pytest.mark.parametrize("rounds", [1, pytest.param(20, marks=pytest.mark.stress)])
@@ -399,7 +413,7 @@ def test_freezer_compaction_and_swap_in_mid_churn(guest, rounds):
     for _ in range(rounds):
         guest.run(f"echo 1 >{CGROUP}/cgroup.freeze")
         wait_for(guest, f"grep -q 'frozen 1' {CGROUP}/cgroup.events")
-        guest.run(f"echo 2 >/proc/sys/vm/drop_caches; echo 2M >{CGROUP}/memory.reclaim || true")
+        guest.run(f"{RECLAIM}; echo 2M >{CGROUP}/memory.reclaim || true")
         check_markers(threads.live(), 12)
         guest.run(f"echo 0 >{CGROUP}/cgroup.freeze; echo 1 >/proc/sys/vm/compact_memory && "
                   "swapoff /dev/vda && swapon /dev/vda")
@@ -407,7 +421,7 @@ def test_freezer_compaction_and_swap_in_mid_churn(guest, rounds):
     threads.tell("w")
     images = threads.live()
     check_markers(images, 12)
-    assert all(each.unpinned > 2 for each in marked(images))
+    assert all(each.unpinned for each in marked(images))
     assert set(decoded_markers(guest, images[1])) == {marker(images[1])}
 
 

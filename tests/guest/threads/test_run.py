@@ -97,9 +97,10 @@ def number(guest, path):
     return int(guest.run(f"cat {path}").stdout)
 
 
-def test_the_default_is_pageable_user_mode_pt_with_no_timing(guest):
+def test_the_default_is_pageable_user_mode_pt_with_timestamps(guest):
     only, = buffers(guest, "")
-    assert (only.type, only.config) == (number(guest, f"{PMUS}/intel_pt/type"), PT | BRANCH)
+    assert (only.type, only.config) == (number(guest, f"{PMUS}/intel_pt/type"),
+                                        PT | BRANCH | TSC)
     assert only.bits & (EXCLUDE_USER | EXCLUDE_KERNEL) == EXCLUDE_KERNEL
     assert (len(only.image.aux), only.data_size) == (128 << 10, PAGE)
     assert only.image.flags & PAGEABLE and only.image.comm == "cat"

@@ -112,6 +112,8 @@ static int config_events(struct evlist *evlist, struct record_opts *opts)
 	opts->overwrite = true;
 	opts->sample_identifier = true;
 	opts->sample_time_set = true;
+	/* By the time that the log is read, a file of the same name may be another. */
+	opts->build_id = true;
 	/* These records are of use only to a perf that asks about the program at once. */
 	opts->no_bpf_event = true;
 	evlist__config(evlist, opts, &callchain_param);

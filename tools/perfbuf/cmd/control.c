@@ -5,6 +5,7 @@
 
 #include "cmd/control.h"
 #include "source/logs.h"
+#include "source/traced.h"
 
 static bool control_buffer(const char *path, unsigned long request)
 {
@@ -63,4 +64,39 @@ bool rearm_log(const struct perfbuf_log *log)
 			done &= control_buffer(path, PERF_BUFFER_IOC_START);
 	}
 	return done;
+}
+
+/* Returns how many events have ended, or -errno. A thread that has gone has none. */
+static int end_thread(__s32 pid, __s32 tid)
+{
+	int fd = open_thread_buffers(pid, tid);
+	int ret = fd < 0 ? -1 : ioctl(fd, PERF_THREAD_IOC_END), error = errno;
+
+	if (fd >= 0)
+		close(fd);
+	return ret >= 0 ? ret : error == ENOENT || error == ESRCH ? 0 : -error;
+}
+
+int end_process_buffers(__s32 pid)
+{
+	int total = 0, ended, err;
+
+	/* A thread may pass its events on before its turn comes. */
+	do {
+		struct ids threads = threads_of(pid);
+
+		ended = 0;
+		err = 0;
+		for (size_t i = 0; i < threads.nr; i++) {
+			int ret = end_thread(pid, threads.list[i]);
+
+			ended += MAX(ret, 0);
+			err = err ?: MIN(ret, 0);
+		}
+		free(threads.list);
+		total += ended;
+	} while (ended);
+
+	/* The files of a main thread that has exited belong to root. */
+	return err && !(err == -EACCES && total) ? err : total;
 }

@@ -1,11 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
-/* perfbuf list: the logs, or the buffers of one. */
+/* perfbuf list: the logs and the traced processes, or the buffers of one. */
 #include <sys/stat.h>
 
 #include "cmd/source.h"
 #include "util/json.h"
 #include "view/missing.h"
 #include "view/table.h"
+#include "view/traced.h"
 
 /* Other people's logs are a fact of life and no failure. */
 static void list_unreadable(struct table *table, const char *path, const char *name,
@@ -120,6 +121,19 @@ static void list_source(struct table *table, struct logs *logs)
 		list_plain(table, logs);
 }
 
+/* A user who cannot mount perffs can still have traced processes. */
+static void list_all(struct table *table)
+{
+	char *why __free(free) = perfbuf_mount() ? xstrdup(perfbuf_error()) : NULL;
+
+	if (!why)
+		list_below(table, PERFBUF_MOUNT_POINT, "", 0, true);
+	if (!print_traced_processes() && why)
+		die("%s", why);
+	if (why)
+		pr_warn("%s", why);
+}
+
 static void list(int argc, char **argv)
 {
 	static const struct option options[] = {
@@ -141,17 +155,15 @@ static void list(int argc, char **argv)
 
 	if (logs.request.argument)
 		list_source(&table, &logs);
-	else if (perfbuf_mount())
-		die("%s", perfbuf_error());
 	else
-		list_below(&table, PERFBUF_MOUNT_POINT, "", 0, true);
+		list_all(&table);
 	finish(!table.failed);
 }
 
 const struct command list_command = {
 	.name = "list",
 	.synopsis = "[SOURCE] [--json] [--log NAME] [--tid TID]",
-	.help = "List the logs, or one log with its buffers and their gaps.\n"
+	.help = "List the logs and the traced processes, or one with its buffers and their gaps.\n"
 		"  --json              one object a line\n"
 		SOURCE_OPTIONS_HELP,
 	.run = list,

@@ -13,9 +13,9 @@
 #define STOP_RECORDER	"free it with 'perfbuf stop pt', as root"
 #define WITHOUT_TRACE	"-e page-faults or -e raw_syscalls:sys_enter"
 
-int open_on_self(struct perf_event_attr *attr)
+int open_on_thread(struct perf_event_attr *attr, __s32 tid)
 {
-	return syscall(SYS_perf_event_open, attr, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
+	return syscall(SYS_perf_event_open, attr, tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
 }
 
 static bool cpu_has(const char *flag)
@@ -80,7 +80,7 @@ static int try_without_privilege(struct perf_event_attr *attr)
 	if (memcmp(less, own, sizeof(own)) && syscall(SYS_capset, &header, less))
 		return -EPERM;
 
-	fd = open_on_self(attr);
+	fd = open_on_thread(attr, 0);
 	error = fd < 0 ? -errno : 0;
 	if (fd >= 0)
 		close(fd);
@@ -219,13 +219,16 @@ void warn_of_event(const struct run_event *event)
 			event->text);
 }
 
-void warn_of_no_core(void)
+void warn_of_no_core(__s32 pid)
 {
 	char *pattern = read_text("/proc/sys/kernel/core_pattern");
 	struct rlimit limit;
 
 	/* The limit does not apply to a pipe. */
-	if (pattern && *pattern != '|' && !getrlimit(RLIMIT_CORE, &limit) && !limit.rlim_cur)
-		pr_warn("RLIMIT_CORE is 0, so a crash will leave no core; raise it ('ulimit -c unlimited', LimitCORE=infinity)");
+	if (pattern && *pattern != '|' && !prlimit(pid, RLIMIT_CORE, NULL, &limit) &&
+	    !limit.rlim_cur)
+		pr_warn("RLIMIT_CORE is 0, so a crash will leave no core; raise it ('%s', LimitCORE=infinity)",
+			pid ? intern("prlimit --core=unlimited -p %d", pid) :
+			      "ulimit -c unlimited");
 	free(pattern);
 }

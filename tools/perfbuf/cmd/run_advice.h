@@ -5,13 +5,14 @@
 
 #include "cmd/run_event.h"
 
-int open_on_self(struct perf_event_attr *attr);
+/* A @tid or a @pid of 0 is the caller. */
+int open_on_thread(struct perf_event_attr *attr, __s32 tid);
 void check_recorder(void);
 void __noreturn die_no_pmu(const char *pmu);
 void __noreturn die_opening(const struct run_event *event, int error);
 void __noreturn die_detaching(const struct run_event *event,
 			      const struct perf_event_detach *detach, int error);
 void warn_of_event(const struct run_event *event);
-void warn_of_no_core(void);
+void warn_of_no_core(__s32 pid);
 
 #endif /* PERFBUF_CMD_RUN_ADVICE_H */

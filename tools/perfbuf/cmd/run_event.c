@@ -183,10 +183,14 @@ static void set_pmu(struct run_event *event, const char *pmu)
 		die_no_pmu(pmu);
 
 	if (!strcmp(pmu, "intel_pt")) {
-		/* Branches alone. With "pt", the driver takes "branch" as it is given. */
+		/*
+		 * With "pt", the driver takes "branch" as it is given. The time tells code that
+		 * has been unloaded from what has taken its place.
+		 */
 		event->kind = RUN_INTEL_PT;
 		set_term(event, pmu, "pt", 1);
 		set_term(event, pmu, "branch", 1);
+		set_term(event, pmu, "tsc", 1);
 	} else if (!strcmp(pmu, "intel_bts")) {
 		event->kind = RUN_INTEL_BTS;
 	} else if (event->attr.type == PERF_TYPE_TRACEPOINT) {

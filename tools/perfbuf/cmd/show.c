@@ -6,8 +6,10 @@
 #include "source/boot.h"
 #include "source/cursor.h"
 #include "source/follow.h"
+#include "trace/tasks.h"
 #include "util/parse.h"
 #include "view/buffer.h"
+#include "view/ending.h"
 #include "view/fault.h"
 #include "view/mce.h"
 #include "view/process.h"
@@ -223,25 +225,53 @@ static void show_thread_records(struct show *show, const struct perfbuf_process 
 	show->now->log = process->log;
 }
 
+/* With --all, a trace that is shown up to the cause is then shown up to its end too. */
+static bool show_thread(struct show *show, struct traces_view *traces, struct unwinder *unwinder,
+			const struct perfbuf_thread *thread)
+{
+	struct trace *trace = traces->scene.history ? traces_view_of_thread(traces, thread->tid) :
+						      NULL;
+	struct process_code *code = &traces->recording.process;
+	struct thread_story story;
+
+	thread_story_open(&story, thread, code, unwinder);
+	if (trace)
+		thread_story_add_trace(&story, &traces->scene, trace, show->last);
+	print_thread(code, &story);
+	show_thread_records(show, code->binaries.process, thread);
+	if (trace)
+		print_ending(&traces->scene, &story.ending, &traces->lines);
+	if (show->all && (story.ending.at_handler || story.ending.found))
+		traces_view_print(traces, thread->tid);
+	return thread_story_close(&story);
+}
+
 static bool show_threads(struct show *show, struct perfbuf_log *log)
 {
 	const struct perfbuf_process *process = log->process;
 	bool decode = show->last && has_branches(log), good = true;
 	struct traces_view traces = {};
+	struct process_code *code = &traces.recording.process;
+	struct unwinder *unwinder;
 
 	if (show->follow || show->cursor_path)
 		die("%s: --follow and --cursor are for logs, not for a process", log->path);
 	log_report_problems(log);
 	print_process(process);
 	recording_init(&traces.recording, log, &show->code);
-	if (decode)
+	if (decode) {
 		good = traces_view_open(&traces, log, NULL, &show->code, show->last);
-	for (size_t i = 0; i < process->nr_threads; i++) {
-		print_thread(&traces.recording.process, process->threads[i]);
-		show_thread_records(show, process, process->threads[i]);
-		if (good)
-			traces_view_print(&traces, process->threads[i]->tid);
+	} else if (show->last && has_own_maps(log)) {
+		process_code_find(code);
+		code->lacking = false;
 	}
+	print_doubtful_binaries(code);
+	unwinder = unwinder_new(code);
+	sample_printer_set_process(show->samples, code);
+	for (size_t i = 0; i < process->nr_threads; i++)
+		good &= show_thread(show, &traces, unwinder, process->threads[i]);
+	sample_printer_set_process(show->samples, NULL);
+	unwinder_free(unwinder);
 	if (!log->nr_buffers)
 		pr_warn("%s: none of its traces is there", log->path);
 	return traces_view_close(&traces) && good && log->nr_buffers && log_is_whole(log);
@@ -482,7 +512,7 @@ static void show_source(int argc, char **argv)
 		{}
 	};
 	struct show show = { .last = LAST_DEFAULT, .samples = sample_printer_new(&show.code) };
-	struct logs logs = {};
+	struct logs logs = { .request.for_stacks = true };
 	int option;
 
 	while ((option = next_option(argc, argv, "afn:", options)) != -1) {
@@ -521,9 +551,9 @@ const struct command show_command = {
 	.synopsis = "SOURCE [--follow] [--json] [--summary] [OPTION...]",
 	.help = "Print the records of a log, oldest first, with its losses and gaps, and how\n"
 		"each Intel PT or BTS trace in it ends. For a core or a process, do so for each\n"
-		"thread, the one that crashed first. For last-boot, a dump or an incident, tell\n"
+		"thread, with its stack and the cause. For last-boot, a dump or an incident, tell\n"
 		"what happened: a verdict, the CPU at fault, the other CPUs and the last events.\n"
-		"  -a, --all           after the verdict, every record and every trace\n"
+		"  -a, --all           every record and every trace, up to its very end\n"
 		"  -f, --follow        wait for more\n"
 		"  --json              one object a line\n"
 		"  --summary           count hardware errors by DIMM, device, CPU, bank and page\n"

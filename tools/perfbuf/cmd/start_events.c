@@ -7,6 +7,7 @@
 #include "source/log.h"
 
 #define PARAMETER	"/sys/module/perfbuf/parameters/events"
+#define EVENT_FORMS	"SYSTEM:NAME, cpu-clock[=1..10000] or default"
 
 static const char *explain(int error)
 {
@@ -14,7 +15,7 @@ static const char *explain(int error)
 	case ENOENT:
 		return "this kernel cannot record events by itself";
 	case EINVAL:
-		return "the size is over 1G, or an event is not SYSTEM:NAME, cpu-clock[=1..10000] or default";
+		return "the size is over 1G, or an event is not " EVENT_FORMS;
 	case E2BIG:
 		return "that is over 512 events, or over 1023 characters";
 	default:

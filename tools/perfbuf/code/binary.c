@@ -119,6 +119,7 @@ struct binary *binary_of(struct binaries *binaries, const struct perfbuf_map *ma
 	new = must(malloc(sizeof(*new)));
 	*new = key;
 	new->binary.mapped = map->path;
+	new->binary.start = key.first->start;
 	must(tsearch(new, &binaries->tree, compare_known));
 	search(binaries, &new->binary, key.first);
 	return &new->binary;

@@ -14,6 +14,7 @@ enum verdict { BINARY_MATCHES, BINARY_UNCHECKED, BINARY_DIFFERS, BINARY_MISSING 
 
 struct binary {
 	const char *mapped;		/* its path in the process */
+	__u64 start;			/* of its first map */
 	char *file;			/* here; or where it was looked for first */
 	struct program *program;	/* that file, unless it is missing */
 	enum verdict verdict;

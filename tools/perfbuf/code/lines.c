@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <sys/stat.h>
 
-#include <elfutils/libdwfl.h>
-
+#include "code/debug.h"
 #include "code/lines.h"
 #include "code/x86/module.h"
 
@@ -20,12 +19,8 @@ static Dwfl_Module *open_dwarf(const char *path)
 	struct stat st;
 	Dwfl *dwfl;
 
-	if (!path || stat(path, &st) || !S_ISREG(st.st_mode))
+	if (!path || stat(path, &st) || !S_ISREG(st.st_mode) || !debug_load())
 		return NULL;
-	if (!dlopen(DW_SONAME, RTLD_NOW | RTLD_GLOBAL)) {
-		pr_warn("%s", dlerror());
-		return NULL;
-	}
 	callbacks.find_debuginfo = LOADED(dwfl_standard_find_debuginfo);
 	callbacks.section_address = LOADED(dwfl_offline_section_address);
 	dwfl = must(LOADED(dwfl_begin)(&callbacks));

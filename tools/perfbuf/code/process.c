@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
+#include "code/jit.h"
 #include "code/process.h"
 
 #define MEMORY_MAX	(256ULL << 20)	/* of code that no file has */
@@ -128,6 +129,7 @@ void process_code_free(struct process_code *code)
 	binaries_free(&code->binaries);
 	free(code->regions);
 	free(code->doubts);
+	symbols_free(&code->generated);
 }
 
 static int compare_to_region(const void *key, const void *element)
@@ -146,12 +148,72 @@ const struct region *process_code_at(const struct process_code *code, __u64 addr
 		       compare_to_region);
 }
 
-const struct symbol *process_code_symbol(struct process_code *code, __u64 address, __u64 *into)
+static void name_generated(struct process_code *code, struct place *place)
 {
-	const struct perfbuf_map *map = perfbuf_process_map(code->binaries.process, address);
-	const struct binary *binary = map && map->path ? binary_of(&code->binaries, map) : NULL;
+	if (!code->has_generated)
+		jit_read(&code->generated, code->binaries.process, code->binaries.symfs);
+	code->has_generated = true;
+	place->symbol = symbols_at(&code->generated, place->address);
+	if (place->symbol)
+		place->offset = place->address - place->symbol->start;
+}
 
-	if (!binary || binary->verdict != BINARY_MATCHES)
-		return NULL;
-	return program_symbol(binary->program, address - map->start + map->offset, into);
+void process_code_name(struct process_code *code, struct place *place)
+{
+	const struct region *region = process_code_at(code, place->address);
+
+	if (!region)
+		return;
+	place->file = region->map->vdso ? "[vdso]" : region->map->path;
+	program_name_place(region->program, region_offset(region, place->address), place);
+	if (!region->program && (!region->binary || !region->binary->is_elf))
+		name_generated(code, place);
+}
+
+size_t process_code_lines(const struct process_code *code, __u64 address,
+			  struct source_line **lines)
+{
+	const struct region *region = process_code_at(code, address);
+
+	return program_lines(region ? region->program : NULL,
+			     region ? region_offset(region, address) : 0, lines);
+}
+
+bool process_code_read(const struct process_code *code, void *to, __u64 address, size_t size)
+{
+	const struct region *region = process_code_at(code, address);
+	const char *bytes;
+	size_t room;
+
+	if (!region || !region->program)
+		return region && !perfbuf_process_read(code->binaries.process, to, address, size);
+	bytes = program_bytes(region->program, region_offset(region, address), &room);
+	return room >= size && memcpy(to, bytes, size);
+}
+
+bool process_code_was_other(const struct process_code *code, __u64 address, __u64 time)
+{
+	const struct perfbuf_process *process = code->binaries.process;
+
+	for (size_t i = 0; process && i < process->nr_unmapped; i++) {
+		const struct perf_note_unmapped *gone = &process->unmapped[i];
+
+		if (address >= gone->start && address < gone->end && time <= gone->time)
+			return true;
+	}
+	return false;
+}
+
+__u64 process_code_since(const struct process_code *code, const struct perfbuf_map *map)
+{
+	const struct perfbuf_process *process = code->binaries.process;
+	__u64 last = 0;
+
+	for (size_t i = 0; i < process->nr_unmapped; i++) {
+		const struct perf_note_unmapped *gone = &process->unmapped[i];
+
+		if (map->start < gone->end && gone->start < map->end)
+			last = MAX(last, gone->time);
+	}
+	return last;
 }

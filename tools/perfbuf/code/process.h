@@ -20,6 +20,8 @@ struct process_code {
 	struct binary **doubts;		/* the binaries that have been reported */
 	size_t nr_doubts;
 	bool lacking;			/* the code of some file is not to be had */
+	struct symbols generated;	/* once it has been needed */
+	bool has_generated;
 };
 
 /* Find the code, and warn of what is missing or in doubt. */
@@ -27,7 +29,21 @@ void process_code_find(struct process_code *code);
 void process_code_free(struct process_code *code);
 /* NULL if there is no code at @address */
 const struct region *process_code_at(const struct process_code *code, __u64 address);
-/* The function at @address, if a binary that is known to be the right one has one there */
-const struct symbol *process_code_symbol(struct process_code *code, __u64 address, __u64 *into);
+/* Name @place, which has its address. */
+void process_code_name(struct process_code *code, struct place *place);
+/* As debug_lines() */
+size_t process_code_lines(const struct process_code *code, __u64 address,
+			  struct source_line **lines);
+/* Whether all @size bytes of code at @address are to be had */
+bool process_code_read(const struct process_code *code, void *to, __u64 address, size_t size);
+/* Whether @address may have had other code at @time, which is 0 if it is not known */
+bool process_code_was_other(const struct process_code *code, __u64 address, __u64 time);
+/* The last time at which other code was in the place of @map, or 0 */
+__u64 process_code_since(const struct process_code *code, const struct perfbuf_map *map);
+
+static inline __u64 region_offset(const struct region *region, __u64 address)
+{
+	return address - region->map->start + (region->map->vdso ? 0 : region->map->offset);
+}
 
 #endif /* PERFBUF_CODE_PROCESS_H */

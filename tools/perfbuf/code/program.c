@@ -6,25 +6,26 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "code/demangle.h"
 #include "code/program.h"
 
-#define DEBUG_FILES	"/usr/lib/debug/.build-id"
 #define PLT_JUMP	"\xff\x25"	/* jmp *SLOT(%rip) */
 #define PLT_JUMP_SIZE	6
 
 struct program {
 	dev_t device;
 	ino_t inode;			/* or any other number that tells it apart */
-	bool mapped;
-	char *bytes;
-	size_t size;
+	struct debug_image image;	/* mapped, if it has a path */
 	struct build_id id;
+	const char *symfs;
 
 	/* From the first time that a symbol is needed */
 	bool named;
 	struct symbols symbols;
 	GElf_Phdr *loads;
 	size_t nr_loads;
+	Dwfl *session;			/* of this file alone, where it was linked; or NULL */
+	Dwfl_Module *debug;
 };
 
 static Elf *open_elf(char *bytes, size_t size)
@@ -85,14 +86,15 @@ static struct program *add_program(struct programs *programs, struct program new
 	struct program *program = must(malloc(sizeof(*program)));
 
 	*program = new;
-	program->id = elf_head_parse(new.bytes, new.size).id;
+	program->id = elf_head_parse(new.image.bytes, new.image.size).id;
+	program->symfs = programs->symfs;
 	must(tsearch(program, &programs->tree, compare_programs));
 	return program;
 }
 
 struct program *program_open(struct programs *programs, const char *path)
 {
-	struct program new = { .mapped = true }, **known;
+	struct program new = {}, **known;
 	struct stat st;
 
 	if (stat(path, &st))
@@ -102,14 +104,15 @@ struct program *program_open(struct programs *programs, const char *path)
 	known = tfind(&new, &programs->tree, compare_programs);
 	if (known)
 		return *known;
-	new.bytes = map_file(path, &st);
-	new.size = st.st_size;
-	return new.bytes ? add_program(programs, new) : NULL;
+	new.image.path = intern("%s", path);
+	new.image.bytes = map_file(path, &st);
+	new.image.size = st.st_size;
+	return new.image.bytes ? add_program(programs, new) : NULL;
 }
 
 struct program *program_from_memory(struct programs *programs, char *bytes, size_t size)
 {
-	struct program new = { .inode = (size_t)bytes, .bytes = bytes, .size = size };
+	struct program new = { .inode = (size_t)bytes, .image = { NULL, bytes, size } };
 
 	return add_program(programs, new);
 }
@@ -118,10 +121,11 @@ static void free_program(void *node)
 {
 	struct program *program = node;
 
-	if (program->mapped)
-		munmap(program->bytes, program->size);
+	debug_end(program->session);
+	if (program->image.path)
+		munmap(program->image.bytes, program->image.size);
 	else
-		free(program->bytes);
+		free(program->image.bytes);
 	symbols_free(&program->symbols);
 	free(program->loads);
 	free(program);
@@ -139,8 +143,13 @@ const struct build_id *program_build_id(const struct program *program)
 
 const char *program_bytes(const struct program *program, __u64 offset, size_t *room)
 {
-	*room = offset < program->size ? program->size - offset : 0;
-	return *room ? program->bytes + offset : NULL;
+	*room = offset < program->image.size ? program->image.size - offset : 0;
+	return *room ? program->image.bytes + offset : NULL;
+}
+
+const struct debug_image *program_image(const struct program *program)
+{
+	return &program->image;
 }
 
 static char type_of(const GElf_Sym *symbol)
@@ -161,20 +170,23 @@ static bool is_code(Elf *elf, const GElf_Sym *symbol)
 	       symbol->st_value - section.sh_addr < section.sh_size;
 }
 
+static void add_symbol(struct symbols *symbols, Elf *elf, const GElf_Sym *entry, const char *name)
+{
+	struct symbol *symbol = NULL;
+
+	if (name && *name && is_code(elf, entry))
+		symbol = symbols_add(symbols, entry->st_value, type_of(entry), name, NULL);
+	if (symbol)
+		symbol->size = entry->st_size;
+}
+
 static void add_table(struct symbols *symbols, Elf *elf, Elf_Scn *table, size_t strings)
 {
 	Elf_Data *data = elf_getdata(table, NULL);
 	GElf_Sym entry;
 
-	for (int i = 0; gelf_getsym(data, i, &entry); i++) {
-		const char *name = elf_strptr(elf, strings, entry.st_name);
-		struct symbol *symbol = NULL;
-
-		if (name && *name && is_code(elf, &entry))
-			symbol = symbols_add(symbols, entry.st_value, type_of(&entry), name, NULL);
-		if (symbol)
-			symbol->size = entry.st_size;
-	}
+	for (int i = 0; gelf_getsym(data, i, &entry); i++)
+		add_symbol(symbols, elf, &entry, elf_strptr(elf, strings, entry.st_name));
 }
 
 /* The entries of the global offset table that @table fills, named after their functions */
@@ -230,14 +242,17 @@ static void add_stubs(struct symbols *symbols, const struct symbols *slots, Elf_
 	}
 }
 
-static void read_symbols(struct symbols *symbols, Elf *elf)
+/* Returns whether the file is stripped. */
+static bool read_symbols(struct symbols *symbols, Elf *elf)
 {
 	struct symbols slots = {};
 	Elf_Scn *section = NULL;
+	bool stripped = true;
 	GElf_Shdr header;
 	size_t names = 0;
 
 	while ((section = elf_nextscn(elf, section)) && gelf_getshdr(section, &header)) {
+		stripped &= header.sh_type != SHT_SYMTAB;
 		if (header.sh_type == SHT_SYMTAB || header.sh_type == SHT_DYNSYM)
 			add_table(symbols, elf, section, header.sh_link);
 		else if (header.sh_type == SHT_RELA)
@@ -250,38 +265,54 @@ static void read_symbols(struct symbols *symbols, Elf *elf)
 		    !strncmp(elf_strptr(elf, names, header.sh_name) ?: "", ".plt", strlen(".plt")))
 			add_stubs(symbols, &slots, section, &header);
 	symbols_free(&slots);
+	return stripped;
 }
 
-/* Distributions strip their programs, and ship the symbols under the build id. */
-static void read_debug_file(struct program *program)
+static Dwfl_Module *debug_of(struct program *program)
 {
-	struct build_id_text id = build_id_text(&program->id);
+	const GElf_Phdr *first = program->loads, *last;
 
-	char *path __free(free) = xasprintf(DEBUG_FILES "/%.2s/%s.debug", id.text, id.text + 2);
-	struct stat st;
-	char *bytes = map_file(path, &st);
+	if (program->session || !program->nr_loads)
+		return program->debug;
+	last = first + program->nr_loads - 1;
+	program->session = debug_begin(program->symfs);
+	if (program->session)
+		program->debug = debug_add(program->session, &program->image,
+					   first->p_vaddr & -first->p_align,
+					   last->p_vaddr + last->p_memsz);
+	return program->debug;
+}
+
+/* Distributions strip their programs, and ship the symbols apart. */
+static void read_debug_symbols(struct program *program)
+{
+	Dwfl_Module *module = debug_of(program);
+	typeof(dwfl_module_getsym_info) *get = LOADED(dwfl_module_getsym_info);
+	int nr = module ? LOADED(dwfl_module_getsymtab)(module) : 0;
+	GElf_Addr address;
+	GElf_Sym entry;
 	Elf *elf;
 
-	if (!bytes)
-		return;
-	elf = open_elf(bytes, st.st_size);
-	read_symbols(&program->symbols, elf);
-	elf_end(elf);
-	munmap(bytes, st.st_size);
+	for (int i = 1; i < nr; i++) {
+		const char *name = get(module, i, &entry, &address, NULL, &elf, NULL);
+
+		if (name)
+			add_symbol(&program->symbols, elf, &entry, name);
+	}
 }
 
 static void load_symbols(struct program *program)
 {
-	Elf *elf = open_elf(program->bytes, program->size);
+	Elf *elf = open_elf(program->image.bytes, program->image.size);
 	struct symbols *symbols = &program->symbols;
 	GElf_Phdr segment;
 
 	for (int i = 0; gelf_getphdr(elf, i, &segment); i++)
 		if (segment.p_type == PT_LOAD)
 			*append(program->loads, program->nr_loads) = segment;
-	read_symbols(symbols, elf);
+	if (read_symbols(symbols, elf))
+		read_debug_symbols(program);
 	elf_end(elf);
-	read_debug_file(program);
 
 	/* A label in assembly reaches to the next symbol. */
 	symbols_sort(symbols);
@@ -292,19 +323,35 @@ static void load_symbols(struct program *program)
 	program->named = true;
 }
 
-const struct symbol *program_symbol(struct program *program, __u64 offset, __u64 *into)
+/* Where the linker has put the byte at @offset in the file; or 0 */
+static __u64 address_of(struct program *program, __u64 offset)
 {
 	if (!program->named)
 		load_symbols(program);
-	for (const GElf_Phdr *in = program->loads; in < program->loads + program->nr_loads; in++) {
-		__u64 address = offset - in->p_offset + in->p_vaddr;
-		const struct symbol *symbol;
+	for (const GElf_Phdr *in = program->loads; in < program->loads + program->nr_loads; in++)
+		if (offset - in->p_offset < in->p_filesz)
+			return offset - in->p_offset + in->p_vaddr;
+	return 0;
+}
 
-		if (offset - in->p_offset >= in->p_filesz)
-			continue;
-		symbol = symbols_at(&program->symbols, address);
-		*into = symbol ? address - symbol->start : 0;
-		return symbol;
+void program_name_place(struct program *program, __u64 offset, struct place *place)
+{
+	__u64 address = program ? address_of(program, offset) : 0;
+	struct symbol *symbol = address ? (void *)symbols_at(&program->symbols, address) : NULL;
+
+	if (symbol && !symbol->readable) {
+		char *mangled __free(free) = symbol->name;
+
+		symbol->name = demangle(mangled);
+		symbol->readable = true;
 	}
-	return NULL;
+	place->symbol = symbol;
+	place->offset = symbol ? address - symbol->start : offset;
+}
+
+size_t program_lines(struct program *program, __u64 offset, struct source_line **lines)
+{
+	__u64 address = program ? address_of(program, offset) : 0;
+
+	return debug_lines(address ? debug_of(program) : NULL, address, lines);
 }

@@ -3,11 +3,13 @@
 #ifndef PERFBUF_CODE_PROGRAM_H
 #define PERFBUF_CODE_PROGRAM_H
 
+#include "code/debug.h"
 #include "code/symbols.h"
 #include "source/build_id.h"
 
-/* All are read once, however many processes map them. This starts as zero. */
+/* All are read once, however many processes map them. @tree starts as NULL. */
 struct programs {
+	const char *symfs;		/* one more place for debug files, or NULL */
 	void *tree;
 };
 
@@ -22,8 +24,11 @@ void programs_free(struct programs *programs);
 const struct build_id *program_build_id(const struct program *program);
 /* The bytes from @offset in the file to its end; NULL if that is beyond it. */
 const char *program_bytes(const struct program *program, __u64 offset, size_t *room);
-/* The function at @offset in the file, and how far @into it that is; or NULL. */
-const struct symbol *program_symbol(struct program *program, __u64 offset, __u64 *into);
+const struct debug_image *program_image(const struct program *program);
+/* Give @place the symbol and the offset of that @offset in the file. @program may be NULL. */
+void program_name_place(struct program *program, __u64 offset, struct place *place);
+/* Likewise, as debug_lines() */
+size_t program_lines(struct program *program, __u64 offset, struct source_line **lines);
 
 /* The first bytes of a file, which may be no ELF file */
 struct elf_head {

@@ -14,6 +14,14 @@ struct symbol {
 	char *name, *module;		/* @module may be NULL */
 	char type;			/* as in /proc/kallsyms: upper case is global */
 	enum thunk thunk;
+	bool readable;			/* @name has been demangled, if it needed to be */
+};
+
+struct place {
+	__u64 address;
+	const struct symbol *symbol;	/* or NULL */
+	__u64 offset;			/* in that, or else in @file */
+	const char *file;		/* of a program's code; or NULL */
 };
 
 struct symbols {

@@ -104,7 +104,8 @@ static ssize_t write_alike(struct writer *writer, const struct perfbuf_item *las
 
 			task.pid = ids[0];
 			task.tid = ids[1];
-			task.realtime = epoch ? epoch + words[task_at + 1] : 0;
+			task.time = words[task_at + 1];
+			task.realtime = epoch ? epoch + task.time : 0;
 			tasks_introduce(writer->tasks, &task);
 			perf_data_sample(writer->data, records[i],
 					 cpu_at ? *(const __s32 *)&words[cpu_at] : -1);
@@ -136,7 +137,7 @@ static bool write_item(struct writer *writer, const struct perfbuf_item *item)
 		return true;
 	item = translate(writer, item);
 	tasks_introduce(writer->tasks, item);
-	if (!perf_data_record(writer->data, item))
+	if (!tasks_withhold(writer->tasks, item) && !perf_data_record(writer->data, item))
 		write_loss(writer, item, 1);
 	tasks_complete(writer->tasks, item);
 	count_record(writer);

@@ -10,24 +10,9 @@
 #include <unistd.h>
 
 #include "export/perf_tasks.h"
+#include "trace/pt.h"
 
-#define MAP_ID_MAX	20
 #define BLOCK		4096
-
-struct map_body {
-	__s32 pid, tid;
-	__u64 start, size, offset;
-	union {
-		struct {
-			__u32 major, minor;
-			__u64 inode, generation;
-		};
-		struct {
-			__u8 id_size, reserved[3], id[MAP_ID_MAX];
-		};
-	};
-	__u32 prot, flags;
-};
 
 /* The file of code from memory */
 struct copy {
@@ -42,19 +27,20 @@ static void write_name(void *data, __s32 pid, __s32 tid, __u64 time, const char 
 	struct origin origin = { .time = time, .pid = pid, .tid = tid };
 	struct task_pair body = { pid, tid };
 
-	perf_data_make(data, PERF_RECORD_COMM, 0, &origin, &body, sizeof(body), name);
+	perf_data_make(data, PERF_RECORD_COMM, 0, &origin, &body, sizeof(body),
+		       *name ? name : intern(":%d", tid));
 }
 
 static void write_map(void *data, __s32 pid, __u64 time, const struct task_map *map)
 {
 	struct origin origin = { .time = time, .pid = pid, .tid = pid };
-	struct map_body body = {
-		pid, pid, map->start, map->size, map->offset,
-		{ { map->major, map->minor, map->inode, 0 } }, map->prot, map->flags
-	};
+	__u16 misc = PERF_RECORD_MISC_USER | (map->has_id ? PERF_RECORD_MISC_MMAP_BUILD_ID : 0) |
+		     (map->is_code ? 0 : PERF_RECORD_MISC_MMAP_DATA);
+	struct map_body body = map->body;
 
-	perf_data_make(data, PERF_RECORD_MMAP2, PERF_RECORD_MISC_USER, &origin, &body, sizeof(body),
-		       map->path);
+	body.pid = pid;
+	body.tid = pid;
+	perf_data_make(data, PERF_RECORD_MMAP2, misc, &origin, &body, sizeof(body), map->path);
 }
 
 struct task_sink perf_task_sink(struct perf_data *data)
@@ -62,15 +48,37 @@ struct task_sink perf_task_sink(struct perf_data *data)
 	return (struct task_sink){ write_name, write_map, data };
 }
 
-static void write_code(struct perf_data *data, __s32 pid, const struct perfbuf_map *map,
-		       const char *file, __u64 offset, const struct build_id *id)
+static bool has_times(const struct recording *recording)
 {
-	struct origin origin = { .pid = pid, .tid = pid };
+	for (size_t i = 0; i < recording->nr_traces; i++) {
+		struct trace *trace = &recording->traces[i];
+		__u64 offset = trace->from, time = 0;
+
+		if (trace->from < trace->to && !(pt_find_psb(trace, &offset, &time) && time))
+			return false;
+	}
+	return true;
+}
+
+/* Code that has taken the place of other code is mapped from then on, or else not at all. */
+static void write_code(struct perf_data *data, const struct recording *recording,
+		       const struct perfbuf_map *map, const char *file, __u64 offset,
+		       const struct build_id *id)
+{
+	__s32 pid = recording->log->buffers[0]->desc.pid;
+	struct origin origin = {
+		.time = process_code_since(&recording->process, map), .pid = pid, .tid = pid
+	};
 	struct map_body body = {
 		pid, pid, map->start, map->end - map->start, offset,
 		.prot = PROT_READ | PROT_EXEC, .flags = MAP_PRIVATE,
 	};
 
+	if (origin.time && !has_times(recording)) {
+		pr_warn("%s: %s is left out: other code was there before, and the trace has no times",
+			recording->log->path, file);
+		return;
+	}
 	if (id && id->size <= MAP_ID_MAX) {
 		body.id_size = id->size;
 		memcpy(body.id, id->bytes, id->size);
@@ -114,7 +122,6 @@ static bool write_copied(struct perf_data *data, struct copy *copy, const char *
 			 const struct recording *recording, bool vdso)
 {
 	const struct process_code *code = &recording->process;
-	__s32 pid = recording->log->buffers[0]->desc.pid;
 
 	for (size_t i = 0; i < code->nr_regions; i++) {
 		const struct perfbuf_map *map = code->regions[i].map;
@@ -123,7 +130,7 @@ static bool write_copied(struct perf_data *data, struct copy *copy, const char *
 			continue;
 		if (!copy->path && !open_copy(copy, path))
 			return false;
-		write_code(data, pid, map, copy->path, copy->size, NULL);
+		write_code(data, recording, map, copy->path, copy->size, NULL);
 		if (!copy_map(copy, recording->log->process, map))
 			return false;
 	}
@@ -131,9 +138,11 @@ static bool write_copied(struct perf_data *data, struct copy *copy, const char *
 }
 
 /* perf must not find a file that is the wrong one. */
-static void write_files(struct perf_data *data, struct output *output, __s32 pid,
-			const struct process_code *code)
+static void write_files(struct perf_data *data, struct output *output,
+			const struct recording *recording)
 {
+	const struct process_code *code = &recording->process;
+
 	for (size_t i = 0; i < code->nr_regions; i++) {
 		char *file __free(free) = NULL;
 		const struct region *region = &code->regions[i];
@@ -144,7 +153,7 @@ static void write_files(struct perf_data *data, struct output *output, __s32 pid
 		file = xasprintf("%s%s", binary->file,
 				 binary->verdict == BINARY_DIFFERS ? " (wrong build id)" : "");
 		output_spare(output, file);
-		write_code(data, pid, region->map, file, region->map->offset, &binary->id);
+		write_code(data, recording, region->map, file, region->map->offset, &binary->id);
 	}
 }
 
@@ -163,7 +172,7 @@ bool perf_write_process(struct perf_data *data, struct output *output, const cha
 
 		write_name(data, buffer->desc.pid, buffer->desc.tid, 0, buffer->thread.comm);
 	}
-	write_files(data, output, pid, &recording->process);
+	write_files(data, output, recording);
 	good = write_copied(data, &copy, path, recording, true) &&
 	       write_copied(data, &copy, path, recording, false);
 	free(copy.path);

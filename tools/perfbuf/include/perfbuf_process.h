@@ -13,6 +13,14 @@
 extern "C" {
 #endif
 
+#define PERFBUF_REGISTERS_MAX	32
+
+/* A fault that went to a signal handler. The buffer has the trace up to it, and is in no log. */
+struct perfbuf_handled {
+	struct perf_note_fault note;
+	struct perfbuf_buffer *buffer;
+};
+
 struct perfbuf_thread {
 	__s32 tid;
 	char name[16];			/* empty if not known */
@@ -25,6 +33,12 @@ struct perfbuf_thread {
 	size_t nr_buffers;
 	struct perf_note_missing *missing;
 	size_t nr_missing;
+
+	/* From a core */
+	struct perfbuf_handled *handled;	/* oldest first */
+	size_t nr_handled;
+	__u64 registers[PERFBUF_REGISTERS_MAX];	/* by their numbers in DWARF; x86 only */
+	size_t nr_registers;
 };
 
 struct perfbuf_map {
@@ -61,6 +75,11 @@ struct perfbuf_process {
 	__u64 size, full_size;		/* of the file; it is truncated if they differ */
 	bool notes_lost;		/* some could not be reached */
 	char *problem;			/* what is truncated or damaged; or NULL */
+
+	struct perf_note_unmapped *unmapped;	/* where it once had other code */
+	size_t nr_unmapped;
+	size_t word_size;		/* of a core's process, in bytes */
+	bool by_debugger;		/* the core is not the kernel's */
 };
 
 /*

@@ -234,7 +234,7 @@ bool logs_open_container(struct logs *logs)
 	logs->path = look_up(request->argument, true);
 	if (!logs->path || !open_input(logs) ||
 	    !process_open(logs->path, logs->input.path ? logs->input.fd : -1, request->tid,
-			  &process))
+			  request->for_stacks, &process))
 		return false;
 	if (process && request->log)
 		return pr_fail("%s: a process is one log; --tid chooses a thread", logs->path);

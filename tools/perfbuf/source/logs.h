@@ -18,6 +18,7 @@ struct source_request {
 	size_t nr_more_parts;
 	const char *log;		/* the one that is wanted, or NULL */
 	__s32 tid;			/* likewise, or 0 */
+	bool for_stacks;		/* a core is of use even with no buffers */
 };
 
 /* What a SOURCE stands for: one log, or those of a dump or of the last boot. */

@@ -268,8 +268,8 @@ static const struct note *gravest_fault(const struct story *story)
 
 	for (const struct note *note = story->notes; note < story->notes + story->nr_notes; note++)
 		if (freeze ? note->time > freeze->time &&
-			     gravity(note->fault.kind) > gravity(worst->fault.kind) :
-			     note->fault.kind == PERF_FAULT_OOPS)
+		    gravity(note->fault.kind) > gravity(worst->fault.kind) :
+		    note->fault.kind == PERF_FAULT_OOPS)
 			worst = note;
 	return worst;
 }

@@ -6,12 +6,6 @@
 #include "code/symbols.h"
 #include "code/x86/insn.h"
 
-struct place {
-	__u64 address;
-	const struct symbol *symbol;	/* or NULL */
-	__u64 offset;			/* in that */
-};
-
 static inline enum thunk thunk_at(const struct place *place)
 {
 	return place->symbol ? place->symbol->thunk : THUNK_NONE;
@@ -43,6 +37,11 @@ static inline bool is_return(const struct branch *branch)
 {
 	return branch->kind == BRANCH_RETURN || branch->kind == BRANCH_IRET ||
 	       branch->kind == BRANCH_SYSRET;
+}
+
+static inline bool call_returns_to(const struct branch *call, __u64 address)
+{
+	return address - call->from.address - 1 < INSN_SIZE_MAX;
 }
 
 struct branch_sink {

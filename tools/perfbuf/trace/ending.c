@@ -4,28 +4,96 @@
 #include "trace/decode.h"
 #include "trace/stop_path.h"
 
-/* A return to where no call was made, as after a switch of stacks, undoes the last one. */
+#define UNWINDING_DEPTH	3
+
 static void leave_call(struct ending *ending, const struct branch *branch)
 {
+	ending->missed = (struct place){};
 	for (size_t i = ending->nr_calls; i--;) {
 		const struct branch *call = &ending->calls[i].branch;
 
 		if (branch->kind == BRANCH_IRET ? is_interrupt(call) :
-		    branch->to.address - call->from.address - 1 < INSN_SIZE_MAX) {
+		    call_returns_to(call, branch->to.address)) {
 			ending->nr_calls = i;
 			return;
 		}
 	}
+
 	/* A signal's handler returns to code that asks the kernel to go back. */
-	if (ending->nr_calls && ending->calls[ending->nr_calls - 1].branch.kind != BRANCH_SIGNAL)
-		ending->nr_calls--;
+	if (!ending->nr_calls || ending->calls[ending->nr_calls - 1].branch.kind == BRANCH_SIGNAL)
+		return;
+
+	/* A program has gone over to the stack of a coroutine; or its stack is smashed. */
+	ending->missed = ending->calls[ending->nr_calls - 1].branch.from;
+	ending->nr_calls = branch->to.file ? 0 : ending->nr_calls - 1;
+}
+
+/* The compiler moves the unlikely parts of a function to "function.cold". */
+static bool in_one_function(const struct place *a, const struct place *b)
+{
+	const char *x = a->symbol ? a->symbol->name : NULL, *y = b->symbol ? b->symbol->name : NULL;
+	size_t length;
+
+	if (!x || !y || x == y)
+		return x && y;
+	length = (strstr(x, ".cold") ?: strchr(x, '\0')) - x;
+	return !strncmp(x, y, length) && (!y[length] || starts_with(y + length, ".cold"));
+}
+
+/* Whether the last few calls are those of longjmp(), or of the throw of an exception */
+static bool is_unwinding(const struct ending *ending)
+{
+	for (size_t i = ending->nr_calls; i-- && i + UNWINDING_DEPTH >= ending->nr_calls;) {
+		const struct branch *call = &ending->calls[i].branch;
+		const char *name = call->to.symbol ? call->to.symbol->name : "";
+
+		if (strstr(name, "longjmp") || starts_with(name, "_Unwind_RaiseException") ||
+		    starts_with(name, "_Unwind_Resume"))
+			return true;
+	}
+	return false;
+}
+
+/* The stubs by which a library is called are no functions of the programmer's. */
+static void note_tail_call(struct ending *ending, const struct place *from)
+{
+	struct tail_calls *tails = ending->nr_calls ? &ending->tails[ending->nr_calls - 1] : NULL;
+
+	if (tails && tails->nr < TAIL_CALLS_MAX && from->symbol &&
+	    !strstr(from->symbol->name, "@plt") && !starts_with(from->symbol->name, "_dl_runtime_"))
+		tails->from[tails->nr++] = *from;
+}
+
+/* A jump into the middle of a caller leaves all the calls in between. */
+static void follow_jump(struct ending *ending, const struct branch *branch)
+{
+	const struct place *from = &branch->from, *to = &branch->to;
+
+	if (!to->file || in_one_function(from, to) || (!to->symbol && to->file == from->file))
+		return;
+	if (to->symbol && !to->offset)
+		return note_tail_call(ending, from);
+	for (size_t i = ending->nr_calls; i--;) {
+		if (in_one_function(&ending->calls[i].branch.from, to)) {
+			ending->nr_calls = i;
+			return;
+		}
+	}
+
+	/* That caller has no name, or is older than the trace. */
+	if (is_unwinding(ending) && !(from->symbol && strstr(from->symbol->name, "@plt")))
+		ending->nr_calls = 0;
 }
 
 static void enter_call(struct ending *ending, const struct branch *branch)
 {
-	if (ending->nr_calls == CALLS_MAX)
-		memmove(ending->calls, ending->calls + 1,
-			--ending->nr_calls * sizeof(*ending->calls));
+	if (ending->nr_calls == CALLS_MAX) {
+		size_t nr = --ending->nr_calls;
+
+		memmove(ending->calls, ending->calls + 1, nr * sizeof(*ending->calls));
+		memmove(ending->tails, ending->tails + 1, nr * sizeof(*ending->tails));
+	}
+	ending->tails[ending->nr_calls].nr = 0;
 	ending->calls[ending->nr_calls++] = (struct repeated){ *branch, 1, ending->nr_branches };
 }
 
@@ -110,12 +178,32 @@ static void follow_calls(struct ending *ending, const struct branch *branch)
 		leave_call(ending, branch);
 	else if (is_entry(branch))
 		enter_call(ending, branch);
+	else if (kind == BRANCH_JMP)
+		follow_jump(ending, branch);
 }
 
 static bool is_repeat(const struct branch *a, const struct branch *b)
 {
 	return a->from.address == b->from.address && a->to.address == b->to.address &&
 	       a->kind == b->kind && a->tid == b->tid;
+}
+
+/* By the program, and not by the library on its behalf */
+static bool is_throw(const struct branch *call)
+{
+	const char *name = call->to.symbol ? call->to.symbol->name : "";
+
+	return (starts_with(name, "__cxa_throw") || starts_with(name, "std::__throw_")) &&
+	       !(call->from.file && starts_with(basename(call->from.file), "libstdc++"));
+}
+
+static void look_for_call(struct ending *ending, const struct branch *call)
+{
+	if (ending->sought.or_throw && is_throw(call))
+		ending->at_throw = true;
+	else if (ending->at_throw || !call_returns_to(call, ending->sought.returns_to))
+		return;
+	ending->found = ending->nr_branches;
 }
 
 static void add_branch(void *context, const struct branch *branch)
@@ -127,6 +215,8 @@ static void add_branch(void *context, const struct branch *branch)
 		return;
 	ending->nr_branches++;
 	follow_calls(ending, branch);
+	if (branch->kind == BRANCH_CALL && ending->sought.returns_to)
+		look_for_call(ending, branch);
 	ending->errors += branch->kind == BRANCH_ERROR;
 	if (last && is_repeat(&last->branch, branch)) {
 		last->branch.time = branch->time;
@@ -159,7 +249,7 @@ static void add_to_thread(void *context, const struct branch *branch)
 }
 
 static void decode(struct ending *ending, struct scene *scene, struct trace *trace, size_t wanted,
-		   __u64 limit)
+		   __u64 limit, struct sought_call sought)
 {
 	const struct perfbuf_process *process = trace->log->process;
 	struct branch_sink sink = { process ? add_to_thread : add_branch, ending };
@@ -171,6 +261,7 @@ static void decode(struct ending *ending, struct scene *scene, struct trace *tra
 		.last = xcalloc(wanted, sizeof(*ending->last)),
 		.wanted = wanted,
 		.limit = limit,
+		.sought = sought,
 	};
 	if (trace->from >= trace->to)
 		return;
@@ -188,13 +279,24 @@ void ending_find(struct ending *ending, struct scene *scene, struct trace *trace
 	bool at_fault;
 	__u64 limit;
 
-	decode(ending, scene, trace, wanted, ULLONG_MAX);
+	decode(ending, scene, trace, wanted, ULLONG_MAX, (struct sought_call){});
 	limit = ending->thread || trace->failed ? 0 : branches_before_stop(ending, &at_fault);
 	if (!limit)
 		return;
 	ending_free(ending);
-	decode(ending, scene, trace, wanted, limit);
+	decode(ending, scene, trace, wanted, limit, (struct sought_call){});
 	ending->at_fault = at_fault;
+}
+
+void ending_find_call(struct ending *ending, struct scene *scene, struct trace *trace,
+		      size_t wanted, struct sought_call sought)
+{
+	decode(ending, scene, trace, wanted, ULLONG_MAX, sought);
+	if (!ending->found)
+		return;
+	ending_free(ending);
+	decode(ending, scene, trace, wanted, ending->found, sought);
+	ending->at_fault = true;
 }
 
 bool ending_has_all_callers(const struct ending *ending)

@@ -127,25 +127,20 @@ static const struct region *region_at(const struct flow *flow, __u64 address)
 	return process_code_at(&flow->scene->recording->process, address);
 }
 
-/* The program at a user's @address, and the @offset in it; or NULL. */
-static struct program *program_at(struct flow *flow, __u64 address, __u64 *offset)
+static bool was_other(const struct flow *flow, __u64 address)
 {
-	const struct region *region = region_at(flow, address);
+	return process_code_was_other(&flow->scene->recording->process, address, flow->time);
+}
+
+/* Of a task in a log; or NULL */
+static const struct mapping *mapping_at(struct flow *flow, __u64 address)
+{
 	const struct mapping *mapping = flow->mapping;
 
-	if (region) {
-		*offset = address - region->map->start +
-			  (region->map->vdso ? 0 : region->map->offset);
-		return region->program;
-	}
 	if (!mapping || address < mapping->start || address >= mapping->end)
-		mapping = history_mapping(flow->scene->history, running(flow).pid,
-					  moment(flow->time), address);
-	flow->mapping = mapping;
-	if (!mapping)
-		return NULL;
-	*offset = address - mapping->start + mapping->offset;
-	return mapping->program;
+		flow->mapping = history_mapping(flow->scene->history, running(flow).pid,
+						moment(flow->time), address);
+	return flow->mapping;
 }
 
 static const char *read_memory(struct flow *flow, __u64 address, size_t *room)
@@ -165,17 +160,22 @@ static const char *read_memory(struct flow *flow, __u64 address, size_t *room)
 
 static const char *find_code(struct flow *flow, __u64 address, size_t *room)
 {
+	const struct mapping *mapping;
 	const struct region *region;
-	struct program *program;
-	__u64 offset;
 
 	if (is_kernel(address))
 		return text_from(&flow->scene->recording->kernel.text, address, room);
+	if (was_other(flow, address))
+		return NULL;
 	region = region_at(flow, address);
 	if (region && region->in_memory)
 		return read_memory(flow, address, room);
-	program = program_at(flow, address, &offset);
-	return program ? program_bytes(program, offset, room) : NULL;
+	if (region && region->program)
+		return program_bytes(region->program, region_offset(region, address), room);
+	mapping = mapping_at(flow, address);
+	if (!mapping || !mapping->program)
+		return NULL;
+	return program_bytes(mapping->program, address - mapping->start + mapping->offset, room);
 }
 
 size_t flow_read_code(struct flow *flow, void *to, __u64 address, size_t size)
@@ -193,21 +193,24 @@ size_t flow_read_code(struct flow *flow, void *to, __u64 address, size_t size)
 static void name_place(struct flow *flow, struct place *place)
 {
 	const struct symbols *kernel = &flow->scene->recording->kernel.text.symbols;
-	struct program *program;
-	__u64 offset;
 
 	if (is_kernel(place->address)) {
 		place->symbol = symbols_at(kernel, place->address);
 		place->offset = place->symbol ? place->address - place->symbol->start : 0;
 		return;
 	}
-	program = place->address ? program_at(flow, place->address, &offset) : NULL;
-	if (program)
-		place->symbol = program_symbol(program, offset, &place->offset);
+	if (!place->address || was_other(flow, place->address))
+		return;
+	if (region_at(flow, place->address))
+		process_code_name(&flow->scene->recording->process, place);
+	else
+		mapping_name(mapping_at(flow, place->address), place);
 }
 
 void flow_branch(struct flow *flow, struct branch branch)
 {
+	if (branch.error && was_other(flow, branch.from.address))
+		branch.error = "the code that was there has been unloaded";
 	branch.time = flow->time;
 	branch.tid = running(flow).tid;
 	branch.switched = branch.tid == -1 || flow->nr_changes != flow->nr_changes_told;

@@ -9,7 +9,7 @@
 #include "trace/tasks.h"
 
 #define GENERATIONS_MAX	64
-#define MAP_ID_MAX	20
+#define DELETED		" (deleted)"
 #define LAG_MAX		(100 * 1000 * 1000)	/* nanoseconds */
 
 enum fact_kind { FACT_NAME, FACT_MAP, FACT_FORK, FACT_EXEC };
@@ -20,7 +20,7 @@ struct fact {
 	size_t order;
 	enum fact_kind kind;
 	__s32 parent;
-	char *text;			/* the name, or the path */
+	const char *text;		/* the name, or the path; interned */
 	struct mapping mapping;
 	__u8 id_size, build_id[MAP_ID_MAX];
 	bool looked_up;
@@ -28,27 +28,18 @@ struct fact {
 
 struct facts {
 	struct fact *list;		/* by id, and then by time */
-	size_t nr;
+	size_t nr, nr_sorted;
 };
 
 struct history {
 	struct recording *recording;
 	struct tasks *tasks;
 	struct facts names, maps;
+	__u64 newest;			/* the time of the last record that was read */
+	bool lost;			/* records of tasks, since the last update */
 	struct program *vdso;
 	const char **replaced;		/* paths that were warned of */
 	size_t nr_replaced;
-};
-
-struct map_body {
-	__s32 pid, tid;
-	__u64 start, size, offset;
-};
-
-struct map2_body {
-	struct map_body map;
-	__u8 id_size, reserved[3], build_id[MAP_ID_MAX];	/* or the device and inode */
-	__u32 prot, flags;
 };
 
 static struct fact *add_fact(struct facts *facts, __s32 id, __u64 time, enum fact_kind kind)
@@ -63,32 +54,25 @@ static void add_name(void *context, __s32 pid, __s32 tid, __u64 time, const char
 {
 	struct history *history = context;
 
-	add_fact(&history->names, tid, time, FACT_NAME)->text = xstrdup(name);
+	add_fact(&history->names, tid, time, FACT_NAME)->text = intern("%s", name);
 }
 
 static void add_map(void *context, __s32 pid, __u64 time, const struct task_map *map)
 {
-	struct fact *fact = add_fact(&((struct history *)context)->maps, pid, time, FACT_MAP);
-
-	fact->mapping = (struct mapping){ map->start, map->start + map->size, map->offset, NULL };
-	fact->text = xstrdup(map->path);
-}
-
-static void read_map(struct history *history, const struct perfbuf_item *item)
-{
-	const struct map2_body *map2 = record_body(item, PERF_RECORD_MMAP2, sizeof(*map2));
-	const struct map_body *map = map2 ? &map2->map :
-					    record_body(item, PERF_RECORD_MMAP, sizeof(*map));
+	const struct map_body *body = &map->body;
 	struct fact *fact;
 
-	if (!map || (item->record->misc & PERF_RECORD_MISC_MMAP_DATA))
+	if (!map->is_code)
 		return;
-	fact = add_fact(&history->maps, map->pid, item->time, FACT_MAP);
-	fact->mapping = (struct mapping){ map->start, map->start + map->size, map->offset, NULL };
-	fact->text = record_string(item, map2 ? sizeof(*map2) : sizeof(*map));
-	if (map2 && (item->record->misc & PERF_RECORD_MISC_MMAP_BUILD_ID)) {
-		fact->id_size = MIN(map2->id_size, MAP_ID_MAX);
-		memcpy(fact->build_id, map2->build_id, MAP_ID_MAX);
+	fact = add_fact(&((struct history *)context)->maps, pid, time, FACT_MAP);
+	fact->mapping = (struct mapping){
+		body->start, body->start + body->size, body->offset,
+		.file = map->path[0] == '/' && map->path[1] == '/' ? NULL : map->path
+	};
+	fact->text = map->path;
+	if (map->has_id) {
+		fact->id_size = body->id_size;
+		memcpy(fact->build_id, body->id, MAP_ID_MAX);
 	}
 }
 
@@ -96,17 +80,21 @@ static void read_record(struct history *history, const struct perfbuf_item *item
 {
 	const struct task_pair *named = record_body(item, PERF_RECORD_COMM, sizeof(*named));
 	const struct fork_body *fork = record_body(item, PERF_RECORD_FORK, sizeof(*fork));
+	struct task_map map;
+	__s32 pid;
+
+	char *name __free(free) = named ? record_string(item, sizeof(*named)) : NULL;
 
 	if (named)
-		add_fact(&history->names, named->tid, item->time, FACT_NAME)->text =
-			record_string(item, sizeof(*named));
+		add_name(history, named->pid, named->tid, item->time, name);
 	if (named && (item->record->misc & PERF_RECORD_MISC_COMM_EXEC))
 		add_fact(&history->maps, named->pid, item->time, FACT_EXEC);
 	if (fork)
 		add_fact(&history->names, fork->tid, item->time, FACT_FORK)->parent = fork->ptid;
 	if (fork && fork->pid != fork->ppid)
 		add_fact(&history->maps, fork->pid, item->time, FACT_FORK)->parent = fork->ppid;
-	read_map(history, item);
+	if (task_map_of_record(&map, &pid, item))
+		add_map(history, pid, item->time, &map);
 }
 
 static int compare_facts(const void *a, const void *b)
@@ -114,6 +102,13 @@ static int compare_facts(const void *a, const void *b)
 	const struct fact *x = a, *y = b;
 
 	return compare(x->id, y->id) ?: compare(x->time, y->time) ?: compare(x->order, y->order);
+}
+
+static void sort_facts(struct facts *facts)
+{
+	if (facts->nr != facts->nr_sorted)
+		sort(facts->list, facts->nr, sizeof(*facts->list), compare_facts);
+	facts->nr_sorted = facts->nr;
 }
 
 static bool read_records(struct history *history)
@@ -129,14 +124,18 @@ static bool read_records(struct history *history)
 				&(struct perfbuf_item){ .pid = desc->pid, .tid = desc->tid });
 	}
 	while ((ret = perfbuf_stream_next(recording->records, &item)) > 0) {
+		history->lost |= item->type == PERFBUF_OVERWRITTEN && has_tasks(item->buffer);
 		if (item->type != PERFBUF_RECORD)
 			continue;
+		history->newest = MAX(history->newest, item->time);
 		tasks_introduce(history->tasks, item);
-		read_record(history, item);
+		if (item->record->type != PERF_RECORD_SAMPLE &&
+		    !tasks_withhold(history->tasks, item))
+			read_record(history, item);
 		tasks_complete(history->tasks, item);
 	}
-	sort(history->names.list, history->names.nr, sizeof(struct fact), compare_facts);
-	sort(history->maps.list, history->maps.nr, sizeof(struct fact), compare_facts);
+	sort_facts(&history->names);
+	sort_facts(&history->maps);
 	return !ret || log_fail(recording->log);
 }
 
@@ -153,11 +152,13 @@ struct history *history_read(struct recording *recording)
 	return NULL;
 }
 
-static void free_facts(struct facts *facts)
+bool history_reach(struct history *history, __u64 time)
 {
-	for (size_t i = 0; i < facts->nr; i++)
-		free(facts->list[i].text);
-	free(facts->list);
+	history->lost = false;
+	if (time <= history->newest || !history->recording->log->live)
+		return true;
+	return !perfbuf_stream_refresh(history->recording->records) && read_records(history) &&
+	       !history->lost;
 }
 
 void history_free(struct history *history)
@@ -165,8 +166,8 @@ void history_free(struct history *history)
 	if (!history)
 		return;
 	tasks_free(history->tasks);
-	free_facts(&history->names);
-	free_facts(&history->maps);
+	free(history->names.list);
+	free(history->maps.list);
 	free(history->replaced);
 	free(history);
 }
@@ -267,8 +268,13 @@ static struct program *open_under(struct history *history, const char *root,
 				  const struct fact *fact, bool *differs)
 {
 	char *path __free(free) = xasprintf("%s%s", root, fact->text);
-	struct program *program = program_open(&history->recording->programs, path);
+	char *deleted = strstr(path, DELETED);
+	struct program *program;
 
+	/* The build id tells whether what has that name now is the same. */
+	if (deleted && fact->id_size)
+		*deleted = '\0';
+	program = program_open(&history->recording->programs, path);
 	if (program && memcmp(program_build_id(program)->bytes, fact->build_id, fact->id_size)) {
 		*differs = true;
 		return NULL;
@@ -317,4 +323,13 @@ const struct mapping *history_mapping(struct history *history, __s32 pid, __u64 
 		fact->looked_up = true;
 	}
 	return fact ? &fact->mapping : NULL;
+}
+
+void mapping_name(const struct mapping *mapping, struct place *place)
+{
+	if (!mapping)
+		return;
+	place->file = mapping->file;
+	program_name_place(mapping->program, place->address - mapping->start + mapping->offset,
+			   place);
 }

@@ -72,6 +72,7 @@ void recording_init(struct recording *recording, struct perfbuf_log *log,
 {
 	*recording = (struct recording) {
 		.log = log,
+		.programs.symfs = options->symfs,
 		.process.binaries = { log->process, options->symfs, &recording->programs, NULL },
 	};
 }

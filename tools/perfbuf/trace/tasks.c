@@ -1,15 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <search.h>
-#include <sys/mman.h>
 #include <time.h>
 #include <unistd.h>
 
 #include <perfbuf_dump.h>
 #include <perfbuf_process.h>
 
+#include "code/program.h"
 #include "source/boot.h"
 #include "source/pid_ns.h"
 #include "source/scan.h"
+#include "trace/exits.h"
 #include "trace/tasks.h"
 
 #define PID_LIMIT	(4 << 20)
@@ -18,8 +19,9 @@
 
 struct exec {
 	__s32 pid;
-	__u64 time;			/* of its last one */
-	__u64 stale;			/* of its last name or map before complete_from */
+	__u64 time, realtime;		/* of its last one */
+	const char *name;
+	enum { UNASKED, LAST, NOT_LAST } standing;	/* if it is before kept_from */
 };
 
 struct dumped_task {
@@ -29,10 +31,14 @@ struct dumped_task {
 
 struct tasks {
 	struct task_sink sink;
-	__u8 *known;			/* a bit for each tid; NULL if nothing can be added */
+	__u8 *known;			/* a bit for each tid; NULL if nothing is to be added */
+	bool in_proc;			/* its tasks are those of the running kernel */
 	struct pid_view view;
-	bool want_maps;
+	bool want_maps, want_data;
+	struct programs programs;
+	struct exits exits;
 	__u64 complete_from;		/* no record of a task is lost after this */
+	__u64 kept_from;		/* or overwritten; this is no later */
 	void *execs;			/* a tree of struct exec */
 	struct dumped_task *dumped;	/* by tid; if not NULL, in the place of /proc */
 	size_t nr_dumped;
@@ -55,12 +61,15 @@ static struct exec *last_exec(const struct tasks *tasks, __s32 pid)
 	return found ? *found : NULL;
 }
 
-static void note_exec(const struct perfbuf_item *item, void *context)
+static void note_record(const struct perfbuf_item *item, void *context)
 {
 	const struct task_pair *task = record_body(item, PERF_RECORD_COMM, sizeof(*task));
 	struct tasks *tasks = context;
 	struct exec *exec;
 
+	char *name __free(free) = NULL;
+
+	exits_add(&tasks->exits, item);
 	if (!task || !(item->record->misc & PERF_RECORD_MISC_COMM_EXEC))
 		return;
 	exec = last_exec(tasks, task->pid);
@@ -69,28 +78,13 @@ static void note_exec(const struct perfbuf_item *item, void *context)
 		exec->pid = task->pid;
 		must(tsearch(exec, &tasks->execs, compare_execs));
 	}
-	exec->time = MAX(exec->time, item->time);
+	if (item->time < exec->time)
+		return;
+	name = record_string(item, sizeof(*task));
+	*exec = (struct exec){ task->pid, item->time, item->realtime, intern("%s", name) };
 }
 
-/* The process's last exec, if @item gives it a name or a map that a lost record may override. */
-static struct exec *may_be_stale(const struct tasks *tasks, const struct perfbuf_item *item)
-{
-	const struct task_pair *task = record_body(item, PERF_RECORD_COMM, sizeof(*task)) ?:
-				       record_body(item, PERF_RECORD_MMAP, sizeof(*task)) ?:
-				       record_body(item, PERF_RECORD_MMAP2, sizeof(*task));
-
-	return task && item->time < tasks->complete_from ? last_exec(tasks, task->pid) : NULL;
-}
-
-static void note_stale(const struct perfbuf_item *item, void *tasks)
-{
-	struct exec *exec = may_be_stale(tasks, item);
-
-	if (exec)
-		exec->stale = MAX(exec->stale, item->time);
-}
-
-static bool has_tasks(const struct perfbuf_buffer *buffer)
+bool has_tasks(const struct perfbuf_buffer *buffer)
 {
 	for (size_t i = 0; i < buffer->nr_events; i++) {
 		const struct perf_event_attr *attr = &buffer->events[i]->attr;
@@ -101,16 +95,26 @@ static bool has_tasks(const struct perfbuf_buffer *buffer)
 	return false;
 }
 
-static bool has_user_code(const struct perfbuf_buffer *buffer)
+static void choose_maps(struct tasks *tasks, const struct perfbuf_buffer *buffer)
 {
 	for (size_t i = 0; i < buffer->nr_events; i++) {
 		const struct perf_event_attr *attr = &buffer->events[i]->attr;
 		bool has_code = buffer->events[i]->aux || (attr->sample_type & CODE_FIELDS);
 
-		if (attr->mmap || (has_code && !attr->exclude_user))
-			return true;
+		tasks->want_maps |= attr->mmap || (has_code && !attr->exclude_user);
+		tasks->want_data |= attr->mmap_data;
 	}
-	return false;
+}
+
+/* No task runs on a CPU that is offline. */
+static __u64 end_of_gaps(const struct perfbuf_buffer *buffer)
+{
+	__u64 end = 0;
+
+	for (size_t i = 0; i < MIN(buffer->gaps.count, PERF_DESC_NR_GAPS); i++)
+		if (buffer->gaps.gap[i].state != PERF_BUFFER_STATE_OFFLINE)
+			end = MAX(end, buffer->gaps.gap[i].end);
+	return end;
 }
 
 static bool scan_log(struct tasks *tasks, const struct perfbuf_log *log)
@@ -118,18 +122,15 @@ static bool scan_log(struct tasks *tasks, const struct perfbuf_log *log)
 	for (size_t i = 0; i < log->nr_buffers; i++) {
 		struct perfbuf_buffer *buffer = log->buffers[i];
 
-		tasks->want_maps |= has_user_code(buffer);
+		choose_maps(tasks, buffer);
 		if (!has_tasks(buffer))
 			continue;
-		if (!scan_buffer(log, buffer, note_exec, tasks, &tasks->complete_from))
+		if (!scan_buffer(log, buffer, note_record, tasks, &tasks->kept_from))
 			return false;
-		for (size_t j = 0; j < MIN(buffer->gaps.count, PERF_DESC_NR_GAPS); j++)
-			tasks->complete_from = MAX(tasks->complete_from, buffer->gaps.gap[j].end);
+		tasks->complete_from = MAX(tasks->complete_from, end_of_gaps(buffer));
 	}
-	for (size_t i = 0; i < log->nr_buffers && tasks->complete_from && tasks->execs; i++)
-		if (has_tasks(log->buffers[i]) &&
-		    !scan_buffer(log, log->buffers[i], note_stale, tasks, NULL))
-			return false;
+	tasks->complete_from = MAX(tasks->complete_from, tasks->kept_from);
+	exits_sort(&tasks->exits);
 	return true;
 }
 
@@ -172,9 +173,8 @@ struct tasks *tasks_new(const struct perfbuf_log *log, const struct task_sink *s
 	/* A dump has the ids of the initial namespace, and a thread's image those of its reader. */
 	if (is_of_dumped_boot(log) && !ns->level)
 		read_dumped_tasks(tasks, log->dump);
-	else if (log->dump || !is_this_boot(log->buffers[0]) ||
-		 !pid_view_open(&tasks->view, log->process ? &ours : ns))
-		return tasks;
+	else if (!log->dump && is_this_boot(log->buffers[0]))
+		tasks->in_proc = pid_view_open(&tasks->view, log->process ? &ours : ns);
 	tasks->known = xcalloc(PID_LIMIT / 8, 1);
 	if (scan_log(tasks, log))
 		return tasks;
@@ -189,6 +189,8 @@ void tasks_free(struct tasks *tasks)
 	if (tasks->view.fd >= 0)
 		close(tasks->view.fd);
 	tdestroy(tasks->execs, free);
+	programs_free(&tasks->programs);
+	free(tasks->exits.list);
 	free(tasks->dumped);
 	free(tasks->known);
 	free(tasks);
@@ -196,7 +198,7 @@ void tasks_free(struct tasks *tasks)
 
 __s32 tasks_find_in_proc(const struct tasks *tasks, __s32 id)
 {
-	return tasks->known && !tasks->dumped ? pid_view_find(&tasks->view, id) : -1;
+	return tasks->in_proc ? pid_view_find(&tasks->view, id) : -1;
 }
 
 static __u64 clock_now(clockid_t clock)
@@ -218,7 +220,7 @@ static bool started_after(__u64 start_ticks, __u64 realtime)
 	return realtime && task_age < record_age - record_age / 1000 - (__s64)NSEC_PER_SEC;
 }
 
-static bool tell_name(const struct tasks *tasks, __s32 pid, __s32 tid, __u64 time, __u64 realtime)
+static const char *name_in_proc(const struct tasks *tasks, __s32 pid, __s32 tid, __u64 realtime)
 {
 	char *path __free(free) = xasprintf("/proc/%d/task/%d/stat", tasks_find_in_proc(tasks, pid),
 					  tasks_find_in_proc(tasks, tid));
@@ -226,7 +228,7 @@ static bool tell_name(const struct tasks *tasks, __s32 pid, __s32 tid, __u64 tim
 	char *name = line ? strchr(line, '(') : NULL, *end = name ? strrchr(name, ')') : NULL;
 
 	if (!end)
-		return false;
+		return NULL;
 	*end++ = '\0';
 	if (strlen(name) > COMM_LENGTH)
 		name[COMM_LENGTH] = '\0';
@@ -235,57 +237,87 @@ static bool tell_name(const struct tasks *tasks, __s32 pid, __s32 tid, __u64 tim
 	for (int field = 3; field < 22 && end; field++)
 		end = strchr(end + 1, ' ');
 	if (!end || started_after(strtoull(end, NULL, 10), realtime))
-		return false;
-	tasks->sink.name(tasks->sink.context, pid, tid, time, name + 1);
-	return true;
+		return NULL;
+	return intern("%s", name + 1);
 }
 
-/* A line of /proc/PID/maps. Returns whether it is of code. */
-static bool parse_map(char *line, struct task_map *map)
+static const char *name_in_dump(const struct tasks *tasks, __s32 pid, __s32 tid)
 {
-	char mode[5] = {};
-	int name;
+	const struct dumped_task *task, key = { .tid = tid };
 
-	line[strcspn(line, "\n")] = '\0';
-	if (sscanf(line, "%llx-%llx %4s %llx %x:%x %llu %n", &map->start, &map->size, mode,
-		   &map->offset, &map->major, &map->minor, &map->inode, &name) != 7)
-		return false;
-	map->size -= map->start;
-	map->prot = PROT_EXEC | (mode[0] == 'r' ? PROT_READ : 0) |
-		    (mode[1] == 'w' ? PROT_WRITE : 0);
-	map->flags = mode[3] == 's' ? MAP_SHARED : MAP_PRIVATE;
-	map->path = line[name] ? line + name : "//anon";
-	return mode[2] == 'x';
+	task = bsearch(&key, tasks->dumped, tasks->nr_dumped, sizeof(*task), compare_tasks);
+	return task && task->pid == pid ? task->name : NULL;
 }
 
-static void tell_maps(const struct tasks *tasks, __s32 pid, __u64 time)
+/* When a task is known to have had its number */
+struct sighting {
+	__s32 pid, tid;
+	__u64 time, realtime;
+};
+
+/* The name that the task had in the end, or NULL. If it has exited, that is *@exit. */
+static const char *last_name(const struct tasks *tasks, struct sighting seen,
+			     const struct exit **exit)
 {
+	*exit = exits_find(&tasks->exits, seen.tid, seen.time);
+	if (*exit)
+		return (*exit)->name;
+	if (tasks->dumped)
+		return name_in_dump(tasks, seen.pid, seen.tid);
+	return tasks->in_proc ? name_in_proc(tasks, seen.pid, seen.tid, seen.realtime) : NULL;
+}
+
+/* So that a later upgrade does not give the samples the names of another build */
+static void add_build_id(struct tasks *tasks, __s32 in_proc, struct task_map *map)
+{
+	char *path __free(free) = xasprintf("/proc/%d/root%s", in_proc, map->path);
+	struct program *program = map->body.inode ? program_open(&tasks->programs, path) : NULL;
+	const struct build_id *id = program ? program_build_id(program) : NULL;
+
+	if (!id || !id->size || id->size > MAP_ID_MAX)
+		return;
+	memset(&map->body.id_size, 0, offsetof(struct map_body, prot) -
+				      offsetof(struct map_body, id_size));
+	memcpy(map->body.id, id->bytes, id->size);
+	map->body.id_size = id->size;
+	map->has_id = true;
+}
+
+static void tell_maps_in_proc(struct tasks *tasks, __s32 pid, __u64 time)
+{
+	__s32 in_proc = tasks_find_in_proc(tasks, pid);
+
 	char *line __free(free) = NULL;
-	char *path __free(free) = xasprintf("/proc/%d/maps", tasks_find_in_proc(tasks, pid));
+	char *path __free(free) = xasprintf("/proc/%d/maps", in_proc);
 	FILE *maps = fopen(path, "re");
 	struct task_map map;
 	size_t size = 0;
 
 	if (!maps)
 		return;
-	while (getline(&line, &size, maps) > 0)
-		if (parse_map(line, &map))
-			tasks->sink.map(tasks->sink.context, pid, time, &map);
+	while (getline(&line, &size, maps) > 0) {
+		if (!task_map_of_line(&map, line) || !(map.is_code || tasks->want_data))
+			continue;
+		if (map.is_code)
+			add_build_id(tasks, in_proc, &map);
+		tasks->sink.map(tasks->sink.context, pid, time, &map);
+	}
 	fclose(maps);
 }
 
-static void tell_task(const struct tasks *tasks, __s32 pid, __s32 tid, __u64 time, __u64 realtime)
+static void tell_task(struct tasks *tasks, struct sighting seen, __u64 time)
 {
-	const struct dumped_task *task, key = { .tid = tid };
+	const struct exit *exit;
+	const char *name = last_name(tasks, seen, &exit);
 
-	if (!tasks->dumped) {
-		if (tell_name(tasks, pid, tid, time, realtime) && pid == tid && tasks->want_maps)
-			tell_maps(tasks, pid, time);
+	if (name)
+		tasks->sink.name(tasks->sink.context, seen.pid, seen.tid, time, name);
+	if (!name || seen.pid != seen.tid || !tasks->want_maps)
 		return;
-	}
-	task = bsearch(&key, tasks->dumped, tasks->nr_dumped, sizeof(*task), compare_tasks);
-	if (task && task->pid == pid)
-		tasks->sink.name(tasks->sink.context, pid, tid, time, task->name);
+	if (!exit && tasks->in_proc)
+		tell_maps_in_proc(tasks, seen.pid, time);
+	while (exit && (exit = exits_next_map(&tasks->exits, exit)))
+		tasks->sink.map(tasks->sink.context, seen.pid, time, &exit->map);
 }
 
 /* Returns whether it was new. */
@@ -297,14 +329,14 @@ static bool mark(struct tasks *tasks, __s32 tid)
 	return true;
 }
 
-static void introduce(struct tasks *tasks, __s32 pid, __s32 tid, __u64 realtime)
+static void introduce(struct tasks *tasks, __s32 pid, __s32 tid, const struct perfbuf_item *item)
 {
 	if (pid <= 0)
 		return;
 	if (mark(tasks, pid) && !last_exec(tasks, pid))
-		tell_task(tasks, pid, pid, 0, realtime);
+		tell_task(tasks, (struct sighting){ pid, pid, item->time, item->realtime }, 0);
 	if (mark(tasks, tid))
-		tell_task(tasks, pid, tid, 0, realtime);
+		tell_task(tasks, (struct sighting){ pid, tid, item->time, item->realtime }, 0);
 }
 
 /* The tasks that the record mentions */
@@ -317,31 +349,77 @@ void tasks_introduce(struct tasks *tasks, const struct perfbuf_item *item)
 		return;
 	fork = record_body(item, PERF_RECORD_FORK, sizeof(*fork));
 	if (fork) {
-		introduce(tasks, fork->ppid, fork->ptid, item->realtime);
+		introduce(tasks, fork->ppid, fork->ptid, item);
 		mark(tasks, fork->tid);
 		return;
 	}
-	introduce(tasks, item->pid, item->tid, item->realtime);
+	introduce(tasks, item->pid, item->tid, item);
 	other = record_body(item, PERF_RECORD_SWITCH_CPU_WIDE, sizeof(*other)) ?:
 		record_body(item, PERF_RECORD_ITRACE_START, sizeof(*other));
 	if (other)
-		introduce(tasks, other->pid, other->tid, item->realtime);
+		introduce(tasks, other->pid, other->tid, item);
+}
+
+/* Whether the process has ended under the name that @exec gave it, or still has that */
+static bool is_last(const struct tasks *tasks, struct exec *exec)
+{
+	struct sighting seen = { exec->pid, exec->pid, exec->time, exec->realtime };
+	const struct exit *exit;
+	const char *name;
+
+	if (exec->standing == UNASKED) {
+		name = last_name(tasks, seen, &exit);
+		exec->standing = name && !strcmp(name, exec->name) ? LAST : NOT_LAST;
+	}
+	return exec->standing == LAST;
+}
+
+bool tasks_withhold(const struct tasks *tasks, const struct perfbuf_item *item)
+{
+	const struct task_pair *task;
+	const struct fork_body *fork;
+	struct exec *exec;
+
+	if (item->time >= tasks->kept_from || is_at_exit(item))
+		return is_at_exit(item);
+
+	fork = record_body(item, PERF_RECORD_FORK, sizeof(*fork));
+	if (fork)
+		return fork->pid == fork->tid;
+	task = record_body(item, PERF_RECORD_COMM, sizeof(*task)) ?:
+	       record_body(item, PERF_RECORD_MMAP, sizeof(*task)) ?:
+	       record_body(item, PERF_RECORD_MMAP2, sizeof(*task));
+	if (!task)
+		return false;
+	exec = last_exec(tasks, task->pid);
+	return !exec || item->time < exec->time || !is_last(tasks, exec);
 }
 
 /* What a task did since its fork or its last exec may be lost. */
 void tasks_complete(struct tasks *tasks, const struct perfbuf_item *item)
 {
+	const struct task_pair *named;
 	const struct fork_body *fork;
 	const struct exec *exec;
 
 	if (item->time >= tasks->complete_from)
 		return;
-	exec = may_be_stale(tasks, item);
-	if (exec && item->time >= exec->time &&
-	    (item->time == exec->time || item->time == exec->stale))
-		tell_task(tasks, exec->pid, exec->pid, item->time + 1, item->realtime);
 
 	fork = record_body(item, PERF_RECORD_FORK, sizeof(*fork));
 	if (fork && (fork->pid != fork->tid || !last_exec(tasks, fork->pid)))
-		tell_task(tasks, fork->pid, fork->tid, item->time + 1, item->realtime);
+		tell_task(tasks,
+			  (struct sighting){ fork->pid, fork->tid, item->time, item->realtime },
+			  item->time + 1);
+
+	named = record_body(item, PERF_RECORD_COMM, sizeof(*named));
+	exec = named ? last_exec(tasks, named->pid) : NULL;
+	if (exec && exec->time == item->time)
+		tell_task(tasks,
+			  (struct sighting){ exec->pid, exec->pid, item->time, item->realtime },
+			  item->time + 1);
+
+	/* The fork of the next task with this number may be lost as well. */
+	if (named && is_at_exit(item))
+		tasks->sink.name(tasks->sink.context, named->pid, named->tid,
+				 item->time + NSEC_PER_SEC, "");
 }

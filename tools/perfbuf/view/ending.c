@@ -4,6 +4,7 @@
 #include "view/buffer.h"
 #include "view/ending.h"
 #include "view/fault.h"
+#include "view/place.h"
 
 #define INDENT_MAX	16
 /* The time is given again once it has moved on so far. */
@@ -31,6 +32,18 @@ static struct cause cause_of(const struct ending *ending)
 		return (struct cause){ "missing", "the rest is missing from the dump" };
 	if (buffer->state & PERF_BUFFER_STATE_UNPINNED)
 		return (struct cause){ "unpinned", "the thread ran on while memory was short" };
+	if (ending->at_throw)
+		return (struct cause){ "crashed", "crashed: the exception was thrown here" };
+	if (thread && ending->found)
+		return (struct cause){ "crashed", "crashed: this call led to the signal" };
+	if (ending->at_handler)
+		return (struct cause){ "crashed", "crashed: then the signal's handler ran" };
+	if (thread && buffer->state & PERF_BUFFER_STATE_STOPPED)
+		return (struct cause){ "stopped", "the thread stopped it" };
+	if (ending->sought.returns_to)
+		return (struct cause){
+			"crashed", "crashed: the call that led to the signal is not in the trace"
+		};
 	if (thread && thread->dumping)
 		return (struct cause){ "crashed", "crashed: the thread got the signal" };
 	if (thread && buffer->source->dumped)
@@ -71,37 +84,22 @@ static char *kind_name(const struct branch *branch)
 					 names[branch->kind]);
 }
 
-char *place_name(const struct place *place)
-{
-	return xasprintf("%s+0x%llx", place->symbol->name, place->offset);
-}
-
-static void print_place(const struct place *place)
-{
-	char *name __free(free) = place->symbol ? place_name(place) : NULL;
-
-	if (name)
-		out_name(name);
-	else
-		out_hex(place->address);
-}
-
-static void json_place(const char *key, const char *symbol_key, const struct place *place)
-{
-	char *name __free(free) = place->symbol ? place_name(place) : NULL;
-
-	json_hex(key, place->address);
-	if (name)
-		json_string(symbol_key, name);
-}
-
-static const char *line_of(struct kernel_lines *lines, const struct place *place)
+/* In text, a program's file goes without its directory. */
+static const char *line_of(const struct printing *p, const struct place *place)
 {
 	const struct symbol *symbol = place->symbol;
+	const char *line;
 
-	if (!symbol || (__s64)place->address >= 0)
+	struct source_line *lines __free(free) = NULL;
+
+	if (symbol && (__s64)place->address < 0)
+		return kernel_line_at(p->lines, place->address, symbol->module, symbol->name,
+				      place->offset);
+	if (!place->file)
 		return NULL;
-	return kernel_line_at(lines, place->address, symbol->module, symbol->name, place->offset);
+	process_code_lines(&p->scene->recording->process, place->address, &lines);
+	line = lines[0].line;
+	return line && !json_output ? basename(line) : line;
 }
 
 static void json_branch(const struct perfbuf_buffer *buffer, const struct repeated *entry,
@@ -117,13 +115,13 @@ static void json_branch(const struct perfbuf_buffer *buffer, const struct repeat
 	json_int("tid", branch->tid);
 	json_time("time", perfbuf_buffer_realtime(buffer, branch->time));
 	json_uint("count", entry->count);
-	json_place("from", "from_symbol", &branch->from);
+	json_place("from", "from_", &branch->from);
 	if (line)
 		json_string("from_line", line);
 	if (branch->error) {
 		json_string("error", branch->error);
 	} else {
-		json_place("to", "to_symbol", &branch->to);
+		json_place("to", "to_", &branch->to);
 		json_string("kind", kind);
 		json_string("task", task);
 	}
@@ -164,12 +162,12 @@ static void text_branch(const struct repeated *entry, int indent, const char *li
 	out_printf("    %*s", 2 * MIN(indent, INDENT_MAX), "");
 	out_colour(is_fault || branch->error ? RED : is_entry(branch) ? CYAN : PLAIN);
 	out_printf("%-7s ", kind);
-	print_place(&branch->from);
+	out_place(&branch->from);
 	out_str(branch->error ? ": " : " => ");
 	if (branch->error)
 		out_str(branch->error);
 	else
-		print_place(&branch->to);
+		out_place(&branch->to);
 	out_colour(PLAIN);
 	if (entry->count > 1)
 		out_printf(" (%llu times)", entry->count);
@@ -181,7 +179,7 @@ static void print_branch(struct printing *p, const struct repeated *entry, int i
 {
 	const struct ending *ending = p->ending;
 	const char *task = scene_task_name(p->scene, ending->trace, &entry->branch);
-	const char *line = line_of(p->lines, &entry->branch.from);
+	const char *line = line_of(p, &entry->branch.from);
 
 	if (json_output)
 		return json_branch(ending->trace->buffer, entry, task, line,
@@ -218,7 +216,7 @@ static void print_end(const struct ending *ending, const struct branch *last)
 		json_uint("errors", ending->errors);
 		json_bool("all_callers", ending_has_all_callers(ending));
 		if (end)
-			json_place("ip", "symbol", end);
+			json_place("ip", "", end);
 		json_end();
 		return;
 	}
@@ -229,7 +227,7 @@ static void print_end(const struct ending *ending, const struct branch *last)
 	out_str(": the trace ends");
 	if (end) {
 		out_str(" in ");
-		print_place(end);
+		out_place(end);
 	}
 	if (realtime) {
 		out_str(" at ");
@@ -251,6 +249,8 @@ static void print_calls(struct printing *p)
 {
 	const struct ending *ending = p->ending;
 
+	if (!json_output && ending->in_stack)
+		return;
 	if (!json_output && ending->nr_calls)
 		out_str(ending_has_all_callers(ending) ? "  calls that had not returned:\n" :
 			"  calls that had not returned, as far back as the trace was followed:\n");

@@ -6,8 +6,6 @@
 #include "code/lines.h"
 #include "trace/ending.h"
 
-/* As "name+0x1f", into memory that the caller frees */
-char *place_name(const struct place *place);
 void print_ending(const struct scene *scene, const struct ending *ending,
 		  struct kernel_lines *lines);
 /* The task and its innermost functions, for the caller to free; or NULL. */

@@ -196,8 +196,8 @@ void print_note(const struct note *note)
 	out_time(note->realtime, note->time);
 	out_str(" ");
 	out_note(note);
-	for (int i = 1; culprit && i <= PLACES_IN_SHORT &&
-			culprit + i < note->frames + note->nr_frames; i++) {
+	for (int i = 1;
+	     culprit && i <= PLACES_IN_SHORT && culprit + i < note->frames + note->nr_frames; i++) {
 		out_str(i == 1 ? "; called from " : PERF_FAULT_NAME_SEPARATOR);
 		out_name(function_of(culprit + i));
 	}

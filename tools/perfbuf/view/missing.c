@@ -19,6 +19,10 @@ static const struct reason {
 		"its event tells about the kernel; use :u, or read the live process as root" },
 	[PERF_MISSING_UNREADABLE] = {
 		"unreadable", "the kernel ran out of memory, or could not read it from swap" },
+	[PERF_MISSING_OWNER] = {
+		"owner",
+		"another user opened its event, and only a trace of branches is passed on; change the user before 'perfbuf run'"
+	},
 };
 
 static size_t reason_of(const struct perf_note_missing *missing)

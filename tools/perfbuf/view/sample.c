@@ -2,14 +2,16 @@
 #include <search.h>
 
 #include "util/json.h"
+#include "view/place.h"
 #include "view/print_format.h"
 #include "view/sample.h"
+#include "view/sample_names.h"
 
 #define JSON_EXACT_MAX	((__s64)BIT_ULL(53))
 
 struct tracepoint {
 	const struct perfbuf_event *event;
-	struct kernel_names *names;	/* NULL if its log is not known */
+	struct sample_names *names;	/* NULL if its log is not known */
 	struct tep_event *format;	/* NULL if it does not parse */
 	struct print_format *print;
 	size_t size;			/* of the fixed fields */
@@ -18,7 +20,7 @@ struct tracepoint {
 struct sample_printer {
 	void *by_event, *by_format;	/* trees of struct tracepoint */
 	const struct code_options *options;
-	struct kernel_names **names;	/* of each log */
+	struct sample_names **names;	/* of each log */
 	size_t nr_names;
 	struct print_line line;
 };
@@ -33,18 +35,25 @@ struct sample_printer *sample_printer_new(const struct code_options *options)
 
 void sample_printer_add_log(struct sample_printer *printer, const struct perfbuf_log *log)
 {
-	struct kernel_names *names = xcalloc(1, sizeof(*names));
+	struct sample_names *names = xcalloc(1, sizeof(*names));
 
-	*names = (struct kernel_names){ log, printer->options };
+	names->kernel = (struct kernel_names){ log, printer->options };
 	*append(printer->names, printer->nr_names) = names;
 }
 
-static struct kernel_names *names_of(const struct sample_printer *printer,
+void sample_printer_set_process(struct sample_printer *printer, struct process_code *code)
+{
+	for (size_t i = 0; i < printer->nr_names; i++)
+		if (printer->names[i]->kernel.log->process)
+			printer->names[i]->process = code;
+}
+
+static struct sample_names *names_of(const struct sample_printer *printer,
 				     const struct perfbuf_buffer *buffer)
 {
 	for (size_t i = 0; i < printer->nr_names; i++)
-		for (size_t j = 0; j < printer->names[i]->log->nr_buffers; j++)
-			if (printer->names[i]->log->buffers[j] == buffer)
+		for (size_t j = 0; j < printer->names[i]->kernel.log->nr_buffers; j++)
+			if (printer->names[i]->kernel.log->buffers[j] == buffer)
 				return printer->names[i];
 	return NULL;
 }
@@ -83,7 +92,8 @@ static void parse_format(struct tracepoint *tracepoint, const struct perfbuf_buf
 	if (format && measure(tracepoint, format->format.common_fields) &&
 	    measure(tracepoint, format->format.fields)) {
 		tracepoint->format = format;
-		tracepoint->print = print_format_new(format, text, tracepoint->names);
+		tracepoint->print = print_format_new(format, text, tracepoint->names ?
+						     &tracepoint->names->kernel : NULL);
 	}
 }
 
@@ -181,35 +191,61 @@ static __u32 time_error(const struct perfbuf_item *item)
 	return wall->span[i].error < 1000 ? 0 : (wall->span[i].error + 999) / 1000;
 }
 
-/* Names the kernel's part of a call chain. A return address can be past its function's end. */
-static void put_callers(struct sample_printer *printer, const struct perfbuf_item *item,
-			void (*put)(const char *name, size_t index))
+static const char *task_of(struct sample_printer *printer, const struct perfbuf_item *item)
 {
-	struct kernel_names *names = find_tracepoint(printer, item)->names;
+	struct sample_names *names = find_tracepoint(printer, item)->names;
+
+	return names ? sample_task(names, item) : "";
+}
+
+static struct place place_of(struct sample_printer *printer, const struct perfbuf_item *item,
+			     __u64 address, bool returned_to)
+{
+	struct sample_names *names = find_tracepoint(printer, item)->names;
+
+	return names ? sample_place(names, item, address, returned_to) : (struct place){ address };
+}
+
+/*
+ * Each context of a chain starts with the place where it was, and ends where names do. Returns
+ * how many were put.
+ */
+static size_t put_callers(struct sample_printer *printer, const struct perfbuf_item *item,
+			  void (*put)(const struct place *place, size_t index))
+{
+	bool returned_to = false, lost = false;
 	size_t nr = 0;
 
-	for (size_t i = 0; names && i < item->callchain_nr; i++) {
-		__u64 address = item->callchain[i];
-		const struct symbol *symbol;
+	for (size_t i = 0; item->callchain && i < item->callchain_nr; i++) {
+		struct place place;
 
-		if (address >= PERF_CONTEXT_MAX)
+		if (item->callchain[i] >= PERF_CONTEXT_MAX) {
+			returned_to = false;
+			lost = false;
 			continue;
-		symbol = kernel_names_find(names, address - !!nr);
-		if (!symbol)
-			return;
-		put(symbol->name, nr++);
+		}
+		place = place_of(printer, item, item->callchain[i], returned_to);
+		returned_to = true;
+		lost |= !place.symbol && !place.file;
+		if (!lost)
+			put(&place, nr++);
 	}
+	return nr;
 }
 
-static void json_caller(const char *name, size_t index)
+static void json_caller(const struct place *place, size_t index)
 {
-	json_string(NULL, name);
+	json_string(NULL, place->symbol ? place->symbol->name :
+			  intern("%s+0x%llx", basename(place->file), place->offset));
 }
 
-static void out_caller(const char *name, size_t index)
+static void out_caller(const struct place *place, size_t index)
 {
 	out_str(index ? PERF_FAULT_NAME_SEPARATOR : " in ");
-	out_name(name);
+	if (place->symbol)
+		out_function(place->symbol->name);
+	else
+		out_place(place);
 }
 
 static void json_words(struct sample_printer *printer, const struct perfbuf_item *item,
@@ -230,6 +266,7 @@ static void json_sample(struct sample_printer *printer, const struct perfbuf_ite
 			const struct tracepoint *tracepoint)
 {
 	__u64 type = item->event->attr.sample_type;
+	const char *task = task_of(printer, item);
 	const struct tep_format_field *field;
 
 	json_begin("sample");
@@ -240,8 +277,13 @@ static void json_sample(struct sample_printer *printer, const struct perfbuf_ite
 	json_int("cpu", item->cpu);
 	json_int("pid", item->pid);
 	json_int("tid", item->tid);
-	if (type & PERF_SAMPLE_IP)
-		json_hex("ip", item->ip);
+	if (*task)
+		json_string("task", task);
+	if (type & PERF_SAMPLE_IP) {
+		struct place place = place_of(printer, item, item->ip, false);
+
+		json_place("ip", "", &place);
+	}
 	if (type & PERF_SAMPLE_ADDR)
 		json_hex("addr", item->addr);
 	if (type & PERF_SAMPLE_PERIOD)
@@ -269,6 +311,7 @@ static void text_sample(struct sample_printer *printer, const struct perfbuf_ite
 			const struct tracepoint *tracepoint)
 {
 	__u64 type = item->event->attr.sample_type;
+	const char *task = task_of(printer, item);
 
 	out_time(item->realtime, item->time);
 	if (time_error(item))
@@ -280,6 +323,11 @@ static void text_sample(struct sample_printer *printer, const struct perfbuf_ite
 	if (item->tid != -1) {
 		out_str(" tid ");
 		out_signed(item->tid);
+	}
+	if (*task) {
+		out_str(" (");
+		out_name(task);
+		out_str(")");
 	}
 	out_str(" ");
 	out_name(item->event->name);
@@ -300,8 +348,12 @@ static void text_sample(struct sample_printer *printer, const struct perfbuf_ite
 		out_str(" addr ");
 		out_hex(item->addr);
 	}
-	if (item->callchain)
-		put_callers(printer, item, out_caller);
+	if (!put_callers(printer, item, out_caller) && !tracepoint && (type & PERF_SAMPLE_IP)) {
+		struct place place = place_of(printer, item, item->ip, false);
+
+		if (place.symbol || place.file)
+			out_caller(&place, 0);
+	}
 	out_str("\n");
 }
 

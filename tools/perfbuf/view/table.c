@@ -141,7 +141,7 @@ static void text_thread(const struct perf_desc_thread *thread)
 	out_name(thread->comm);
 	if (thread->flags & PERF_DESC_THREAD_PAGEABLE)
 		out_printf("; pageable, %s, unpinned %llu time%s",
-			   thread->flags & PERF_DESC_THREAD_PINNED ? "pinned" : "not pinned",
+			   thread->flags & PERF_DESC_THREAD_PINNED ? "in place" : "in shmem",
 			   thread->unpinned, thread->unpinned == 1 ? "" : "s");
 	out_str(")");
 }

@@ -1,11 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "view/ending.h"
-#include "view/process.h"
 #include "view/traces.h"
 
 /* Enough to get back through the handler of a fault or of a machine check. */
 #define TAIL_PACKETS	2048
-/* With more threads, only the first has its calls followed so far back. */
+/* Enough to get back through the report of an exception that nothing has caught. */
+#define CRASH_PACKETS	BIT_ULL(18)
+/* With more threads, only the first has its calls followed far back. */
 #define FEW_THREADS	16
 #define SHORT_PACKETS	128
 
@@ -18,6 +19,9 @@ static __u64 tail_of(const struct trace *trace)
 {
 	const struct perfbuf_process *process = trace->log->process;
 
+	if (process && process->threads[0]->dumping &&
+	    process->threads[0]->tid == trace->buffer->desc.tid)
+		return CRASH_PACKETS;
 	if (!process || process->nr_threads <= FEW_THREADS ||
 	    process->threads[0]->tid == trace->buffer->desc.tid)
 		return TAIL_PACKETS;
@@ -32,10 +36,8 @@ bool traces_view_open(struct traces_view *view, struct perfbuf_log *log, const c
 	*view = (struct traces_view){ .last = last, .lines = { kernel_placed_by(log), options } };
 	if (!recording_open(recording, log, cpus, options))
 		return false;
-	if (log->process) {
+	if (log->process)
 		process_code_find(&recording->process);
-		print_doubtful_binaries(&recording->process);
-	}
 	for (size_t i = 0; i < recording->nr_traces; i++) {
 		struct trace *trace = &recording->traces[i];
 
@@ -62,6 +64,17 @@ void traces_view_print(struct traces_view *view, __s32 tid)
 		if (is_decoded(trace) && (tid == -1 || tid == trace->buffer->desc.tid))
 			print_trace(view, trace);
 	}
+}
+
+struct trace *traces_view_of_thread(struct traces_view *view, __s32 tid)
+{
+	for (size_t i = 0; i < view->recording.nr_traces; i++) {
+		struct trace *trace = &view->recording.traces[i];
+
+		if (is_decoded(trace) && trace->buffer->desc.tid == tid)
+			return trace;
+	}
+	return NULL;
 }
 
 static struct trace *trace_of_cpu(struct traces_view *view, int cpu)

@@ -19,7 +19,9 @@ bool traces_view_open(struct traces_view *view, struct perfbuf_log *log, const c
 		      const struct code_options *options, size_t last);
 /* How the traces of the thread @tid end, or with -1 all */
 void traces_view_print(struct traces_view *view, __s32 tid);
-/* The same for one CPU, if it has a trace */
+/* NULL if it has none */
+struct trace *traces_view_of_thread(struct traces_view *view, __s32 tid);
+/* How the trace of one CPU ends, if it has one */
 void traces_view_print_cpu(struct traces_view *view, int cpu);
 /* As ending_in_short() */
 char *traces_view_cpu_in_short(struct traces_view *view, int cpu);

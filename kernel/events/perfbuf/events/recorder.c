@@ -178,8 +178,9 @@ static struct module *module_of(struct trace_event_call *call)
 
 static int add_tracepoint(struct recorder *rec, struct trace_event_call *call)
 {
+	char *name __free(kfree) = kasprintf(GFP_KERNEL, "%s:%s", call->class->system,
+					     trace_event_name(call));
 	const char *system = call->class->system;
-	char *name __free(kfree) = kasprintf(GFP_KERNEL, "%s:%s", system, trace_event_name(call));
 	char *format = trace_event_format_text(call, U16_MAX);
 	enum events_ring ring = module_of(call) ? RING_MAIN : ring_of(system);
 	struct source *source;

@@ -132,6 +132,7 @@ static unsigned int freeze_all(struct perf_fault *fault, bool fatal)
 	return frozen;
 }
 
+__printf(2, 0)
 static void set_text(struct perf_fault *fault, const char *fmt, va_list args)
 {
 	va_list copy;

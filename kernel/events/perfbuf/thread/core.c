@@ -4,7 +4,7 @@
  *
  * The other threads wait in coredump_task_exit(), and still have their events.
  * Only events of user mode go into a core, so the dumping thread's trace has
- * ended at the fault without anyone's stopping it.
+ * ended at its last instruction without anyone's stopping it.
  */
 #include <linux/coredump.h>
 #include <linux/pid_namespace.h>

@@ -6,6 +6,8 @@
  * buffers are chosen first. One that cannot be copied after all keeps its space.
  */
 #include <linux/elf.h>
+#include <linux/ptrace.h>
+#include <linux/sched/task_stack.h>
 #include <linux/slab.h>
 #include <linux/vmalloc.h>
 
@@ -15,7 +17,9 @@
 #include "../object.h"
 #include "../snapshot.h"
 #include "shmem.h"
+#include "signal.h"
 #include "thread.h"
+#include "unmap.h"
 
 struct perf_note_header {
 	struct elf32_note	note;		/* the same in both classes */
@@ -30,6 +34,8 @@ struct perf_note {
 	pid_t			pid;
 	pid_t			tid;
 	u32			missing;	/* the reason, or 0 */
+	struct perf_handled	*fault;		/* of which it has the trace; or NULL */
+	struct perf_unmapped	*unmapped;	/* in the place of an image; or NULL */
 };
 
 /* The hardware's position is known only while it rests. */
@@ -46,7 +52,7 @@ static void copy_pinned(struct perf_thread *t, void *image)
 	if (has_aux(t->event))
 		perf_event_suspend(t->event, true);
 	perf_buffer_copy_rings(t->rb, image);
-	perf_event_suspend(t->event, false);
+	perf_thread_resume(t);
 
 	if (gap)
 		perf_desc_set_state(held, 0, PERF_BUFFER_STATE_SNAPSHOT, true);
@@ -84,19 +90,26 @@ static u32 __copy_image(struct perf_note *note, void *image)
 	else if (!IS_ENABLED(CONFIG_PERF_THREADS_PAGEABLE) || perf_thread_copy_unpinned(t, image))
 		return PERF_MISSING_UNREADABLE;
 
+	/* The event also counts what it dropped while it had no buffer. */
+	control->data_dropped = atomic64_read(&event->lost_samples);
+
+	if (note->fault) {
+		perf_handled_to_image(t, note->fault, image);
+	} else if (t->stopped_at) {
+		control->state |= PERF_BUFFER_STATE_STOPPED;
+		perf_thread_add_gap(&desc->head.gaps, t->stopped_at, 0, PERF_BUFFER_STATE_STOPPED);
+	}
+
 	if (event->pmu->aux_scrub && event->attr.exclude_kernel)
 		event->pmu->aux_scrub(image + ((1UL + set->nr_pages) << PAGE_SHIFT),
 				      (size_t)set->nr_aux_pages << PAGE_SHIFT);
-
-	/* The event also counts what it dropped while it had no buffer. */
-	control->data_dropped = atomic64_read(&event->lost_samples);
 
 	/* The clock may have been set since an unpinned buffer was last refreshed. */
 	perf_wall_clock_copy(&desc->wall, desc->head.clock.clockid, &wall_seen);
 
 	desc->head.buffer.pid = note->pid;
 	desc->head.buffer.tid = note->tid;
-	desc->thread.flags = (set->pool ? PERF_DESC_THREAD_PAGEABLE : 0) |
+	desc->thread.flags = (set->pageable ? PERF_DESC_THREAD_PAGEABLE : 0) |
 			     (t->rb ? PERF_DESC_THREAD_PINNED : 0);
 	desc->thread.untraced = atomic64_read(&set->untraced);
 	desc->thread.unpinned = t->nr_unpinned;
@@ -104,14 +117,17 @@ static u32 __copy_image(struct perf_note *note, void *image)
 	return 0;
 }
 
-static u32 copy_image(struct perf_note *note, void *image)
+static u32 copy_image(struct perf_note *note, void *image, struct perf_note_fault *fault)
 {
 	u32 missing;
 
 	if (!image || mutex_lock_killable(&note->t->lock))
 		return PERF_MISSING_UNREADABLE;
 
+	/* If the event has been ended, the fault has gone with it. */
 	missing = why_missing(note->t) ?: __copy_image(note, image);
+	if (!missing && note->fault)
+		*fault = note->fault->note;
 	mutex_unlock(&note->t->lock);
 	return missing;
 }
@@ -126,27 +142,81 @@ void perf_notes_init(struct perf_notes *notes)
 	INIT_LIST_HEAD(&notes->list);
 }
 
-/*
- * A core belongs to the user that the process runs as, and is often passed on. It
- * takes only that user's events, and nothing about the kernel.
- */
-static bool may_see(struct perf_thread_set *set, struct task_struct *task, bool core)
+/* Whoever may ptrace a thread sees its trace of user mode, whoever has started that. */
+static bool may_see(struct perf_thread_set *set, struct task_struct *task)
 {
-	if (core)
-		return uid_eq(set->owner, current_fsuid());
-
-	return uid_eq(set->owner, task_cred_xxx(task, euid)) ||
-	       uid_eq(set->owner, current_euid()) ||
-	       ns_capable_noaudit(&init_user_ns, CAP_PERFMON) ||
-	       ns_capable_noaudit(&init_user_ns, CAP_SYS_ADMIN);
+	return !perf_thread_why_not_in_core(set) || uid_eq(set->owner, task_cred_xxx(task, euid)) ||
+	       perf_thread_is_callers(set);
 }
 
-static bool may_read(struct perf_thread_set *set, bool core)
+static u32 why_not_read(struct perf_thread_set *set, bool core)
 {
-	static const struct perf_access none;
+	u32 reason = perf_thread_why_not_in_core(set);
 
-	return !perf_access_exceeds(&set->access, &none) ||
-	       (!core && !perf_access_check(&set->access));
+	if (core || !reason)
+		return reason;
+	return reason == PERF_MISSING_PRIVILEGED && perf_access_check(&set->access) ? reason : 0;
+}
+
+/* A core has no way to return an error, and is not to omit a thread in silence. */
+static gfp_t note_gfp(bool core)
+{
+	return GFP_KERNEL | (core ? __GFP_NOFAIL : 0);
+}
+
+static struct perf_note *add_note(struct perf_notes *notes, const struct perf_note *like, bool core)
+{
+	struct perf_note *note = kmemdup(like, sizeof(*like), note_gfp(core));
+
+	if (note) {
+		perf_thread_get(note->t);
+		list_add_tail(&note->entry, &notes->list);
+	}
+	return note;
+}
+
+/* A core has the list once, and before the traces, which must not be read without it. */
+static int add_unmapped(struct perf_notes *notes, const struct perf_note *of_trace, bool core)
+{
+	struct perf_unmapped *list __free(kfree) = kmalloc(sizeof(*list), note_gfp(core));
+	struct perf_note *note;
+
+	if (!list)
+		return -ENOMEM;
+
+	perf_unmapped_copy(list, of_trace->t->task, !core);
+	if (!list->nr)
+		return 0;
+
+	note = add_note(notes, of_trace, core);
+	if (!note)
+		return -ENOMEM;
+
+	note->unmapped = no_free_ptr(list);
+	list_move(&note->entry, &notes->list);
+	return 0;
+}
+
+/*
+ * All threads wait for the dump, so these do not change. Those that a thread is done with are
+ * of interest only if it is the one that has died.
+ */
+static void add_faults(struct perf_notes *notes, const struct perf_note *of_buffer)
+{
+	struct perf_thread *t = of_buffer->t;
+	unsigned long sp = user_stack_pointer(task_pt_regs(t->task));
+	bool on_alt_stack = sp - t->task->sas_ss_sp < t->task->sas_ss_size;
+
+	for (unsigned int i = 0; i < t->nr_handled; i++) {
+		struct perf_handled *fault = t->handled[i];
+		bool live = perf_handled_is_live(fault, sp, on_alt_stack);
+
+		fault->note.image_offset = sizeof(fault->note);
+		fault->note.flags = live ? PERF_NOTE_FAULT_IN_HANDLER : 0;
+		fault->note.age = ktime_get_ns() - fault->time;
+		if (live || t->task == current)
+			add_note(notes, of_buffer, true)->fault = fault;
+	}
 }
 
 /**
@@ -162,34 +232,43 @@ int perf_notes_add(struct perf_notes *notes, struct task_struct *task, struct pi
 		   bool core)
 {
 	struct perf_thread *t = NULL;
-	struct perf_note *note;
+	int err = 0;
 
-	while ((t = perf_thread_next(task, t))) {
-		if (!may_see(t->set, task, core))
+	while (!err && (t = perf_thread_next(task, t))) {
+		struct perf_note note = {
+			.t = t, .pid = task_tgid_nr_ns(task, ns), .tid = task_pid_nr_ns(task, ns)
+		};
+
+		if (!core && !may_see(t->set, task))
 			continue;
 
-		/* A core has no way to return an error, and is not to omit a thread in silence. */
-		note = kzalloc(sizeof(*note), GFP_KERNEL | (core ? __GFP_NOFAIL : 0));
-		if (!note || mutex_lock_killable(&t->lock)) {
-			perf_thread_put(t);
-			kfree(note);
-			return note ? -EINTR : -ENOMEM;
-		}
-		note->missing = may_read(t->set, core) ? why_missing(t) : PERF_MISSING_PRIVILEGED;
+		err = mutex_lock_killable(&t->lock);
+		if (err)
+			break;
+		note.missing = why_not_read(t->set, core) ?: why_missing(t);
+		err = add_note(notes, &note, core) ? 0 : -ENOMEM;
+		if (!err && !note.missing && t->set->nr_aux_pages)
+			err = add_unmapped(notes, &note, core);
+		if (core && !note.missing)
+			add_faults(notes, &note);
 		mutex_unlock(&t->lock);
-
-		note->t = perf_thread_get(t);
-		note->pid = task_tgid_nr_ns(task, ns);
-		note->tid = task_pid_nr_ns(task, ns);
-		list_add_tail(&note->entry, &notes->list);
 	}
-	return 0;
+	if (err)
+		perf_thread_put(t);
+	return err;
 }
 
 static size_t note_size(struct perf_note *note)
 {
-	return note->missing ? MISSING_NOTE_SIZE :
-	       sizeof(struct perf_note_header) + perf_thread_image_size(note->t->set);
+	size_t size = sizeof(struct perf_note_header);
+
+	if (note->missing)
+		return MISSING_NOTE_SIZE;
+	if (note->unmapped)
+		return size + note->unmapped->nr * sizeof(*note->unmapped->ranges);
+	if (note->fault)
+		size += sizeof(struct perf_note_fault);
+	return size + perf_thread_image_size(note->t->set);
 }
 
 /**
@@ -222,6 +301,36 @@ size_t perf_notes_fit(struct perf_notes *notes, size_t room)
 	return size;
 }
 
+static bool write_note(struct perf_note *note, void *image,
+		       bool (*write)(void *data, const void *bytes, size_t size), void *data)
+{
+	struct perf_note_missing missing = { note->tid, note->missing, note->t->set->id };
+	struct perf_note_header header = { .name = PERF_NOTE_NAME };
+	size_t size = note_size(note) - sizeof(header), lead = 0;
+	struct perf_note_fault fault;
+	const void *first = NULL;
+
+	if (!missing.reason && !note->unmapped)
+		missing.reason = copy_image(note, image, &fault);
+
+	header.note = (struct elf32_note){ sizeof(PERF_NOTE_NAME), size, PERF_NOTE_BUFFER };
+	if (missing.reason) {
+		header.note.n_type = PERF_NOTE_MISSING;
+		first = &missing;
+		lead = sizeof(missing);
+		image = NULL;
+	} else if (note->unmapped) {
+		header.note.n_type = PERF_NOTE_UNMAPPED;
+		image = note->unmapped->ranges;
+	} else if (note->fault) {
+		header.note.n_type = PERF_NOTE_FAULT;
+		first = &fault;
+		lead = sizeof(fault);
+	}
+	return write(data, &header, sizeof(header)) && (!lead || write(data, first, lead)) &&
+	       write(data, image, size - lead);
+}
+
 /**
  * perf_notes_write - copy the buffers, and write their notes
  * @notes: The list, after perf_notes_fit().
@@ -245,21 +354,7 @@ bool perf_notes_write(struct perf_notes *notes,
 		image = __vmalloc(notes->largest, GFP_KERNEL | __GFP_RETRY_MAYFAIL | __GFP_NOWARN);
 
 	list_for_each_entry(note, &notes->list, entry) {
-		struct perf_note_missing missing = { note->tid, note->missing, note->t->set->id };
-		struct perf_note_header header = { .name = PERF_NOTE_NAME };
-		size_t size = note_size(note) - sizeof(header), used;
-
-		if (!missing.reason)
-			missing.reason = copy_image(note, image);
-
-		header.note.n_namesz = sizeof(PERF_NOTE_NAME);
-		header.note.n_descsz = size;
-		header.note.n_type = missing.reason ? PERF_NOTE_MISSING : PERF_NOTE_BUFFER;
-
-		used = missing.reason ? sizeof(missing) : size;
-		if (!write(data, &header, sizeof(header)) ||
-		    !write(data, missing.reason ? &missing : image, used) ||
-		    !write(data, NULL, size - used))
+		if (!write_note(note, image, write, data))
 			return false;
 	}
 	return true;
@@ -275,6 +370,7 @@ void perf_notes_free(struct perf_notes *notes)
 
 	list_for_each_entry_safe(note, next, &notes->list, entry) {
 		perf_thread_put(note->t);
+		kfree(note->unmapped);
 		kfree(note);
 	}
 }

@@ -16,6 +16,7 @@
 
 struct perf_thread_file {
 	struct perf_account	account;
+	struct pid		*pid;
 	void			*bytes;
 	size_t			size;
 };
@@ -61,6 +62,7 @@ int perf_thread_file_open(struct file *file, struct task_struct *task, struct pi
 		return -ENOMEM;
 
 	perf_account_open(&pf->account, PERF_PAYER_READER);
+	pf->pid = get_task_pid(task, PIDTYPE_PID);
 	file->private_data = pf;
 
 	err = down_read_killable(&task->signal->exec_update_lock);
@@ -81,10 +83,34 @@ ssize_t perf_thread_file_read(struct file *file, char __user *buf, size_t size, 
 	return simple_read_from_buffer(buf, size, pos, pf->bytes, pf->size);
 }
 
+long perf_thread_file_ioctl(struct file *file, unsigned int cmd, unsigned long arg)
+{
+	struct perf_thread_file *pf = file->private_data;
+	struct task_struct *task;
+	int ret;
+
+	if (cmd != PERF_THREAD_IOC_END)
+		return -ENOTTY;
+
+	task = get_pid_task(pf->pid, PIDTYPE_PID);
+	if (!task)
+		return -ESRCH;
+
+	ret = down_read_killable(&task->signal->exec_update_lock);
+	if (!ret) {
+		ret = ptrace_may_access(task, PTRACE_MODE_ATTACH_FSCREDS) ?
+		      perf_thread_end_all(task) : -EACCES;
+		up_read(&task->signal->exec_update_lock);
+	}
+	put_task_struct(task);
+	return ret;
+}
+
 int perf_thread_file_release(struct inode *inode, struct file *file)
 {
 	struct perf_thread_file *pf = file->private_data;
 
+	put_pid(pf->pid);
 	kvfree(pf->bytes);
 	perf_account_close(&pf->account);
 	kfree(pf);

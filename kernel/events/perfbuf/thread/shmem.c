@@ -9,10 +9,8 @@
  */
 #include <linux/file.h>
 #include <linux/highmem.h>
-#include <linux/memcontrol.h>
 #include <linux/mount.h>
 #include <linux/pagemap.h>
-#include <linux/sched/mm.h>
 #include <linux/shmem_fs.h>
 #include <linux/slab.h>
 
@@ -112,12 +110,16 @@ static int store(struct perf_thread *t)
 	if (IS_ERR(u->rings))
 		return PTR_ERR(u->rings);
 
-	/* These pages are not worth the OOM killer, new or from swap. */
-	mapping_set_gfp_mask(u->rings->f_mapping,
-			     GFP_HIGHUSER_MOVABLE | __GFP_RETRY_MAYFAIL | __GFP_NOWARN);
+	/* These pages are not worth the OOM killer, new or from swap; nor much of the reserves. */
+	gfp = GFP_HIGHUSER_MOVABLE | __GFP_RETRY_MAYFAIL | __GFP_NOWARN;
+	if (nr_ring_pages(t->set) > SZ_512K / PAGE_SIZE)
+		gfp |= __GFP_NOMEMALLOC;
+	mapping_set_gfp_mask(u->rings->f_mapping, gfp);
 
 	err = move_rings(t, u->rings, rb, true);
 	if (err) {
+		/* The file itself goes only later. */
+		shmem_truncate_range(file_inode(u->rings), 0, -1);
 		fput(u->rings);
 		return err;
 	}
@@ -139,54 +141,73 @@ static int pause_unless_running(struct task_struct *task, void *data)
 		return -EBUSY;
 
 	/* Other events go on, so that what they drop is counted. */
-	WRITE_ONCE(t->event->suspended, has_aux(t->event));
+	if (has_aux(t->event))
+		WRITE_ONCE(t->event->suspended, true);
 	WRITE_ONCE(t->rb->paused, 1);
+	return 0;
+}
+
+static int pause_sleeping(struct perf_thread *t)
+{
+	return task_call_func(t->task, pause_unless_running, t);
+}
+
+/* Only the thread and its interrupts write, so no record is half written now. */
+static int pause_own(struct perf_thread *t)
+{
+	WRITE_ONCE(t->rb->paused, 1);
+	if (has_aux(t->event))
+		perf_event_suspend(t->event, true);
+	return 0;
+}
+
+/* A writer no longer looks at them, and reclaim cannot wait for a grace period. */
+static void free_data_pages(struct perf_buffer *rb)
+{
+	while (!IS_ENABLED(CONFIG_PERF_USE_VMALLOC) && rb->nr_pages)
+		free_page((unsigned long)rb->data_pages[--rb->nr_pages]);
+}
+
+static int unpin(struct perf_thread *t, int (*pause)(struct perf_thread *t))
+{
+	struct perf_buffer *rb = t->rb;
+	int err = -EBUSY;
+
+	lockdep_assert_held(&t->lock);
+
+	if (!perf_thread_catch(t) || !mutex_trylock(&t->event->mmap_mutex))
+		return err;
+
+	if (mutex_trylock(&rb->held->lock)) {
+		err = pause(t) ?: store(t);
+		if (!err)
+			perf_thread_take_buffer(t);
+		mutex_unlock(&rb->held->lock);
+	}
+	mutex_unlock(&t->event->mmap_mutex);
+
+	if (err) {
+		WRITE_ONCE(rb->paused, 0);
+		perf_thread_resume(t);
+		return err;
+	}
+
+	free_data_pages(rb);
+	perf_thread_put_buffer(rb);
+	t->nr_unpinned++;
 	return 0;
 }
 
 /* Give up the buffer of a thread that is not running. It will ask for it again. */
 int perf_thread_unpin(struct perf_thread *t)
 {
-	struct mem_cgroup *memcg, *old;
-	int err;
-
-	lockdep_assert_held(&t->lock);
-
-	if (!perf_thread_catch(t))
-		return -ESRCH;
-
-	err = task_call_func(t->task, pause_unless_running, t);
-	if (err)
-		return err;
-
-	/* A task has its mm for as long as it has its events. */
-	task_lock(t->task);
-	memcg = get_mem_cgroup_from_mm(t->task->mm);
-	task_unlock(t->task);
-
-	old = set_active_memcg(memcg);
-	err = store(t);
-	set_active_memcg(old);
-	mem_cgroup_put(memcg);
-
-	if (err) {
-		WRITE_ONCE(t->rb->paused, 0);
-		perf_event_suspend(t->event, false);
-		return err;
-	}
-
-	perf_thread_disconnect(t);
-	t->nr_unpinned++;
-	return 0;
+	return unpin(t, pause_sleeping);
 }
 
-static void add_gap(struct perf_desc_gaps *gaps, u64 begin, u64 end)
+/* The same, by the thread itself on its way to user mode */
+int perf_thread_unpin_own(struct perf_thread *t)
 {
-	gaps->gap[gaps->count++ % PERF_DESC_NR_GAPS] = (struct perf_desc_gap){
-		.begin	= begin,
-		.end	= end,
-		.state	= PERF_BUFFER_STATE_UNPINNED,
-	};
+	return unpin(t, pause_own);
 }
 
 static void load_counters(struct perf_event_mmap_page *page, const struct perf_unpinned *u)
@@ -230,7 +251,8 @@ int perf_thread_pin(struct perf_thread *t)
 	}
 
 	if (t->gap_begin)
-		add_gap(&desc.gaps, t->gap_begin, t->set->clock());
+		perf_thread_add_gap(&desc.gaps, t->gap_begin, t->set->clock(),
+				    PERF_BUFFER_STATE_UNPINNED);
 	t->gap_begin = 0;
 
 	perf_desc_load(rb->held, &desc, epoch);
@@ -257,7 +279,7 @@ int perf_thread_copy_unpinned(struct perf_thread *t, void *image)
 	*desc = u->desc;
 	if (t->gap_begin) {
 		control->state = PERF_BUFFER_STATE_UNPINNED;
-		add_gap(&desc->gaps, t->gap_begin, 0);
+		perf_thread_add_gap(&desc->gaps, t->gap_begin, 0, PERF_BUFFER_STATE_UNPINNED);
 	}
 
 	for (i = 0; !err && i < nr_ring_pages(set); i++) {

@@ -8,6 +8,7 @@
 struct perf_thread;
 
 int perf_thread_unpin(struct perf_thread *t);
+int perf_thread_unpin_own(struct perf_thread *t);
 int perf_thread_pin(struct perf_thread *t);
 int perf_thread_copy_unpinned(struct perf_thread *t, void *image);
 void perf_thread_free_unpinned(struct perf_thread *t);

@@ -17,16 +17,16 @@
 #include "../desc.h"
 #include "../object.h"
 #include "detach.h"
-#include "pool.h"
+#include "reclaim.h"
+#include "signal.h"
 #include "thread.h"
+#include "unmap.h"
 
 static void perf_thread_set_put(struct perf_thread_set *set)
 {
 	if (!refcount_dec_and_test(&set->refcount))
 		return;
 
-	if (set->pool)
-		perf_pool_put(set->pool);
 	perf_account_close(&set->account);
 	kfree(set->control);
 	kvfree(set->desc);
@@ -43,6 +43,7 @@ void perf_thread_put(struct perf_thread *t)
 {
 	if (refcount_dec_and_test(&t->refcount)) {
 		perf_thread_set_put(t->set);
+		kfree(t->unmapped);
 		kfree_rcu(t, rcu);
 	}
 }
@@ -82,15 +83,19 @@ struct perf_thread *perf_thread_next(struct task_struct *task, struct perf_threa
 static void perf_thread_work(struct callback_head *work)
 {
 	struct perf_thread *t = container_of(work, struct perf_thread, work);
-	bool wants_pages;
 
 	if (!mutex_lock_killable(&t->lock)) {
 		atomic_set(&t->queued, 0);
-		wants_pages = t->event && !t->rb && t->set->pool && !timer_pending(&t->retry);
-		mutex_unlock(&t->lock);
+		if (t->event && t->set->pageable)
+			perf_pageable_load_or_run_on(t);
 
-		if (wants_pages)
-			perf_pool_pin_current(t->set->pool);
+		/* A trace gets a timestamp whenever it starts. */
+		if (t->rb && t->needs_time) {
+			perf_event_suspend(t->event, true);
+			perf_thread_resume(t);
+		}
+		t->needs_time = false;
+		mutex_unlock(&t->lock);
 	}
 	perf_thread_put(t);
 }
@@ -111,11 +116,6 @@ bool perf_thread_catch(struct perf_thread *t)
 
 	refcount_dec(&t->refcount);
 	return false;
-}
-
-static void perf_thread_retry(struct timer_list *timer)
-{
-	perf_thread_catch(container_of(timer, struct perf_thread, retry));
 }
 
 void perf_thread_set_untraced(struct perf_thread *t, bool untraced)
@@ -169,10 +169,13 @@ struct perf_buffer *perf_thread_alloc_buffer(struct perf_thread *t)
 		.header = { .type = PERF_DESC_THREAD, .size = sizeof(record) },
 	};
 	struct perf_thread_set *set = t->set;
+	struct perf_account cgroup = {};
 	struct perf_buffer *rb;
 	int err;
 
-	rb = perf_buffer_alloc_private(set->nr_pages, &set->account, t->event);
+	perf_account_open(&cgroup, PERF_PAYER_CGROUP);
+	rb = perf_buffer_alloc_private(set->nr_pages, set->pageable ? &cgroup : &set->account,
+				       t->event);
 	if (IS_ERR(rb))
 		return rb;
 
@@ -191,13 +194,15 @@ struct perf_buffer *perf_thread_alloc_buffer(struct perf_thread *t)
 	return rb;
 }
 
-void perf_thread_free_buffer(struct perf_buffer *rb)
+static void close_buffer(struct perf_buffer *rb)
 {
-	scoped_guard(mutex, &rb->held->lock) {
-		WRITE_ONCE(rb->held->sole_event, NULL);
-		perf_buffer_aux_disconnect(rb);
-	}
+	WRITE_ONCE(rb->held->sole_event, NULL);
+	perf_buffer_aux_disconnect(rb);
+}
 
+/* For a buffer from perf_thread_take_buffer() */
+void perf_thread_put_buffer(struct perf_buffer *rb)
+{
 	if (!refcount_dec_if_one(&rb->refcount))
 		return perf_buffer_put(rb);
 
@@ -207,31 +212,63 @@ void perf_thread_free_buffer(struct perf_buffer *rb)
 	perf_buffer_release(rb);
 }
 
+void perf_thread_free_buffer(struct perf_buffer *rb)
+{
+	scoped_guard(mutex, &rb->held->lock)
+		close_buffer(rb);
+	perf_thread_put_buffer(rb);
+}
+
 static void set_buffer(struct perf_thread *t, struct perf_buffer *rb)
 {
 	lockdep_assert_held(&t->lock);
+	lockdep_assert_held(&t->event->mmap_mutex);
 
-	guard(mutex)(&t->event->mmap_mutex);
 	rcu_assign_pointer(*(struct perf_buffer __rcu **)&t->event->rb, rb);
 	t->rb = rb;
+}
+
+/* Let the event run if it may. With no buffer, one that has no AUX ring counts what it drops. */
+void perf_thread_resume(struct perf_thread *t)
+{
+	bool needs_buffer = has_aux(t->event) || !t->set->pageable;
+
+	perf_event_suspend(t->event, t->stopped_at || (needs_buffer && !t->rb));
 }
 
 void perf_thread_connect(struct perf_thread *t, struct perf_buffer *rb)
 {
 	perf_thread_set_untraced(t, false);
-	set_buffer(t, rb);
-	perf_event_suspend(t->event, false);
+	scoped_guard(mutex, &t->event->mmap_mutex)
+		set_buffer(t, rb);
+	perf_thread_resume(t);
 }
 
-/* The event is not scheduled, or the buffer is paused and it has no AUX ring. */
-void perf_thread_disconnect(struct perf_thread *t)
+/*
+ * The event is not scheduled, or the buffer is paused and it has no AUX ring. The caller
+ * holds the event's mmap_mutex and the buffer's lock.
+ */
+struct perf_buffer *perf_thread_take_buffer(struct perf_thread *t)
 {
 	struct perf_buffer *rb = t->rb;
 
-	if (rb) {
-		set_buffer(t, NULL);
-		perf_thread_free_buffer(rb);
+	set_buffer(t, NULL);
+	close_buffer(rb);
+	return rb;
+}
+
+static void disconnect(struct perf_thread *t)
+{
+	struct perf_buffer *rb = t->rb;
+
+	if (!rb)
+		return;
+
+	scoped_guard(mutex, &t->event->mmap_mutex) {
+		guard(mutex)(&rb->held->lock);
+		perf_thread_take_buffer(t);
 	}
+	perf_thread_put_buffer(rb);
 }
 
 static int pin_for_good(struct perf_thread *t)
@@ -250,26 +287,25 @@ static int pin_for_good(struct perf_thread *t)
 /* The thread has no buffer, and its event is suspended. */
 static void perf_thread_start(struct perf_thread *t)
 {
-	if (!t->set->pool) {
+	if (!t->set->pageable) {
 		pin_for_good(t);
 		return;
 	}
 
-	/* Records that come before the pages can at least be counted. */
-	if (!has_aux(t->event))
-		perf_event_suspend(t->event, false);
-
 	/* These are threads of a process, but never run its code. */
 	if (!(t->task->flags & PF_USER_WORKER))
-		perf_thread_catch(t);
+		perf_pageable_load_or_run_on(t);
+	perf_thread_resume(t);
 }
 
 static void perf_thread_stop(struct perf_thread *t)
 {
 	perf_event_suspend(t->event, true);
-	if (t->set->pool)
-		perf_pool_forget(t);
-	perf_thread_disconnect(t);
+	if (t->set->pageable)
+		perf_pageable_forget(t);
+	perf_handled_forget(t);
+	disconnect(t);
+	t->stopped_at = 0;
 }
 
 static struct perf_thread *perf_thread_alloc(struct perf_thread_set *set, struct perf_event *event)
@@ -285,8 +321,7 @@ static struct perf_thread *perf_thread_alloc(struct perf_thread_set *set, struct
 	t->event = event;
 	mutex_init(&t->lock);
 	init_task_work(&t->work, perf_thread_work);
-	timer_setup(&t->retry, perf_thread_retry, 0);
-	INIT_LIST_HEAD(&t->pool_entry);
+	perf_pageable_init(t);
 
 	refcount_inc(&set->refcount);
 	return t;
@@ -338,6 +373,7 @@ void perf_thread_exec(void)
 			continue;
 
 		perf_thread_stop(t);
+		perf_unmapped_forget(t);
 		atomic64_set(&t->event->lost_samples, 0);
 		perf_thread_start(t);
 	}
@@ -384,12 +420,11 @@ static struct perf_thread_set *perf_thread_set_alloc(struct perf_event *event,
 	err = perf_account_open(&set->account, PERF_PAYER_CREATOR) ?:
 	      perf_account_add_event(&set->account);
 
-	if (!err && args->flags & PERF_DETACH_PAGEABLE) {
-		struct perf_pool *pool = perf_pool_get();
-
-		err = PTR_ERR_OR_ZERO(pool);
-		set->pool = err ? NULL : pool;
-	}
+	/* A buffer that could never be spared would be of no use under pressure. */
+	set->pageable = args->flags & PERF_DETACH_PAGEABLE;
+	if (!err && set->pageable && set->account.user &&
+	    2 + set->nr_pages + set->nr_aux_pages > set->account.limit)
+		err = -EPERM;
 
 	if (err) {
 		perf_thread_set_put(set);
@@ -456,7 +491,7 @@ static int perf_thread_create(struct file *file, struct perf_thread_set *set)
 		return -ENOMEM;
 
 	mutex_lock(&t->lock);
-	err = set->pool ? perf_pool_pin(t) : pin_for_good(t);
+	err = set->pageable ? perf_pageable_load(t) : pin_for_good(t);
 	if (!err) {
 		set->file = get_file(file);
 		atomic_set(&set->nr_live, 1);

@@ -36,6 +36,22 @@ static __u64 number_at(const struct contents *note, size_t offset, size_t size)
 	return size == sizeof(half) ? half : full;
 }
 
+static void take_registers(struct perfbuf_thread *thread, const struct core *core,
+			   const struct contents *note, size_t start)
+{
+	/* Where struct user_regs_struct has each, in the order of DWARF */
+	static const __u8 x86_64[] = { 10, 12, 11, 5, 13, 14, 4, 19, 9, 8, 7, 6, 3, 2, 1, 0, 16 };
+	static const __u8 ia32[] = { 6, 1, 2, 0, 15, 5, 3, 4, 12 };
+	bool wide = core->machine == EM_X86_64;
+
+	if (core->word != (wide ? 8 : 4) || (!wide && core->machine != EM_386))
+		return;
+	thread->nr_registers = wide ? sizeof(x86_64) : sizeof(ia32);
+	for (size_t i = 0; i < thread->nr_registers; i++)
+		thread->registers[i] =
+			number_at(note, start + (wide ? x86_64 : ia32)[i] * core->word, core->word);
+}
+
 /* struct elf_prstatus: 16 bytes, two signal masks, four ids, four times, the registers */
 static int take_status(struct process *process, struct core *core, const struct contents *note)
 {
@@ -61,6 +77,7 @@ static int take_status(struct process *process, struct core *core, const struct 
 			continue;
 		thread->ip = number_at(note, offset, ips[i].size);
 		thread->has_ip = true;
+		take_registers(thread, core, note, registers);
 	}
 	return 0;
 }
@@ -69,6 +86,8 @@ static int take_psinfo(struct process *process, struct core *core, const struct 
 {
 	struct perfbuf_process *public = &process->public;
 
+	/* The kernel starts with a thread's status. */
+	public->by_debugger = !core->has_thread;
 	if (note->size < PSINFO_PID_FROM_END)
 		return 0;
 	public->pid = number_at(note, note->size - PSINFO_PID_FROM_END, 4);
@@ -247,6 +266,7 @@ int perfbuf__read_core(struct process *process)
 			.machine = header.e_machine,
 		};
 
+		process->public.word_size = core.word;
 		err = read_segments(process, elf, &core);
 	}
 	elf_end(elf);

@@ -9,6 +9,9 @@
 #include "lib/process/process.h"
 
 #define NOTE_ALIGN	4
+/* The kernel writes far fewer. */
+#define HANDLED_MAX	64
+#define UNMAPPED_MAX	4096
 
 struct source {
 	struct perfbuf_source public;
@@ -113,6 +116,74 @@ static int add_missing(struct process *process, const struct note *note)
 	return 0;
 }
 
+static int report_damage(struct process *process, const struct note *note)
+{
+	return perfbuf__process_problem(process, "the note at %llu is damaged", note->offset);
+}
+
+static int add_handled(struct process *process, const struct note *note)
+{
+	struct perfbuf_handled handled;
+	struct perfbuf_thread *thread;
+	struct note image = *note;
+	int err;
+
+	if (note->size < sizeof(handled.note))
+		return report_damage(process, note);
+	err = perfbuf__pread(process->fd, &handled.note, note->offset, sizeof(handled.note));
+	if (err || handled.note.image_offset > note->size)
+		return err ?: report_damage(process, note);
+
+	image.offset += handled.note.image_offset;
+	image.size -= handled.note.image_offset;
+	handled.buffer = perfbuf_buffer_new(note_source(process, &image), "fault");
+	if (!handled.buffer)
+		return report_damage(process, note);
+
+	/* Its own buffer came first, unless the thread is not wanted. */
+	thread = (void *)perfbuf_process_thread(&process->public, handled.buffer->desc.tid);
+	if (thread && thread->nr_buffers && thread->nr_handled < HANDLED_MAX) {
+		err = grow(thread->handled, thread->nr_handled) ? -ENOMEM : 0;
+		if (!err) {
+			thread->handled[thread->nr_handled++] = handled;
+			return 0;
+		}
+	}
+	perfbuf_buffer_close(handled.buffer);
+	return err;
+}
+
+static bool has_unmapped(const struct perfbuf_process *process,
+			 const struct perf_note_unmapped *range)
+{
+	for (size_t i = 0; i < process->nr_unmapped; i++)
+		if (!memcmp(&process->unmapped[i], range, sizeof(*range)))
+			return true;
+	return false;
+}
+
+/* Each thread of a live process repeats them. */
+static int add_unmapped(struct process *process, const struct note *note)
+{
+	struct perfbuf_process *public = &process->public;
+	struct perf_note_unmapped range;
+
+	if (note->size % sizeof(range) || note->size / sizeof(range) > UNMAPPED_MAX)
+		return report_damage(process, note);
+	for (size_t at = 0; at < note->size; at += sizeof(range)) {
+		int err = perfbuf__pread(process->fd, &range, note->offset + at, sizeof(range));
+
+		if (err || public->nr_unmapped == UNMAPPED_MAX)
+			return err ?: report_damage(process, note);
+		if (has_unmapped(public, &range))
+			continue;
+		if (grow(public->unmapped, public->nr_unmapped))
+			return -ENOMEM;
+		public->unmapped[public->nr_unmapped++] = range;
+	}
+	return 0;
+}
+
 /* Returns 1 if the note does not end by @end. The headers of both ELF classes are alike. */
 static int read_header(int fd, __u64 offset, __u64 end, struct note *note)
 {
@@ -168,6 +239,10 @@ int perfbuf__read_notes(struct process *process, __u64 offset, __u64 size,
 			ret = add_image(process, &note);
 		else if (note.type == PERF_NOTE_MISSING)
 			ret = add_missing(process, &note);
+		else if (note.type == PERF_NOTE_FAULT)
+			ret = add_handled(process, &note);
+		else if (note.type == PERF_NOTE_UNMAPPED)
+			ret = add_unmapped(process, &note);
 		offset = note.offset + roundup((__u64)note.size, NOTE_ALIGN);
 	}
 	if (ret <= 0)

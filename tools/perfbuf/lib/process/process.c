@@ -186,6 +186,9 @@ static void free_thread(void *node)
 {
 	struct perfbuf_thread *thread = node;
 
+	for (size_t i = 0; i < thread->nr_handled; i++)
+		perfbuf_buffer_close(thread->handled[i].buffer);
+	free(thread->handled);
 	free(thread->buffers);
 	free(thread->missing);
 	free(thread);
@@ -208,6 +211,7 @@ void perfbuf_process_close(struct perfbuf_process *public)
 		close(process->fd);
 	free(public->threads);
 	free(public->maps);
+	free(public->unmapped);
 	free(public->problem);
 	free(process);
 }

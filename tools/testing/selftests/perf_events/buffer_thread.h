@@ -15,7 +15,6 @@
 
 #define PINNED		PERF_DETACH_THREADS
 #define PAGEABLE	(PERF_DETACH_THREADS | PERF_DETACH_PAGEABLE)
-#define PINNED_PER_CPU	"/proc/sys/kernel/perf_event_pinned_per_cpu"
 #define THREAD_PAGES	3	/* control, one of data, descriptor */
 
 static inline int detach_threads(int event, __u32 flags, size_t aux_size)
@@ -36,6 +35,13 @@ static inline void record_threads(struct __test_metadata *_metadata, struct perf
 	event = open_event(_metadata, attr, pid, -1);
 	ASSERT_ERRNO(0, detach_threads(event, flags, 0));
 	close(event);
+}
+
+/* Of all threads that sleep. Reclaim passes over one that has run since it last looked. */
+static inline void unpin_buffers(struct __test_metadata *_metadata)
+{
+	ASSERT_EQ(0, write_text("/proc/sys/vm/drop_caches", "2"));
+	ASSERT_EQ(0, write_text("/proc/sys/vm/drop_caches", "2"));
 }
 
 /* Changing user makes a process non-dumpable, and so closes its /proc. */

@@ -2,6 +2,7 @@
 /*
  * Per-thread buffers: who writes them, how long they last, and who may see them.
  */
+#include <linux/hw_breakpoint.h>
 #include <sys/sendfile.h>
 
 #include "buffer_thread.h"
@@ -31,16 +32,12 @@ FIXTURE_SETUP(threads)
 {
 	if (access("/proc/thread-self/perf_buffers", F_OK))
 		SKIP(return, "needs CONFIG_PERF_THREADS");
-	if (variant->flags == PAGEABLE && access(PINNED_PER_CPU, F_OK))
-		SKIP(return, "needs CONFIG_PERF_THREADS_PAGEABLE");
 
 	scratch_enter(_metadata, &self->scratch);
 	if (_metadata->exit_code)
 		return;
 
 	set_knob(_metadata, &self->scratch, PARANOID, 2);
-	if (variant->flags == PAGEABLE)
-		set_knob(_metadata, &self->scratch, PINNED_PER_CPU, 0);
 }
 
 FIXTURE_TEARDOWN_PARENT(threads)
@@ -102,6 +99,7 @@ TEST_F(threads, each_writes_only_its_own)
 		raise(SIGSTOP);
 	}
 	wait_stopped(_metadata, child);
+	unpin_buffers(_metadata);
 	emit(3, 5);
 
 	expect_thread(_metadata, getpid(), 0, 5);
@@ -150,7 +148,7 @@ TEST_F(threads, outlives_the_first_and_is_freed_with_the_last)
 	resume(_metadata, second);
 
 	expect_thread(_metadata, second, 1, 4);
-	EXPECT_EQ(before + 1 + THREAD_PAGES, held_pages());
+	EXPECT_EQ(before + 1 + (variant->flags == PINNED ? THREAD_PAGES : 0), held_pages());
 	end_child(_metadata, second);
 	EXPECT_TRUE(EVENTUALLY(held_pages() == before));
 }
@@ -218,9 +216,6 @@ TEST_F(threads, over_the_limit)
 {
 	struct worker workers[THREADS];
 	int i, untraced = 0;
-
-	if (variant->flags == PAGEABLE)
-		set_knob(_metadata, &self->scratch, PINNED_PER_CPU, 100);
 
 	become_user(_metadata, USER, 1 + 3 * THREAD_PAGES);
 	record_threads(_metadata, numbered_attr(0), 0, variant->flags);
@@ -341,7 +336,43 @@ TEST_F(threads, events_of_root_stay_with_root)
 
 	expect_thread(_metadata, pid, 0, 3);
 	EXPECT_EQ(ENODATA, peek_as(_metadata, USER, pid));
-	EXPECT_EQ(0, notes_of_core(_metadata, self->core_pattern, pid).nr);
+	EXPECT_EQ(PERF_MISSING_OWNER, notes_of_core(_metadata, self->core_pattern, pid).missing);
+}
+
+TEST_F(threads, ending_them_frees_a_watchpoint)
+{
+	struct perf_event_attr attr = quiet_attr(PERF_TYPE_BREAKPOINT, 0);
+	pid_t pid = start_user(_metadata, NULL, 0);
+	int notes = open_notes(pid), nr = 0, event;
+
+	attr.bp_type = HW_BREAKPOINT_W;
+	attr.bp_addr = (uintptr_t)&nr;
+	attr.bp_len = sizeof(nr);
+	attr.sample_period = 1;
+	for (; (event = syscall(SYS_perf_event_open, &attr, pid, -1, -1, 0)) >= 0; nr++) {
+		ASSERT_ERRNO(0, detach_threads(event, variant->flags, 0));
+		close(event);
+	}
+	ASSERT_EQ(ENOSPC, errno);
+
+	EXPECT_EQ(nr, ioctl(notes, PERF_THREAD_IOC_END));
+	EXPECT_EQ(0, read_notes(_metadata, pid).nr);
+	EXPECT_TRUE(EVENTUALLY(syscall(SYS_perf_event_open, &attr, pid, -1, -1, 0) >= 0));
+	EXPECT_EQ(0, ioctl(notes, PERF_THREAD_IOC_END));
+	end_child(_metadata, pid);
+	EXPECT_ERRNO(ESRCH, ioctl(notes, PERF_THREAD_IOC_END));
+}
+
+TEST_F(threads, a_thread_stops_its_own)
+{
+	record_threads(_metadata, numbered_attr(0), 0, variant->flags);
+	emit(0, 3);
+	ASSERT_EQ(0, prctl(PR_TASK_PERF_EVENTS_DISABLE));
+	emit(100, 103);
+	EXPECT_EQ(PERF_BUFFER_STATE_STOPPED, control(read_notes(_metadata, getpid()).image)->state);
+	ASSERT_EQ(0, prctl(PR_TASK_PERF_EVENTS_ENABLE));
+	emit(3, 5);
+	expect_thread(_metadata, getpid(), 0, 5);
 }
 
 TEST_F(threads, kernel_mode_stays_out_of_cores)
@@ -433,7 +464,7 @@ TEST_F(threads, a_record_is_kept_or_counted)
 {
 	struct perf_event_attr attr = numbered_attr(0);
 	struct perf_buffer_control *counts;
-	pid_t sleeper, other;
+	pid_t sleeper;
 
 	attr.config = read_number("tracefs/events/syscalls/sys_exit_clock_nanosleep/id");
 	record_threads(_metadata, attr, 0, variant->flags);
@@ -441,11 +472,7 @@ TEST_F(threads, a_record_is_kept_or_counted)
 	if (!sleeper)
 		_exit(sleep(1000));
 	ASSERT_TRUE(EVENTUALLY(is_asleep(sleeper)));
-
-	other = spawn(_metadata);
-	if (!other)
-		_exit(0);
-	ASSERT_EQ(0, reap(other));
+	unpin_buffers(_metadata);
 
 	ASSERT_EQ(0, kill(sleeper, SIGSTOP));
 	wait_stopped(_metadata, sleeper);
