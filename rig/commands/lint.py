@@ -29,7 +29,8 @@ EXCEPTIONS = [
     ("tools-perfbuf-", "CAMELCASE"),            # The names of ELF's types.
     ("serr-and-iochk", "CAMELCASE"),            # A parameter that hpwdt has already.
     ("declare-logs", "MACRO_ARG_REUSE"),        # The arguments are a type and its member.
-    ("options-of-a-log-of-events", "MACRO_ARG_REUSE"),  # The argument is a loop's variable.
+    # The argument is a loop's variable.
+    ("options-of-a-log-of-events", "MACRO_ARG_REUSE,MACRO_ARG_PRECEDENCE"),
     ("fault-by-nmi", "ARCH_INCLUDE_LINUX"),     # <linux/nmi.h> does not always include it.
     ("plants-warnings", "SPACING"),             # TRACE_INCLUDE_PATH is no division.
     # These files are shared with 6.12, which has no kzalloc_obj() and no const sysctl tables.

@@ -18,8 +18,8 @@ static bool report_nothing(const struct perfbuf_process *process, __s32 tid)
 	if (process->problem)
 		pr_warn("%s: %s", path, process->problem);
 	if (process->by_debugger)
-		return pr_fail("%s: the core has no traces: %s, and only the kernel adds them; %s %d'",
-			       path, "a debugger such as gcore wrote it",
+		return pr_fail("%s: the core has no traces: %s, %s; %s %d'", path,
+			       "a debugger such as gcore wrote it", "and only the kernel adds them",
 			       "while the process runs, try 'perfbuf show", process->pid);
 	if (tid && process->nr_threads)
 		return pr_fail("%s: thread %d has no traces", path, tid);

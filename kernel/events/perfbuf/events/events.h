@@ -25,8 +25,7 @@ bool events_options_match(const struct events_options *options, const char *syst
 			  const char *name);
 
 #define for_each_pattern(pattern, options) \
-	for (const char *pattern = (options)->patterns; *(pattern); \
-	     (pattern) += strlen(pattern) + 1)
+	for (const char *pattern = (options)->patterns; *pattern; pattern += strlen(pattern) + 1)
 
 /* console.c */
 struct events_console {
