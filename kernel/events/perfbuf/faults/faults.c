@@ -159,6 +159,7 @@ static void explain(struct perf_fault *fault, unsigned int frozen, bool fatal,
 		announce();
 }
 
+__printf(4, 0)
 static void report(enum perf_fault_kind kind, struct task_struct *task,
 		   const struct perf_fault_place *place, const char *fmt, va_list args)
 {
