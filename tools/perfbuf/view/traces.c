@@ -4,7 +4,10 @@
 
 /* Enough to get back through the handler of a fault or of a machine check. */
 #define TAIL_PACKETS	2048
-/* Enough to get back through the report of an exception that nothing has caught. */
+/*
+ * Enough to get back through the report of an exception that nothing has caught, or through the
+ * kernel's search of all its WARN()s and BUG()s for the one that has trapped.
+ */
 #define CRASH_PACKETS	BIT_ULL(18)
 /* With more threads, only the first has its calls followed far back. */
 #define FEW_THREADS	16
@@ -17,8 +20,12 @@ static bool is_decoded(const struct trace *trace)
 
 static __u64 tail_of(const struct trace *trace)
 {
+	const struct perf_fault *fault = &trace->buffer->freeze.fault;
 	const struct perfbuf_process *process = trace->log->process;
 
+	if ((fault->kind == PERF_FAULT_WARNING || fault->kind == PERF_FAULT_OOPS) &&
+	    fault->cpu == trace->buffer->desc.cpu)
+		return CRASH_PACKETS;
 	if (process && process->threads[0]->dumping &&
 	    process->threads[0]->tid == trace->buffer->desc.tid)
 		return CRASH_PACKETS;
