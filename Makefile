@@ -3,7 +3,7 @@
 
 # The distribution's Python, which sees the distribution's pytest.
 PYTHON ?= /usr/bin/python3
-export APPEND BASE CONFIG DURATION FLAVOR KERNEL ROWS SEED TREE T
+export APPEND BASE CONFIG DURATION FLAVOR KERNEL ROWS SEED SILICON TREE T
 export PYTHONDONTWRITEBYTECODE := 1
 
 # A file's tests share guests, so they stay together.
@@ -88,4 +88,5 @@ help: ## print this list
 	@echo
 	@echo 'FLAVOR=guest|debug|kcsan|vmalloc|stock picks the kernel, and BASE=6.12|7.3 its version.'
 	@echo 'KERNEL=TREE|TARBALL is its source, in place of that from Debian.'
+	@echo 'SILICON=all|none|NAME,-NAME changes what the emulated CPU does; see docs/emulator.md.'
 	@echo 'make stress takes SEED=NUMBER, DURATION=SECONDS and T=EXPRESSION.'

@@ -3,7 +3,7 @@
 # Fetch from any suite of this machine's Debian mirror, and install nothing.
 #
 #   debian.sh mirror                        print the mirror's address
-#   debian.sh download SUITE PACKAGE...     leave the packages in this directory
+#   debian.sh download SUITE PACKAGE...     leave the packages, each NAME[:ARCH], in this directory
 #   debian.sh source SUITE PACKAGE          leave its source package there
 set -euo pipefail
 export LC_ALL=C
@@ -28,7 +28,7 @@ mirror() {
 
 # fetch TYPE SUITE ARGUMENT...: run apt-get with that suite as its only source.
 fetch() {
-	local uri apt
+	local uri apt word
 
 	uri=$(mirror)
 	state=$(mktemp -d)
@@ -37,6 +37,9 @@ fetch() {
 		-o Dir::Etc::SourceParts=/dev/null -o "Dir::State::Lists=$state/lists"
 		-o Dir::State::Status=/dev/null -o "Dir::Cache=$state/cache"
 		-o Acquire::Languages=none -o "APT::Sandbox::User=$(id -un)")
+	for word in "${@:4}"; do
+		[[ $word != *:* ]] || apt+=(-o "APT::Architectures::=${word#*:}")
+	done
 	mkdir -p "$state/lists/partial" "$state/cache"
 	echo "$1 [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $uri $2 main" \
 		>"$state/sources.list"

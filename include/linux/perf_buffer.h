@@ -79,12 +79,14 @@ struct perf_buffer_source {
  * @kind: One of enum perf_desc_pmu_kind.
  * @nr: Entries of @info in use.
  * @timed: The AUX data holds values of the cycle counter.
+ * @uncached: The hardware writes it straight to memory, so that it can survive a reset.
  * @info: Defined by @kind.
  */
 struct perf_aux_info {
 	u32	kind;
 	u32	nr;
 	bool	timed;
+	bool	uncached;
 	u64	info[16];
 };
 
@@ -137,11 +139,13 @@ void perf_buffer_unpublish(struct perf_buffer *rb);
 void perf_buffer_clock_changed(void);
 void perf_aux_output_blocked(struct perf_output_handle *handle, bool blocked);
 bool perf_aux_output_frozen(struct perf_output_handle *handle);
+bool perf_aux_output_host_only(struct perf_output_handle *handle);
 void perf_output_count_records(struct perf_output_handle *handle, unsigned int nr);
 #else
 static inline void perf_buffer_clock_changed(void) { }
 static inline void perf_aux_output_blocked(struct perf_output_handle *handle, bool blocked) { }
 static inline bool perf_aux_output_frozen(struct perf_output_handle *handle) { return false; }
+static inline bool perf_aux_output_host_only(struct perf_output_handle *handle) { return false; }
 static inline void perf_output_count_records(struct perf_output_handle *handle, unsigned int nr) { }
 #endif
 

@@ -26,13 +26,9 @@ static inline void perf_buffer_save_vmcoreinfo(void) { }
 #endif
 
 #ifdef CONFIG_PERF_BUFFER_MEM
-void perf_mem_reserve(void);
 void perf_mem_init(void);
 bool perf_mem_overlaps(phys_addr_t start, phys_addr_t last);
-bool arch_perf_mem_claim(phys_addr_t start, phys_addr_t size);
-void arch_perf_mem_flush(void *start, size_t size);
 #else
-static inline void perf_mem_reserve(void) { }
 static inline void perf_mem_init(void) { }
 static inline bool perf_mem_overlaps(phys_addr_t start, phys_addr_t last) { return false; }
 #endif

@@ -10,8 +10,9 @@ from pathlib import Path
 from rig.base import cache
 from rig.base.common import CHECKOUT
 
-CONTENT = ("bzImage", "vmlinux", ".config", "bin", "lib/modules", "selftests", "selftests.list",
-           "gcov")
+CONTENT = ("bzImage", "Image", "vmlinux", ".config", "bin", "lib/modules", "selftests",
+           "selftests.list", "gcov")
+BUSYBOX = Path("/bin/busybox")
 
 
 def _share(source: str | Path, target: str | Path) -> None:
@@ -30,14 +31,15 @@ def archive(root: Path, output: Path) -> None:
                        input=names.encode(), stdout=cpio)
 
 
-def _initramfs(output: Path, scripts: dict[str, bytes], agent: Path, bundle: Path) -> None:
+def _initramfs(output: Path, scripts: dict[str, bytes], agent: Path, busybox: Path,
+               bundle: Path) -> None:
     with tempfile.TemporaryDirectory() as name:
         root = Path(name)
         root.chmod(0o755)
         (root / "bin").mkdir()
-        shutil.copy("/bin/busybox", root / "bin")
+        shutil.copy(busybox, root / "bin")
         shutil.copy(agent, root / "bin/rig-agent")
-        for applet in subprocess.check_output(["/bin/busybox", "--list"], text=True).split():
+        for applet in subprocess.check_output([BUSYBOX, "--list"], text=True).split():
             if applet != "busybox":
                 (root / "bin" / applet).symlink_to("busybox")
         for path, script in scripts.items():
@@ -48,7 +50,7 @@ def _initramfs(output: Path, scripts: dict[str, bytes], agent: Path, bundle: Pat
         archive(root, output)
 
 
-def make(parts: list[Path], agent: Path, qemu: Path) -> Path:
+def make(parts: list[Path], agent: Path, qemu: Path, busybox: Path = BUSYBOX) -> Path:
     """Merge the results of builds, and add an initramfs and a link to QEMU."""
     scripts = {"init": (CHECKOUT / "rig/initramfs/init.sh").read_bytes(),
                "bin/rig-mounts": (CHECKOUT / "rig/initramfs/mounts.sh").read_bytes()}
@@ -61,8 +63,8 @@ def make(parts: list[Path], agent: Path, qemu: Path) -> Path:
                                     dirs_exist_ok=True)
                 elif (part / name).exists():
                     _share(part / name, bundle / name)
-        (bundle / "qemu-system-x86_64").symlink_to(qemu)
-        _initramfs(bundle / "initrd", scripts, agent, cache.final_name(bundle))
+        (bundle / qemu.name).symlink_to(qemu)
+        _initramfs(bundle / "initrd", scripts, agent, busybox, cache.final_name(bundle))
 
     kernels = [(part / "bzImage").stat().st_mtime for part in parts if (part / "bzImage").exists()]
     return cache.result("bundle", (parts, kernels, agent, qemu, scripts), fill)

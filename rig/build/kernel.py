@@ -18,9 +18,10 @@ def inputs(files: Files) -> Files:
 
 
 def sources(files: Files) -> list[str]:
-    """The C files of the kernel proper. A sample program includes libc's headers."""
+    """The C files of an x86 kernel proper. A sample program includes libc's headers."""
     return [path for path, file in inputs(files).items()
-            if path.endswith(".c") and file and b"#include <stdio.h>" not in file.data]
+            if path.endswith(".c") and not path.startswith("arch/arm64/")
+            and file and b"#include <stdio.h>" not in file.data]
 
 
 def _collect(obj: Path, result: Path) -> None:

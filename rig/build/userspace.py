@@ -70,7 +70,8 @@ class Userspace:
             source = work / "source/tools/perfbuf"
             with tempfile.TemporaryDirectory(dir=work) as obj:
                 step.run("build perfbuf", ["make", step.JOBS, "-C", source, f"O={obj}"])
-                shutil.copy(f"{obj}/perfbuf", result / "bin")
+                for program in "perfbuf", "perfbuf-known":
+                    shutil.copy(f"{obj}/{program}", result / "bin")
                 (result / "lib").mkdir()
                 shutil.copy(f"{obj}/libperfbuf.a", result / "lib")
             shutil.copytree(source / "include", result / "include")

@@ -118,8 +118,8 @@ def processor_trace(stage: Stage) -> None:
                "has been freed. These are the calls by which CPU 0 logged that third error.")
     stage.on_host("perf --version", ["^perf version"])
     stage.on_host("perf script -i pt.data --cpu 0 --itrace=c -F callindent | "
-                  "sed -n /mce_gen_pool_add/,/clflush_cache_range/p",
-                  [r" mce_gen_pool_add\b", r" mce_perfbuf_log\b", r" clflush_cache_range\b"])
+                  "sed -n /mce_gen_pool_add/,/arch_perf_mem_flush/p",
+                  [r" mce_gen_pool_add\b", r" mce_perfbuf_log\b", r" arch_perf_mem_flush\b"])
 
 
 def null_call(stage: Stage) -> None:

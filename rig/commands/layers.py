@@ -8,7 +8,7 @@ from pathlib import Path
 # Lowest first. A name is that of an object, or of a folder if it ends with a slash.
 Levels = Sequence[str]
 KERNEL_FOLDER = "kernel/events/perfbuf"
-KERNEL: Levels = ("object account access desc clock roster table",
+KERNEL: Levels = ("object account access desc clock flush roster table",
                   "write aux_ring read",
                   "attach counter freeze state snapshot",
                   "fs/",

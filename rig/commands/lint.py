@@ -33,6 +33,8 @@ EXCEPTIONS = [
     ("options-of-a-log-of-events", "MACRO_ARG_REUSE,MACRO_ARG_PRECEDENCE"),
     ("fault-by-nmi", "ARCH_INCLUDE_LINUX"),     # <linux/nmi.h> does not always include it.
     ("plants-warnings", "SPACING"),             # TRACE_INCLUDE_PATH is no division.
+    ("module-for-intel-pt", "SPACING"),         # Nor is an asm's %l a remainder.
+    ("tries-real-hardware", "AVOID_EXTERNS"),   # They are in the file's own assembly.
     # These files are shared with 6.12, which has no kzalloc_obj() and no const sysctl tables.
     ("add-perf_buffer_alloc", "ALLOC_WITH_SIZEOF"),
     ("file-operations-of-a-held-buffer", "ALLOC_WITH_SIZEOF"),
@@ -167,7 +169,9 @@ class Checks:
         with tempfile.TemporaryDirectory() as obj:
             step.run("compile the tool", ["make", step.JOBS, "-C", CHECKOUT / TOOL, f"O={obj}",
                                           "CFLAGS=-O0 -Werror"])
-            return found + layers.findings(layers.TOOL, Path(obj), self._objects_in(TOOL),
+            # check/ has programs of their own.
+            objects = [name for name in self._objects_in(TOOL) if not name.startswith("check/")]
+            return found + layers.findings(layers.TOOL, Path(obj), objects,
                                            layers.EXITS)
 
     def shellcheck(self) -> str:

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import ClassVar
 
 from rig.base.common import BUILD, RigError, bundle_link, default_base, tail
-from rig.build import build
+from rig.build import arm64, build
 from rig.build.flavor import FLAVORS, default_flavor
 from rig.vm import console, machine
 from rig.vm.agent import FAILURES, Agent, Result
@@ -44,6 +44,9 @@ def bundle(flavor: str | None = None, base: str | None = None) -> Path:
     return build.build(flavor, version=base)
 
 
+arm64_bundle = functools.cache(arm64.build)
+
+
 def tool() -> Path:
     """The perfbuf command."""
     counting = os.environ.get("COVERAGE") == "library"
@@ -58,9 +61,10 @@ class Guest:
     def __init__(self, cpu: str = machine.PT_CPU, smp: int = 2, mem: int = 512, append: str = "",
                  paused: bool = False, timeout: float = 120, allow: Sequence[str] = (),
                  flavor: str | None = None, qemu_args: Sequence[str] = (),
-                 base: str | None = None) -> None:
+                 base: str | None = None, silicon: Sequence[str] = (),
+                 seed: int | None = None) -> None:
         self.flavor = flavor or default_flavor()
-        self.bundle = bundle(self.flavor, base)
+        self.bundle = arm64_bundle() if cpu == machine.ARM64_CPU else bundle(self.flavor, base)
         self.allow = list(allow)
         self._scale = FLAVORS[self.flavor].slowdown
         self._lifetime = math.ceil(timeout * self._scale)
@@ -74,7 +78,7 @@ class Guest:
         self._log = self.directory / "console.log"
         self._command = [
             *machine.command(self.bundle, self.share, cpu, smp, mem, f"loglevel=7 {append}",
-                             self._lifetime, qemu_args),
+                             self._lifetime, qemu_args, silicon, seed),
             "-serial", f"file:{self._log}", *(["-S"] if paused else [])]
 
     def __enter__(self) -> "Guest":
@@ -232,6 +236,11 @@ class Guest:
         """Run a command of QEMU's human monitor, and return what it prints."""
         with self._talking(f"the monitor ran `{command}`"):
             return str(self._monitor.call("human-monitor-command", {"command-line": command}))
+
+    def set(self, name: str, value: object) -> None:
+        """Set a property of the machine, such as one of those in docs/emulator.md."""
+        with self._talking(f"setting {name}"):
+            self._monitor.call("qom-set", {"path": "/machine", "property": name, "value": value})
 
     def resume(self) -> None:
         """Let a paused guest go on. The next command waits for it to boot."""

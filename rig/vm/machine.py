@@ -10,8 +10,11 @@ from pathlib import Path
 from typing import Any
 
 from rig.base.common import RigError
+from rig.vm import silicon
 
 PT_CPU = "Skylake-Server,+intel-pt"
+BROADWELL = "Broadwell-noTSX,+intel-pt"
+ARM64_CPU = "cortex-a72"
 OVMF = ("-bios", "/usr/share/ovmf/OVMF.fd")  # EFI in place of the BIOS
 # With a panic timeout of 0, a fatal machine check would reboot after 30 seconds.
 # A busy host must not make the guest distrust its TSC, or traces lose their times,
@@ -39,18 +42,28 @@ def quote(path: Path) -> str:
 
 def bare(qemu: Path, cpu: str, smp: int, mem: int, seconds: int) -> list[str]:
     """A machine with no network, which ends after its time even if the rig has been killed."""
+    board = "virt" if cpu == ARM64_CPU else "q35"
     return ["timeout", "--foreground", "--kill-after=5", str(seconds), str(qemu),
-            "-M", "q35", "-accel", "tcg", "-nodefaults", "-nic", "none", "-display", "none",
+            "-M", board, "-accel", "tcg", "-nodefaults", "-nic", "none", "-display", "none",
             "-cpu", cpu, "-smp", str(smp), "-m", str(mem)]
 
 
 def command(bundle: Path, share: Path, cpu: str, smp: int, mem: int, append: str,
-            seconds: int, qemu_args: Sequence[str] = ()) -> list[str]:
+            seconds: int, qemu_args: Sequence[str] = (), changes: Sequence[str] = (),
+            seed: int | None = None) -> list[str]:
     """One that sees the host's files, and boots a bundle unless qemu_args has -boot."""
-    line = bare((bundle / "qemu-system-x86_64").resolve(), cpu, smp, mem, seconds)
+    qemu, = bundle.glob("qemu-system-*")
+    line = bare(qemu.resolve(), cpu, smp, mem, seconds)
+    if cpu == ARM64_CPU:
+        image, boot = "Image", "console=ttyAMA0 panic=86400"
+    else:
+        image, boot = "bzImage", f"{BOOT} {tell_tsc(qemu_args)}"
+        if re.search(r"(^| )tsc=", append):
+            boot = boot.replace("tsc=reliable ", "")
+        line += silicon.arguments(append, changes, seed)
     if "-boot" not in qemu_args:
-        line += ["-kernel", f"{bundle}/bzImage", "-initrd", f"{bundle}/initrd",
-                 "-append", f"{BOOT} {tell_tsc(qemu_args)} {append}"]
+        line += ["-kernel", f"{bundle}/{image}", "-initrd", f"{bundle}/initrd",
+                 "-append", f"{boot} {append}"]
     for tag, path, options in (("host", Path("/"), ",readonly=on,multidevs=remap"),
                                ("rig", bundle, ",readonly=on"), ("share", share, "")):
         line += ["-fsdev", f"local,id={tag},path={quote(path)},security_model=none{options}",
@@ -66,7 +79,7 @@ class Monitor:
         self._lines = connection.makefile("rb")
         self.call("qmp_capabilities")
 
-    def call(self, name: str, arguments: dict[str, str] | None = None) -> Any:
+    def call(self, name: str, arguments: dict[str, Any] | None = None) -> Any:
         self._connection.sendall(json.dumps({"execute": name,
                                              "arguments": arguments or {}}).encode())
         for line in self._lines:

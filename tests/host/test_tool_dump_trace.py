@@ -158,6 +158,10 @@ def mtc(number):
     return bytes([0x59, number])
 
 
+# From the new lap's last TIP to the oldest PSB, in the ring below
+UNTIMED = PAGE - 34 * (44 + 8 * 9) - (44 + 2 * 9 + 5)
+
+
 def chance_of_the_older_lap(last, older, text=TEXT):
     """MTC 2 is this lap's, and MTC 3 the older one's, in which the clocks then go off."""
     def synced(time, ctc):
@@ -166,8 +170,7 @@ def chance_of_the_older_lap(last, older, text=TEXT):
 
     newer = (synced(2 * SECOND, 0) + tip(address("leaf", text)) + TAKEN + mtc(1) + mtc(2)
              + tip(address(last, text)))
-    older += mtc(3) + TAKEN + mtc(4) + b"\x19" + SECOND.to_bytes(7, "little") + struct.pack(
-        "<BBHxH", 2, 0x73, 100, 0)
+    older += mtc(3) + TAKEN + mtc(4)
     rest = (synced(SECOND + 1, 101) + tip(address("inner", text)) * 8) * 34
     return kernel_trace((newer + older).ljust(PAGE - len(rest), b"\0") + rest, text, aux_seq=1,
                         state=ENDED)
@@ -184,7 +187,7 @@ def test_a_timing_packet_of_the_older_lap_that_fits_by_chance(tmp_path, last, ol
                   "--vmlinux", vmlinux(tmp_path / "vmlinux")]
     end = ending(objects("show", *source))
     assert (end.get("symbol"), end["errors"]) == (f"{last}+0x0", 0)
-    assert (end["confirmed"], end["doubtful"]) == (0, len(older) + 5)
+    assert (end["confirmed"], end["doubtful"]) == (0, UNTIMED)
     perfbuf("save", *source, "-o", tmp_path / "out")
     assert "trace error" not in image.perf("script", "-i", tmp_path / "out", "--itrace=e")
 
@@ -195,7 +198,7 @@ def test_timing_packets_stand_where_a_poke_can_explain_the_misfit(tmp_path):
     poke = struct.pack("<QHHBB", TEXT + 1, 1, 1, 27, 11)
     buffer.write(buffer.events[1].sideband(20, poke, 2 * SECOND + 1, misc=1))
     shown = objects("show", Dump().add("pt/cpu0", buffer).save(tmp_path / "vmcore"))
-    assert ending(shown)["doubtful"] == 0
+    assert ending(shown)["doubtful"] == UNTIMED - 7
 
 
 @pytest.mark.parametrize("page, end", [(0, "crashed"), (3, "missing")])

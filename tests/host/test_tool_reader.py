@@ -75,6 +75,14 @@ def test_a_record_whose_size_lies_costs_the_older_ones_and_is_told(tmp_path, siz
     assert (numbers(shown), count(shown, "damaged")) == (list(range(8, 20)), 8)
 
 
+def test_records_that_were_overwritten_before_the_damage_are_not_blamed_on_it(tmp_path):
+    buffer = ticks(1000)
+    struct.pack_into("<H", buffer.ring, (-72 * 980 + 6) % 4096, 0)
+    shown = objects("show", buffer.save(tmp_path / "b"))
+    assert (numbers(shown), count(shown, "damaged"), count(shown, "lost")) == (
+        list(range(980, 1000)), 36, 1000 - 56)
+
+
 @pytest.mark.parametrize("offset", [6, 56], ids=["size", "content"])
 def test_in_any_sealed_log_damage_costs_one_record(tmp_path, offset):
     text = image.TICK_FORMAT.replace("offset:8", "offset:20").replace("offset:16", "offset:4")

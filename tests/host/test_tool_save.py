@@ -144,7 +144,7 @@ def test_raw_aux_takes_one_ring(log, out):
 
 
 @pytest.mark.parametrize("aux, state, message", [
-    (b"\x06" * 4096, 0, "no PSB"), (bytes(4096), 0, "nothing was traced"),
+    (b"\x06" * 4096, 0, "no PSB"), (bytes(4096), 0, "the ring is empty"),
     (bytes(4096), image.BLOCKED, "VMXON")])
 def test_a_trace_that_cannot_decode_is_a_failure(log, out, aux, state, message):
     image.pt_image(aux, state=state).save(log)

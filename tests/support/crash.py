@@ -51,7 +51,7 @@ class Machine(Guest):
 
     def __init__(self, append=BOOT, cpu=machine.PT_CPU, mem=MEGABYTES, region=b"", timeout=600,
                  qemu_args=(), **options):
-        self._intel = cpu == machine.PT_CPU
+        self._intel = cpu.startswith((machine.PT_CPU, machine.BROADWELL))
         self._file = os.memfd_create("ram")
         os.ftruncate(self._file, mem << 20)
         self.ram = mmap.mmap(self._file, 0)
@@ -74,6 +74,7 @@ class Machine(Guest):
         """Reset, and have the next boot find these bytes in the surviving RAM."""
         self.monitor("stop")
         self.ram[START:START + SIZE] = bytes(region).ljust(SIZE, b"\0")
+        self.set("cache-write-back", True)
         self.reset()
         self.resume()
 

@@ -9,7 +9,7 @@ PAGE = 4096
 SLOT_MAGIC = b"\x89PERFSLT"
 CRC, VERSION, START, SIZE, HEADER_END = 8, 12, 16, 24, 64
 COOKIE = 36  # in the header and in a slot
-SLOT_NR_DATA, SLOT_DESC, SLOT_PATH, SLOT_END = 20, 64, 1088, 2112
+SLOT_NR_DATA, SLOT_DESC, SLOT_PATH, SLOT_END, MARKS = 20, 64, 1088, 2112, 3072
 DATA_HEAD, DATA_RECORDS = 1024, 2048 + 72  # in a control page
 
 
@@ -21,27 +21,32 @@ class Slot(NamedTuple):
     data_size: int
     aux: int
     aux_size: int
+    desc: int
+
+
+def every_slot(region):
+    """With a name or not"""
+    cookie = region[COOKIE:COOKIE + 8]
+    for at in range(PAGE, len(region), PAGE):
+        if region[at + COOKIE:at + COOKIE + 8] == cookie:
+            pages = struct.unpack_from("<5I32xI", region, at + 12)
+            yield Slot(at, *(each * PAGE for each in pages))
 
 
 def slots(region):
-    found = {}
-    for at in range(PAGE, len(region), PAGE):
-        if region[at:at + 8] == SLOT_MAGIC:
-            path = region[at + SLOT_PATH:at + SLOT_END].rstrip(b"\0").decode()
-            pages = struct.unpack_from("<5I", region, at + 12)
-            found[path[1:]] = Slot(at, *(each * PAGE for each in pages))
-    return found
+    return {region[slot.at + SLOT_PATH + 1:slot.at + SLOT_END].rstrip(b"\0").decode(): slot
+            for slot in every_slot(region) if region[slot.at:slot.at + 8] == SLOT_MAGIC}
+
+
+def marks(region, slot):
+    """How far a writer may have stored, and how far the records are flushed"""
+    return struct.unpack_from("<QQ", region, slot.at + MARKS)
 
 
 def placed(region):
     """The CPU and the size of the data ring of each buffer there, with a name or not."""
-    cookie, found = region[COOKIE:COOKIE + 8], []
-    for at in range(PAGE, len(region), PAGE):
-        if region[at + COOKIE:at + COOKIE + 8] == cookie:
-            pages, = struct.unpack_from("<I", region, at + SLOT_NR_DATA)
-            descriptor, = struct.unpack_from("<I", region, at + SLOT_DESC)
-            found.append((*struct.unpack_from("<i", region, descriptor * PAGE + 16), pages * PAGE))
-    return found
+    return [(*struct.unpack_from("<i", region, slot.desc + 16), slot.data_size)
+            for slot in every_slot(region)]
 
 
 def seal(region, at=0):

@@ -51,7 +51,7 @@ lib-y += lib/error.o
 lib-y += lib/image/event.o lib/image/image.o lib/image/source.o
 lib-y += lib/mce/mce.o lib/mce/ras.o lib/ring/record.o lib/ring/seal.o
 lib-y += lib/ring/reader.o
-lib-y += lib/ring/aux_ring.o lib/ring/pt_seam.o
+lib-y += lib/ring/aux_ring.o lib/ring/pt_packet.o lib/ring/pt_seam.o
 lib-y += lib/log/copies.o lib/log/fault.o lib/log/log.o lib/log/stream.o lib/mce/join.o
 lib-y += lib/dump/flat.o lib/dump/pages.o lib/dump/proxy.o
 lib-y += lib/dump/files.o lib/dump/header.o lib/dump/memory.o
@@ -80,6 +80,7 @@ cmd-y += code/lines.o code/names.o
 cmd-y += code/binary.o code/jit.o code/process.o code/program.o
 cmd-y += code/unwind.o
 cmd-y += trace/pt.o trace/trace.o
+cmd-y += trace/pt_guests.o
 cmd-y += trace/pt_follow.o trace/pt_insn.o
 cmd-y += trace/pt_tail.o trace/pt_walk.o
 cmd-y += trace/pt_infer.o
@@ -143,6 +144,13 @@ $(O)/perfbuf: $(CMD_OBJS) $(O)/libperfbuf.a
 	$(call say,LINK)
 	$(Q)$(CC) $(CFLAGS) $(EXTRA_CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
 
+# At a fixed address, so that two runs can be compared
+KNOWN := $(if $(filter x86_64-%,$(shell $(CC) -dumpmachine)),$(O)/perfbuf-known)
+all: $(KNOWN)
+$(O)/perfbuf-known: check/known.c
+	$(call say,CC)
+	$(Q)$(CC) -O2 -Wall $(CPPFLAGS) $(LDFLAGS) -fno-pie -no-pie -o $@ $<
+
 .SECONDEXPANSION:
 $(PAGES): Documentation/$$(basename $$(@F)).rst
 	$(call say,GEN)
@@ -153,8 +161,8 @@ doc: $(PAGES)
 
 # The manual pages are left out if there is nothing to make them with.
 install: all $(if $(shell command -v $(RST2MAN)),install-doc)
-	install -D -t "$(DESTDIR)$(bindir)" $(O)/perfbuf
-	install -D check-hardware.sh "$(DESTDIR)$(bindir)/perfbuf-check-hardware"
+	install -D -t "$(DESTDIR)$(bindir)" $(O)/perfbuf $(KNOWN)
+	install -D check/check-hardware.sh "$(DESTDIR)$(bindir)/perfbuf-check-hardware"
 	install -D -m 644 -t "$(DESTDIR)$(libdir)" $(O)/libperfbuf.a $(O)/$(SONAME)
 	ln -sf $(SONAME) "$(DESTDIR)$(libdir)/libperfbuf.so"
 	install -D -m 644 -t "$(DESTDIR)$(includedir)" include/*.h
@@ -174,7 +182,7 @@ install-doc: doc
 	echo .so man1/perfbuf-start.1 >"$(DESTDIR)$(mandir)/man1/perfbuf-stop.1"
 
 clean:
-	$(Q)rm -f $(addprefix $(O)/,perfbuf libperfbuf.a libperfbuf.so.*) $(PAGES) $(UAPI) \
+	$(Q)rm -f $(addprefix $(O)/,perfbuf perfbuf-known libperfbuf.a libperfbuf.so.*) $(PAGES) $(UAPI) \
 		$(foreach object,$(LIB_OBJS) $(CMD_OBJS),$(object) $(object:.o=.d))
 
 -include $(LIB_OBJS:.o=.d) $(CMD_OBJS:.o=.d)

@@ -4,13 +4,13 @@
  */
 #define pr_fmt(fmt) "perfbuf: " fmt
 
-#include <linux/cacheflush.h>
 #include <linux/efi.h>
-#include <linux/perf_crash.h>
+#include <linux/perf_mem_arch.h>
 #include <linux/sizes.h>
 
 #include <asm/e820/api.h>
 #include <asm/sections.h>
+#include <asm/special_insns.h>
 
 /*
  * Nothing that the boot loader ran from is needed any more. Its data may be, but
@@ -76,13 +76,13 @@ bool __init arch_perf_mem_claim(phys_addr_t start, phys_addr_t size)
 	return false;
 }
 
-/* CLFLUSH reaches the line in any CPU's cache, also in one that has halted. */
+/* CLWB reaches the line in any CPU's cache, also in one that has halted, and may leave it there. */
 void arch_perf_mem_flush(void *start, size_t size)
 {
-	size_t len;
+	unsigned int line = boot_cpu_data.x86_clflush_size;
 
-	for (; size; start += len, size -= len) {
-		len = min_t(size_t, size, SZ_1G);
-		clflush_cache_range(start, len);
-	}
+	mb(); /* CLWB is not ordered against loads */
+	for (void *at = PTR_ALIGN_DOWN(start, line); at < start + size; at += line)
+		clwb(at);
+	wmb(); /* nor against stores to other lines */
 }

@@ -68,6 +68,8 @@
  * @data_reserve: Bytes claimed by writers so far, raised before they store.
  * @data_records: Records in those bytes.
  * @data_dropped: Records refused, which are not in @data_records.
+ * @data_stale: In last-boot, at least so many more records followed the newest, and
+ *	the reset came before they were sure to be in memory. Nor are these in @data_records.
  *
  * The data ring is written backward: -data_head bytes are complete, and the
  * newest record starts at data_head & (data_size - 1). It holds no
@@ -88,6 +90,7 @@ struct perf_buffer_control {
 	__u64	data_reserve;
 	__u64	data_records;
 	__u64	data_dropped;
+	__u64	data_stale;
 };
 
 /* What went wrong. Skip a kind that you do not know. */

@@ -26,6 +26,7 @@ obj-$(CONFIG_PERF_FAULTS) += faults/faults.o faults/triggers.o
 obj-$(CONFIG_PERF_BUFFER_TABLE) += table.o
 obj-$(CONFIG_PERF_BUFFER_LAST_BOOT) += crash/last_boot.o
 obj-$(CONFIG_PERF_BUFFER_MEM) += crash/share.o roster.o
+obj-$(CONFIG_PERF_BUFFER_MEM) += flush.o
 obj-$(CONFIG_PERF_BUFFER_MEM) += crash/mem.o $(if $(CONFIG_MODULES),crash/modules.o)
 obj-$(CONFIG_PERF_BUFFER_MEM) += crash/keep.o
 obj-$(CONFIG_PERF_EVENTS_LOG) += events/console.o events/options.o

@@ -12,6 +12,7 @@
 #include "account.h"
 #include "aux_ring.h"
 #include "desc.h"
+#include "flush.h"
 #include "object.h"
 
 bool perf_buffer_has_aux_writer(struct perf_buffer *rb)
@@ -99,22 +100,45 @@ int perf_buffer_alloc_aux_pages(struct perf_buffer *rb, int nr_pages)
 	return 0;
 }
 
+/* As __rb_alloc_aux() tells a driver. One that cannot overwrite takes turns with two halves. */
+static void mark_contiguous(struct perf_buffer *rb)
+{
+	int order = max(ilog2(rb->aux_nr_pages) - !rb->overwrite, 0);
+
+	for (int i = 0; order && i < rb->aux_nr_pages; i += 1 << order) {
+		SetPagePrivate(virt_to_page(rb->aux_pages[i]));
+		set_page_private(virt_to_page(rb->aux_pages[i]), order);
+	}
+}
+
 static int alloc_pages_for(struct perf_buffer *rb, struct perf_event *event, int nr_pages,
 			   long watermark)
 {
-	if (!rb->held->source)
-		return __rb_alloc_aux(rb, event, perf_desc_pgoff(rb), nr_pages, watermark,
-				      rb->overwrite ? 0 : RING_BUFFER_WRITABLE,
-				      rb->held->account.gfp);
+	struct perf_held *held = rb->held;
+	struct perf_aux_info aux = {};
+	int err;
 
-	/* To a driver, the pages of a source are single ones. */
-	if (event->pmu->capabilities & PERF_PMU_CAP_AUX_NO_SG)
+	if (!held->source)
+		return __rb_alloc_aux(rb, event, perf_desc_pgoff(rb), nr_pages, watermark,
+				      rb->overwrite ? 0 : RING_BUFFER_WRITABLE, held->account.gfp);
+
+	/* Nothing could tell the lines that a reset has lost from the others. */
+	if (event->pmu->aux_info)
+		event->pmu->aux_info(event, &aux);
+	if (!aux.uncached)
 		return -ENXIO;
+
+	held->aux_contiguous = event->pmu->capabilities & PERF_PMU_CAP_AUX_NO_SG;
+	if (held->aux_contiguous && ilog2(nr_pages) > MAX_PAGE_ORDER)
+		return -ENOMEM;
 
 	if (!rb->overwrite)
 		rb->aux_watermark = watermark ?: (long)nr_pages << (PAGE_SHIFT - 1);
 
-	return perf_buffer_alloc_aux_pages(rb, nr_pages);
+	err = perf_buffer_alloc_aux_pages(rb, nr_pages);
+	if (!err && held->aux_contiguous)
+		mark_contiguous(rb);
+	return err;
 }
 
 /**
@@ -133,7 +157,8 @@ static int alloc_pages_for(struct perf_buffer *rb, struct perf_event *event, int
  * Context: Process context. May sleep.
  * Return: 0; -EOPNOTSUPP if the PMU has no AUX area, or lacks PERF_PMU_CAP_AUX_HELD;
  * -EBUSY if @rb has a ring or is published; -EINVAL for a bad argument or another
- * PMU's buffer; -ENODEV if the PMU has been unregistered; or as perf_buffer_alloc().
+ * PMU's buffer; -ENODEV if the PMU has been unregistered; -ENXIO if @rb is to survive
+ * a reset and the PMU writes by way of the caches; or as perf_buffer_alloc().
  */
 int rb_alloc_aux(struct perf_buffer *rb, struct perf_event *event,
 		 pgoff_t pgoff, int nr_pages, long watermark, int flags)
@@ -201,8 +226,10 @@ static void perf_buffer_aux_new_epoch(struct perf_buffer *rb)
 {
 	int i;
 
-	for (i = 0; i < rb->aux_nr_pages; i++)
+	for (i = 0; i < rb->aux_nr_pages; i++) {
 		clear_page(rb->aux_pages[i]);
+		perf_held_flush(rb->held, rb->aux_pages[i], PAGE_SIZE);
+	}
 
 	rb->aux_head = 0;
 	WRITE_ONCE(rb->user_page->aux_head, 0);
@@ -244,6 +271,7 @@ void perf_buffer_aux_begin(struct perf_buffer *rb)
 		perf_buffer_aux_new_epoch(rb);
 
 	date_trace(held);
+	perf_flush_control(held);
 }
 
 void perf_buffer_aux_end(struct perf_buffer *rb, bool full)
@@ -252,8 +280,10 @@ void perf_buffer_aux_end(struct perf_buffer *rb, bool full)
 		atomic_or(PERF_BUFFER_STATE_FULL, perf_held_state(rb->held));
 
 	date_trace(rb->held);
+	perf_held_flush(rb->held, &rb->user_page->aux_head, sizeof(u64));
 	smp_wmb(); /* B, matches C */
 	local64_inc(perf_counter(&rb->held->control->aux_seq));
+	perf_flush_control(rb->held);
 }
 
 /*
@@ -276,4 +306,12 @@ bool perf_aux_output_frozen(struct perf_output_handle *handle)
 	const u32 frozen = PERF_BUFFER_STATE_FROZEN | PERF_BUFFER_STATE_CRASHED;
 
 	return handle->event && handle->rb->held && perf_buffer_state(handle->rb) & frozen;
+}
+
+/* For a driver whose hardware would go on tracing in a guest. If this is so, it must not. */
+bool perf_aux_output_host_only(struct perf_output_handle *handle)
+{
+	struct perf_event *event = READ_ONCE(handle->event);
+
+	return event && event->attr.exclude_guest && handle->rb->held;
 }

@@ -250,19 +250,16 @@ static void copy_history(struct perf_desc_wall_clock *wall, int clockid)
 	}
 }
 
-/* Copy the history of @clockid, unless @seen says that @wall has it. Returns whether it did. */
-bool perf_wall_clock_copy(struct perf_desc_wall_clock *wall, int clockid, unsigned int *seen)
+/* Copy the history of @clockid, unless @seen says that @wall has it. */
+void perf_wall_clock_copy(struct perf_desc_wall_clock *wall, int clockid, unsigned int *seen)
 {
 	unsigned long flags;
-	bool stale;
 
 	raw_spin_lock_irqsave(&history_lock, flags);
-	stale = *seen != generation;
-	if (stale)
+	if (*seen != generation)
 		copy_history(wall, clockid);
 	*seen = generation;
 	raw_spin_unlock_irqrestore(&history_lock, flags);
-	return stale;
 }
 
 static struct notifier_block timekeeper_block = {

@@ -6,6 +6,6 @@
 #include <linux/perf_event.h>
 
 int perf_wall_clock_start(struct work_struct *changed);
-bool perf_wall_clock_copy(struct perf_desc_wall_clock *wall, int clockid, unsigned int *seen);
+void perf_wall_clock_copy(struct perf_desc_wall_clock *wall, int clockid, unsigned int *seen);
 
 #endif /* _PERFBUF_CLOCK_H */

@@ -20,6 +20,7 @@
 #include "account.h"
 #include "clock.h"
 #include "desc.h"
+#include "flush.h"
 #include "object.h"
 #include "table.h"
 
@@ -37,13 +38,13 @@ static unsigned long desc_lock(struct perf_held *held)
 	return flags;
 }
 
-static void desc_unlock(struct perf_held *held, unsigned long flags)
+static noinline void desc_unlock(struct perf_held *held, unsigned long flags)
 	__releases(&held->desc.lock)
 {
 	smp_wmb(); /* every change before even; the reader checks before its copy */
 	WRITE_ONCE(held->control->desc_seq, held->control->desc_seq + 1);
-	perf_held_flush(held, held->desc.head, sizeof(*held->desc.head));
-	perf_held_flush(held, held->control, sizeof(*held->control));
+	perf_held_flush(held, held->desc.head, sizeof(struct perf_desc_start));
+	perf_flush_control(held);
 	raw_spin_unlock_irqrestore(&held->desc.lock, flags);
 }
 
@@ -324,13 +325,12 @@ void perf_desc_set_task(struct perf_held *held, struct pid_namespace *ns)
 	desc_unlock(held, flags);
 }
 
-/* A trace has only the low bits of the cycle counter, so one that rests keeps its reference. */
-static void desc_refresh_ref_cycles(struct perf_held *held)
+/* A trace that rests keeps what held when it was written. */
+static bool trace_rests(struct perf_held *held)
 {
 	u64 seq = local64_read(perf_counter(&held->control->aux_seq));
 
-	if (!seq || seq & 1)
-		WRITE_ONCE(held->desc.head->clock.ref_cycles, get_cycles());
+	return seq && !(seq & 1);
 }
 
 static void desc_refresh_cycles(struct perf_held *held)
@@ -354,8 +354,13 @@ static void desc_refresh_cycles(struct perf_held *held)
 	raw_spin_lock(&page_lock);
 	page.capabilities = 0;
 	arch_perf_update_userpage(event, &page, 0);
-	if (!page.cap_user_time_zero)
+
+	/* Once the counter has been found to jump, the records' clock no longer follows it. */
+	if (!page.cap_user_time_zero) {
+		if (!trace_rests(held))
+			clock->flags &= ~PERF_DESC_CLOCK_HAS_CYCLES;
 		goto unlock;
+	}
 
 	if (clock->flags & PERF_DESC_CLOCK_HAS_CYCLES && clock->time_mult != page.time_mult) {
 		clock->old_until = held->sources.clock();
@@ -365,7 +370,8 @@ static void desc_refresh_cycles(struct perf_held *held)
 	}
 
 	clock->flags |= PERF_DESC_CLOCK_HAS_CYCLES;
-	desc_refresh_ref_cycles(held);
+	if (!trace_rests(held))
+		WRITE_ONCE(clock->ref_cycles, get_cycles());
 	clock->time_zero = page.time_zero;
 	clock->time_mult = page.time_mult;
 	clock->time_shift = page.time_shift;
@@ -388,8 +394,7 @@ void perf_desc_refresh(struct perf_held *held)
 	desc_refresh_cycles(held);
 	desc->clock.ref_time = held->sources.clock();
 	desc->clock.ref_realtime = ktime_get_real_fast_ns();
-	if (perf_wall_clock_copy(wall, desc->clock.clockid, &held->desc.wall_seen))
-		perf_held_flush(held, wall, sizeof(*wall));
+	perf_wall_clock_copy(wall, desc->clock.clockid, &held->desc.wall_seen);
 	desc_unlock(held, flags);
 }
 

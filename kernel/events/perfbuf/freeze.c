@@ -92,12 +92,8 @@ void perf_freeze_explain(const struct perf_fault *fault)
 	guard(rcu)();
 	hlist_for_each_entry_rcu(held, &perf_freezable_buffers, freezable) {
 		freeze = perf_held_freeze(held);
-		if (READ_ONCE(freeze->fault.number) != fault->number)
-			continue;
-		if (may_know(held))
+		if (READ_ONCE(freeze->fault.number) == fault->number && may_know(held))
 			data_race(freeze->fault = *fault); /* against a reader of the mapping */
-		perf_held_flush(held, freeze, sizeof(*freeze));
-		perf_held_flush(held, held->control, sizeof(*held->control));
 	}
 }
 

@@ -484,9 +484,11 @@ static struct perf_event *create_aux_event(struct perf_log *log, unsigned int cp
 	}
 	event = perf_event_create_kernel_counter_with_buffer(attr, cpu, NULL, &params);
 
-	/* A CPU that was plugged in later, or a PMU that needs contiguous pages. */
+	/* A CPU that was plugged in later, or a PMU whose data would not survive. */
 	if (params.flags & PERF_BUFFER_SURVIVE &&
 	    (event == ERR_PTR(-ENOSPC) || event == ERR_PTR(-ENXIO))) {
+		pr_warn_ratelimited("the trace of CPU %u in the %s log will not survive a reset\n",
+				    cpu, log->name);
 		params.flags ^= PERF_BUFFER_SURVIVE | PERF_BUFFER_LEFT_OUT;
 		event = perf_event_create_kernel_counter_with_buffer(attr, cpu, NULL, &params);
 	}

@@ -68,6 +68,18 @@ struct perf_mem_slot {
 	char	path[1024];	/* in perffs, with a leading slash */
 };
 
+#define PERF_MEM_MARKS_OFFSET	3072	/* in a slot's page */
+
+enum perf_mem_writer { PERF_MEM_WRITER_NONE, PERF_MEM_WRITER_EVENT, PERF_MEM_WRITER_DIRECT };
+
+/* How much of a data ring is in memory, in bytes written. See flush.c. */
+struct perf_mem_marks {
+	u64	limit;
+	u64	flushed;
+	u64	records;	/* up to there */
+	u32	writer;		/* of the last; with none, the control page is to be believed */
+};
+
 static inline u32 perf_mem_header_crc(const struct perf_mem_header *header)
 {
 	return ~crc32_le(~0, (const void *)header + offsetof(struct perf_mem_header, version),

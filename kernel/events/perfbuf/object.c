@@ -20,6 +20,7 @@
 #include "account.h"
 #include "clock.h"
 #include "desc.h"
+#include "flush.h"
 #include "object.h"
 #include "roster.h"
 
@@ -105,6 +106,10 @@ void perf_buffer_free_aux_pages(struct perf_buffer *rb)
 	if (!held->source)
 		return rb_free_aux(rb);
 
+	for (int i = 0; held->aux_contiguous && i < rb->aux_nr_pages; i++) {
+		ClearPagePrivate(virt_to_page(rb->aux_pages[i]));
+		set_page_private(virt_to_page(rb->aux_pages[i]), 0);
+	}
 	held->source->free(held, PERF_PART_AUX, rb->aux_pages, rb->aux_nr_pages);
 	kvfree(rb->aux_pages);
 	rb->aux_nr_pages = 0;
@@ -172,6 +177,8 @@ void perf_buffer_release(struct perf_buffer *rb)
 	hlist_del_init_rcu(&held->freezable);
 	spin_unlock_irqrestore(&perf_buffers_lock, flags);
 
+	if (perf_flush_needed(held))
+		perf_flush_remove(held);
 	perf_account_close(&held->account);
 	if (is_surviving(held))
 		atomic_inc(&perf_buffers_dying);
@@ -284,7 +291,9 @@ static struct perf_buffer *alloc_buffer(int nr_pages, long watermark, int cpu, i
 	if (flags & (PERF_BUFFER_SURVIVE | PERF_BUFFER_LEFT_OUT) &&
 	    !(flags & PERF_BUFFER_CHARGE_USER))
 		perf_roster_add(held);
-	held->write_through = source || held->roster;
+	held->write_through = is_surviving(held);
+	if (perf_flush_needed(held))
+		perf_flush_add(held);
 
 	perf_buffer_register(held, flags);
 	return rb;

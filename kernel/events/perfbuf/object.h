@@ -23,6 +23,7 @@
 #define _PERFBUF_OBJECT_H
 
 #include <linux/perf_event.h>
+#include <linux/perf_mem_arch.h>
 #include <linux/sizes.h>
 #include <linux/xarray.h>
 
@@ -60,8 +61,6 @@ struct perf_page_source {
 	void	(*set_name)(struct perf_held *held, const char *path);
 	/* Optional: the capabilities that a reader needs. */
 	void	(*set_caps)(struct perf_held *held, kernel_cap_t caps);
-	/* Optional: write through the caches. Any context. */
-	void	(*flush)(void *start, size_t size);
 };
 
 /* How the writer wakes readers. See write.c for the barriers. */
@@ -70,6 +69,15 @@ struct perf_held_wakeup {
 	u64			head;		/* at the last wakeup */
 	struct irq_work		work;
 	wait_queue_head_t	waitq;
+};
+
+/* For a buffer in RAM that survives a reset. See flush.c. */
+struct perf_held_flush {
+	struct perf_mem_marks	*marks;		/* NULL for any other */
+	unsigned long		jiffy;
+	unsigned int		nr_prompt;	/* records of that jiffy that were not batched */
+	bool			due;		/* when the write that is under way ends */
+	struct hlist_node	entry;
 };
 
 /* What the events and direct writers have in common. Under perf_held::lock. */
@@ -116,9 +124,11 @@ struct perf_held {
 	struct perf_mem_entry		*roster;	/* if it is meant to survive */
 	u64				created;	/* by ktime_get_ns() */
 	int				cpu;
-	bool				write_through;	/* it has a source, or is in the roster */
+	bool				write_through;	/* it is meant to survive */
+	bool				aux_contiguous;	/* for a source: aligned to its size, too */
 	bool				rescued;	/* written by another boot */
 	struct perf_held_wakeup		wakeup;
+	struct perf_held_flush		flush;
 
 	struct mutex			state_mutex;	/* holding events back */
 
@@ -163,12 +173,6 @@ static inline atomic_t *perf_held_state(struct perf_held *held)
 static inline struct perf_buffer_freeze *perf_held_freeze(struct perf_held *held)
 {
 	return (void *)held->rb->user_page + PERF_BUFFER_FREEZE_OFFSET;
-}
-
-static inline void perf_held_flush(struct perf_held *held, void *start, size_t size)
-{
-	if (held->source && held->source->flush)
-		held->source->flush(start, size);
 }
 
 /* What a reader needs. Records that nobody has described could be anything. */

@@ -7,7 +7,6 @@
 #define pr_fmt(fmt) "perfbuf: " fmt
 
 #include <linux/idr.h>
-#include <linux/perf_crash.h>
 
 #include "mem_layout.h"
 #include "object.h"
@@ -16,7 +15,7 @@
 static struct perf_mem_header *roster_header __ro_after_init;
 static DEFINE_IDA(roster_ida);
 
-static void seal_entry(struct perf_mem_entry *entry)
+static noinline void seal_entry(struct perf_mem_entry *entry)
 {
 	entry->crc = perf_mem_entry_crc(entry);
 	arch_perf_mem_flush(entry, sizeof(*entry));

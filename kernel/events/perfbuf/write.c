@@ -26,6 +26,7 @@
 #include <linux/smp.h>
 #include <linux/uio.h>
 
+#include "flush.h"
 #include "object.h"
 #include "roster.h"
 #include "write.h"
@@ -68,7 +69,7 @@ void perf_buffer_keep(struct perf_buffer *rb, enum perf_keep priority)
 
 	while (old < priority && !try_cmpxchg(keep, &old, priority))
 		;
-	perf_held_flush(rb->held, keep, sizeof(*keep));
+	perf_flush_control(rb->held);
 }
 EXPORT_SYMBOL_GPL(perf_buffer_keep);
 
@@ -228,12 +229,16 @@ int perf_buffer_output_begin(struct perf_output_handle *handle, struct perf_buff
 	perf_buffer_seek(handle, rb, offset);
 	handle->event = event;
 	handle->flags = 0;
+	if (unlikely(perf_flush_needed(rb->held)))
+		perf_flush_claim(rb->held, false);
 	return 0;
 }
 
 void perf_buffer_output_end(struct perf_buffer *rb)
 {
 	__perf_buffer_commit(rb);
+	if (unlikely(perf_flush_needed(rb->held)))
+		perf_flush_commit(rb->held);
 	preempt_enable();
 }
 
@@ -246,40 +251,23 @@ void perf_output_count_records(struct perf_output_handle *handle, unsigned int n
 		local64_add(nr - 1, perf_counter(&held->control->data_records));
 }
 
-/* The reset that follows a fatal error may not write the caches back. */
-static noinline void perf_buffer_flush(struct perf_buffer *rb, int page, void *addr, size_t size)
-{
-	struct perf_held *held = rb->held;
-
-	while (size) {
-		size_t len = min(size, PAGE_SIZE - offset_in_page(addr));
-
-		perf_held_flush(held, addr, len);
-		size -= len;
-		addr = rb->data_pages[++page & (rb->nr_pages - 1)];
-	}
-
-	perf_held_flush(held, held->control, sizeof(*held->control));
-	perf_held_flush(held, &rb->user_page->data_head, sizeof(u64));
-}
-
 /* The end of a write whose record is in parts, crosses a page or is to be flushed. */
 static noinline void perf_buffer_write_slow(struct perf_buffer *rb, unsigned long offset,
 					    const struct kvec *part, unsigned int size)
 {
+	bool flushes = perf_flush_needed(rb->held);
 	struct perf_output_handle handle;
-	void *addr;
-	int page;
+
+	if (flushes)
+		perf_flush_claim(rb->held, true);
 
 	perf_buffer_seek(&handle, rb, offset);
-	page = handle.page;
-	addr = handle.addr;
 	for (unsigned int left = size; left; left -= part++->iov_len)
 		__output_copy(&handle, part->iov_base, part->iov_len);
 	__perf_buffer_commit(rb);
 
-	if (rb->held->source)
-		perf_buffer_flush(rb, page, addr, size);
+	if (flushes)
+		perf_flush_commit(rb->held);
 	perf_roster_count(rb->held);
 }
 

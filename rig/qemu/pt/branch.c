@@ -35,7 +35,7 @@ void helper_branch_near(CPUX86State *env, uint32_t kind, target_ulong from,
 /* CS:EIP hold the target. */
 void helper_branch_far(CPUX86State *env, uint32_t kind, target_ulong from)
 {
-    pt_flow_far(env, kind);
+    pt_flow_far(env, kind, from);
     ds_branch(env, from, env->eip);
     update_watch(env);
 }

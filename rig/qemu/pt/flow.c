@@ -6,6 +6,10 @@
 
 #define STATUS_ENABLES (STATUS_TRIGGER_EN | STATUS_CONTEXT_EN | STATUS_FILTER_EN)
 #define BRANCHES_PER_POLL 32
+#define BRANCHES_PER_OVERFLOW 30000
+#define WRMSR_SIZE 2
+#define OVERFLOW_MAX 2000
+#define BROADWELL_PSB_PERIOD (4 * KiB)
 
 /* The payload of MODE.Exec */
 enum { MODE_UNSENT = -1, MODE_16, MODE_64, MODE_32 };
@@ -20,7 +24,7 @@ static void status_set(PTState *pt, uint32_t bit, bool on)
     pt->status = on ? pt->status | bit : pt->status & ~bit;
 }
 
-static bool packet_en(PTState *pt)
+bool pt_flow_packet_en(PTState *pt)
 {
     return status_has(pt, STATUS_ENABLES) && pt->ctl & CTL_BRANCH_EN;
 }
@@ -93,30 +97,67 @@ static bool pop_call(PTState *pt, uint64_t to)
     return !(pt->ctl & CTL_DIS_RETC);
 }
 
-/* PSB+: all that a decoder needs to start at @ip. */
-static void send_psb(CPUX86State *env, uint64_t ip)
+/* PSB+: all that a decoder needs to start at @ip, which it has if packets are @on. */
+static void send_psb(CPUX86State *env, uint64_t ip, bool on)
 {
     PTState *pt = &env->pt;
 
     forget_calls(pt);
     pt->exec_mode = MODE_UNSENT;
     pt_packet_psb(env);
-    pt_time_full(env);
-    if (pt->ctl & CTL_OS && pt->status & STATUS_CONTEXT_EN) {
-        pt_packet_pip(env, env->cr[3]);
-    }
-    pt_packet_cbr(env, CORE_BUS_RATIO);
-    if (packet_en(pt)) {
+    if (on) {
+        if (silicon_has(TRAIT_TSX)) {
+            pt_packet_mode_tsx(env);
+        }
         send_mode(env);
         pt_packet_ip(env, FUP, ip);
     }
+    if (pt->ctl & CTL_OS && pt->status & STATUS_CONTEXT_EN) {
+        pt_packet_pip(env);
+    }
+    if (pt->vmcs) {
+        pt_packet_vmcs(env, pt->vmcs);
+    }
+    pt_time_full(env);
+    pt_packet_cbr(env, CORE_BUS_RATIO);
     pt_packet_psbend(env);
 }
 
-static void send_psb_if_due(CPUX86State *env, uint64_t ip)
+void pt_flow_psb_if_due(CPUX86State *env, uint64_t ip)
 {
-    if (env->pt.bytes_since_psb >= 2 * KiB << CTL_PSB_FREQ(env->pt.ctl)) {
-        send_psb(env, ip);
+    PTState *pt = &env->pt;
+    uint32_t period = pt_is_broadwell(env) ? BROADWELL_PSB_PERIOD
+                                           : 2 * KiB << CTL_PSB_FREQ(pt->ctl);
+
+    if (pt->bytes_since_psb >= period && !pt->overflow) {
+        send_psb(env, ip, pt_flow_packet_en(pt));
+    }
+}
+
+/* The next instruction is at @ip. An overflow lasts only through near branches. */
+void pt_flow_end_overflow(CPUX86State *env, uint64_t ip)
+{
+    PTState *pt = &env->pt;
+
+    if (pt->overflow) {
+        pt->overflow = 0;
+        forget_calls(pt);
+        pt_packet_ovf(env);
+        pt_packet_ip(env, FUP, ip);
+    }
+}
+
+static void maybe_overflow(CPUX86State *env, uint64_t to)
+{
+    PTState *pt = &env->pt;
+
+    if (pt->overflow == 1) {
+        pt_flow_end_overflow(env, to);
+    } else if (pt->overflow) {
+        pt->overflow--;
+    } else if (silicon_has(TRAIT_OVERFLOW) && !(pt->ctl >> 32) &&
+               !pt_random(env, BRANCHES_PER_OVERFLOW)) {
+        pt->overflow = 1 + pt_random(env, OVERFLOW_MAX);
     }
 }
 
@@ -130,14 +171,15 @@ static bool arrive(CPUX86State *env, bool was_on, uint64_t to)
     PTState *pt = &env->pt;
     bool context = pt->status & STATUS_CONTEXT_EN;
     bool stop = context && in_range(pt, ADDR_STOP, to, false);
-    bool on;
+    bool inside = !stop && in_range(pt, ADDR_FILTER, to, true), on;
 
-    status_set(pt, STATUS_FILTER_EN,
-               !stop && in_range(pt, ADDR_FILTER, to, true));
-    on = packet_en(pt);
+    if (inside && !(pt->status & STATUS_FILTER_EN)) {
+        pt_time_poll(env);
+    }
+    status_set(pt, STATUS_FILTER_EN, inside);
+    on = pt_flow_packet_en(pt);
 
     if (on && !was_on) {
-        pt_time_poll(env);
         send_mode(env);
         pt_packet_ip(env, TIP_PGE, to);
     } else if (was_on && !on && context) {
@@ -174,7 +216,7 @@ static void send_taken(CPUX86State *env, BranchKind kind, uint64_t next,
         push_call(pt, next);
         /* fall through */
     case BRANCH_INDIRECT_JUMP:
-        pt_packet_ip(env, TIP, to);
+        pt_packet_tip_or_defer(env, to);
         break;
     case BRANCH_RETURN:
         if (pop_call(pt, to)) {
@@ -191,7 +233,7 @@ static void send_taken(CPUX86State *env, BranchKind kind, uint64_t next,
 void pt_flow_near(CPUX86State *env, BranchKind kind, uint64_t next, uint64_t to)
 {
     PTState *pt = &env->pt;
-    bool was_on = packet_en(pt);
+    bool was_on = pt_flow_packet_en(pt);
 
     if (!pt_flow_watching(env)) {
         return;
@@ -206,25 +248,33 @@ void pt_flow_near(CPUX86State *env, BranchKind kind, uint64_t next, uint64_t to)
     } else if (arrive(env, was_on, to)) {
         send_taken(env, kind, next, to);
     }
-    send_psb_if_due(env, to);
+    pt_flow_psb_if_due(env, to);
+    if (was_on) {
+        maybe_overflow(env, to);
+    }
 }
 
 /* CS:EIP hold the target. @from is NULL if the code shows where it left. */
 static void far_transfer(CPUX86State *env, const uint64_t *from)
 {
     PTState *pt = &env->pt;
-    bool was_on = packet_en(pt);
+    bool was_on = pt_flow_packet_en(pt);
     bool had_context = pt->status & STATUS_CONTEXT_EN;
 
+    if (pt->status & STATUS_TRIGGER_EN &&
+        (had_context || silicon_has(TRAIT_MTC_CLOCK))) {
+        pt_time_poll(env);
+    }
     update_context(env);
     if (!(pt->status & STATUS_TRIGGER_EN)) {
         return;
     }
-    if (had_context || pt->status & STATUS_CONTEXT_EN) {
+    if (!had_context && pt->status & STATUS_CONTEXT_EN &&
+        !silicon_has(TRAIT_MTC_CLOCK)) {
         pt_time_poll(env);
     }
     if (!had_context && pt->status & STATUS_CONTEXT_EN &&
-        !(pt->ctl & CTL_MTC_EN)) {
+        !(pt->ctl & CTL_MTC_EN) && !pt_is_broadwell(env)) {
         /* Or a new program would seem to run before it was mapped. */
         pt_time_full(env);
     }
@@ -235,12 +285,13 @@ static void far_transfer(CPUX86State *env, const uint64_t *from)
         send_mode(env);
         pt_packet_ip(env, TIP, env->eip);
     }
-    send_psb_if_due(env, env->eip);
+    pt_flow_psb_if_due(env, env->eip);
 }
 
-void pt_flow_far(CPUX86State *env, BranchKind kind)
+void pt_flow_far(CPUX86State *env, BranchKind kind, uint64_t from)
 {
     if (env->pt.ctl & CTL_TRACE_EN) {
+        pt_flow_end_overflow(env, from);
         if (kind == BRANCH_FAR_CALL || kind == BRANCH_FAR_RETURN) {
             forget_calls(&env->pt);
         }
@@ -251,6 +302,7 @@ void pt_flow_far(CPUX86State *env, BranchKind kind)
 void pt_flow_event(CPUX86State *env, uint64_t from)
 {
     if (env->pt.ctl & CTL_TRACE_EN) {
+        pt_flow_end_overflow(env, from);
         far_transfer(env, &from);
     }
 }
@@ -258,8 +310,15 @@ void pt_flow_event(CPUX86State *env, uint64_t from)
 void pt_cr3_written(CPUX86State *env)
 {
     if (status_has(&env->pt, STATUS_TRIGGER_EN | STATUS_CONTEXT_EN)) {
-        pt_packet_pip(env, env->cr[3]);
+        pt_packet_pip(env);
     }
+}
+
+/* Its clocks may stop, and it has the time to store what it holds. */
+void pt_halting(CPUX86State *env)
+{
+    env->pt.slept = true;
+    env->pt.held_count = 0;
 }
 
 void pt_flow_after_wrmsr(CPUX86State *env, uint64_t next)
@@ -279,14 +338,18 @@ void pt_flow_after_wrmsr(CPUX86State *env, uint64_t next)
     forget_calls(pt);
     pt_output_start(env);
     pt_packet_start(env);
-    if (pt->bytes_since_psb) {
+    if (pt->bytes_since_psb && !pt_is_broadwell(env)) {
         pt_time_full(env);
         pt_packet_cbr(env, CORE_BUS_RATIO);
     } else {
-        send_psb(env, next);
+        /* The erratum: it tells of the WRMSR as if packets were on already. */
+        send_psb(env, next - WRMSR_SIZE,
+                 silicon_has(TRAIT_BDM70) && pt_flow_watching(env) &&
+                 in_range(pt, ADDR_FILTER, next, true));
+        pt->have_last_ip = false;
     }
     arrive(env, false, next);
-    send_psb_if_due(env, next);
+    pt_flow_psb_if_due(env, next);
 }
 
 /* The WRMSR at EIP is about to clear TraceEn. */
@@ -294,10 +357,14 @@ void pt_flow_stop(CPUX86State *env)
 {
     PTState *pt = &env->pt;
 
-    if (packet_en(pt)) {
+    pt_flow_end_overflow(env, env->eip);
+    if (pt_flow_packet_en(pt) || silicon_has(TRAIT_MTC_CLOCK)) {
         pt_time_poll(env);
+    }
+    if (pt_flow_packet_en(pt)) {
         pt_packet_ip(env, FUP, env->eip);
         pt_packet_pgd_no_ip(env);
     }
+    pt->held_count = 0;
     pt->status &= ~STATUS_ENABLES;
 }

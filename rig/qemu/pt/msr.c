@@ -5,6 +5,7 @@
 #include "ds.h"
 #include "internal.h"
 #include "pmu.h"
+#include "smca.h"
 
 #define MSR_PLATFORM_INFO 0xce
 
@@ -25,6 +26,8 @@
                      MAKE_64BIT_MASK(14, 4) | MAKE_64BIT_MASK(19, 4) |          \
                      MAKE_64BIT_MASK(24, 4) |                                   \
                      MAKE_64BIT_MASK(32, 4 * PT_ADDR_RANGES))
+#define CTL_OF_BROADWELL (CTL_TRACE_EN | CTL_OS | CTL_USER | CTL_TOPA | \
+                          CTL_TSC_EN | CTL_DIS_RETC | CTL_BRANCH_EN)
 #define STATUS_WRITABLE (STATUS_ERROR | STATUS_STOPPED)
 #define STATUS_DEFINED  (STATUS_FILTER_EN | STATUS_CONTEXT_EN |  \
                          STATUS_TRIGGER_EN | STATUS_WRITABLE |   \
@@ -32,10 +35,12 @@
 #define OUTPUT_LOW_BITS 0x7f
 #define MSR_LAST_RANGE  (MSR_IA32_RTIT_ADDR0_A + 2 * PT_ADDR_RANGES - 1)
 
-void pt_cpuid(uint32_t leaf, uint32_t subleaf,
+void pt_cpuid(CPUX86State *env, uint32_t leaf, uint32_t subleaf,
               uint32_t *eax, uint32_t *ebx, uint32_t *ecx)
 {
-    if (leaf == 0x15) {
+    if (pt_is_broadwell(env)) {
+        *ecx = leaf == 0x14 && subleaf == 0 ? CAP_TOPA : 0;
+    } else if (leaf == 0x15) {
         /* No crystal frequency in ECX: the TSC runs at the host's rate. */
         *eax = 1;
         *ebx = TSC_PER_CTC;
@@ -66,6 +71,7 @@ bool pt_rdmsr(CPUX86State *env, uint32_t msr, uint64_t *val)
 {
     PTState *pt = &env->pt;
 
+    smca_rdmsr(env, msr, val);
     if (!pt_present(env)) {
         return true;
     }
@@ -118,7 +124,7 @@ static bool write_ctl(CPUX86State *env, uint64_t val)
 {
     PTState *pt = &env->pt;
 
-    if (!ctl_valid(val)) {
+    if (!ctl_valid(val) || (pt_is_broadwell(env) && val & ~CTL_OF_BROADWELL)) {
         return false;
     }
     if (!(pt->ctl & CTL_TRACE_EN)) {
@@ -175,6 +181,7 @@ static bool write_while_stopped(CPUX86State *env, uint32_t msr, uint64_t val)
 
 bool pt_wrmsr(CPUX86State *env, uint32_t msr, uint64_t val)
 {
+    smca_wrmsr(env, msr, val);
     if (!pt_present(env)) {
         return true;
     }

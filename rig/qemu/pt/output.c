@@ -2,6 +2,7 @@
 /* Where the trace goes: one circular range, or a table of regions (ToPA). */
 #include "qemu/osdep.h"
 #include "qemu/units.h"
+#include "cache.h"
 #include "internal.h"
 #include "pmu.h"
 
@@ -48,11 +49,17 @@ static bool load_topa_region(CPUX86State *env)
             !(pt->output_mask >> INDEX_SHIFT)) {
             return false;
         }
+        if (pt_is_broadwell(env) && TOPA_BASE(entry) != pt->output_base) {
+            return false;
+        }
         pt->output_base = TOPA_BASE(entry);
         pt->output_mask &= BIT(INDEX_SHIFT) - 1;
         if (!read_entry(env, &entry) || entry & TOPA_END) {
             return false;
         }
+    }
+    if (pt_is_broadwell(env) && pt->output_mask >> INDEX_SHIFT) {
+        return false;
     }
     pt->region = entry;
     pt->region_size = TOPA_SIZE(entry);
@@ -100,21 +107,52 @@ static void region_filled(CPUX86State *env)
     pt_output_start(env);
 }
 
+static void hold(PTState *pt, hwaddr address, size_t len)
+{
+    for (; len; len--, address++) {
+        unsigned slot = pt->held_count++ % PT_HELD;
+
+        pt->held_address[slot] = address;
+        cpu_physical_memory_read(address, &pt->held_over[slot], 1);
+    }
+}
+
+/* At a reset, take back the last few lines, and what there is of the next. */
+void pt_output_lose_held(CPUX86State *env)
+{
+    PTState *pt = &env->pt;
+    unsigned lines = 1 + pt_random(env, PT_HELD / 64);
+
+    for (unsigned left = MIN(pt->held_count, PT_HELD); left && lines; left--) {
+        unsigned slot = --pt->held_count % PT_HELD;
+
+        cpu_physical_memory_write(pt->held_address[slot], &pt->held_over[slot], 1);
+        cache_bypassed(pt->held_address[slot], 1);
+        lines -= !(pt->held_address[slot] % 64);
+    }
+}
+
 /* A packet may straddle regions, and a stop may cut it short. */
 void pt_output_write(CPUX86State *env, const uint8_t *data, size_t len)
 {
     PTState *pt = &env->pt;
 
-    while (len && pt->status & STATUS_TRIGGER_EN) {
+    while (len && pt->status & STATUS_TRIGGER_EN && !pt->overflow) {
         hwaddr base = pt->ctl & CTL_TOPA ? TOPA_BASE(pt->region)
                                          : pt->output_base;
         uint64_t room = pt->region_size - pt->output_offset;
         size_t n = MIN(len, room);
 
+        if (silicon_has(TRAIT_HELD_PACKETS)) {
+            hold(pt, base + pt->output_offset, n);
+        }
         if (address_space_write(env_cpu(env)->as, base + pt->output_offset,
                                 MEMTXATTRS_UNSPECIFIED, data, n) != MEMTX_OK) {
             pt_output_halt(env, STATUS_ERROR);
             return;
+        }
+        if (!silicon_has(TRAIT_CACHED_TRACE)) {
+            cache_bypassed(base + pt->output_offset, n);
         }
         data += n;
         len -= n;

@@ -75,3 +75,17 @@ static void gen_wrmsr(DisasContext *s)
         gen_helper_wrmsr(cpu_env);
     }
 }
+
+static void gen_compute_eflags(DisasContext *s);
+
+/* Returns with CF and ZF clear, as if the entry had succeeded. */
+static void gen_vmresume(DisasContext *s)
+{
+    gen_compute_eflags(s);
+    gen_update_cc_op(s);
+    gen_update_eip_cur(s);
+    gen_hook_start(s);
+    gen_helper_pt_vmresume(cpu_env, eip_next_tl(s));
+    tcg_gen_andi_tl(cpu_cc_src, cpu_cc_src, ~(CC_C | CC_Z));
+    s->base.is_jmp = DISAS_EOB_NEXT;
+}

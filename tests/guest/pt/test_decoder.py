@@ -30,7 +30,7 @@ def pt():
         yield recorder
 
 
-def run_and_dump(pt: Recorder, command, options="--kernel --user"):
+def run_and_dump(pt: Recorder, command, options="--kernel --user --mtc 0"):
     pt.start(kib(512), f"--cpus 1 {options}")
     pt.guest.run(command)
     path = pt.guest.share / "vmcore"

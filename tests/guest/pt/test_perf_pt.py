@@ -15,7 +15,9 @@ SYS_GETPID = 39
 
 @pytest.fixture(scope="module", params=ptperf.FLAVORS)
 def guest(request):
-    with Guest(flavor=request.param, append=ptperf.COUNTING, timeout=600) as guest:
+    """The size of a trace is to depend on what ran, and not on how long that took."""
+    with Guest(flavor=request.param, append=ptperf.COUNTING, timeout=600,
+               silicon=["-mtc-clock"]) as guest:
         yield guest
 
 

@@ -141,7 +141,7 @@ def test_a_long_name_is_whole_in_json_and_short_in_text(guest):
     assert " shop::Cache<..>::evict+0x" in told.text()
 
 
-@pytest.mark.parametrize("how, run", [("", RUN), ("thread", RUN),
+@pytest.mark.parametrize("how, run", [("", "perfbuf run"), ("thread", "perfbuf run"),
                                       ("", "perfbuf run -e intel_pt/tsc=0/u")])
 def test_code_that_was_replaced_is_not_named_as_the_new_code(guest, how, run):
     core, told = tell(guest, f"/share/c reload {how}", "-n", 100000, run=run)

@@ -191,6 +191,7 @@ static void set_pmu(struct run_event *event, const char *pmu)
 		set_term(event, pmu, "pt", 1);
 		set_term(event, pmu, "branch", 1);
 		set_term(event, pmu, "tsc", 1);
+		event->attr.exclude_guest = 1;
 	} else if (!strcmp(pmu, "intel_bts")) {
 		event->kind = RUN_INTEL_BTS;
 	} else if (event->attr.type == PERF_TYPE_TRACEPOINT) {

@@ -4,6 +4,7 @@
 #include "export/perf.h"
 #include "export/perf_tasks.h"
 #include "export/perf_traces.h"
+#include "trace/pt.h"
 
 /* perf sorts a round in memory. */
 #define ROUND		65536
@@ -115,6 +116,20 @@ static ssize_t write_alike(struct writer *writer, const struct perfbuf_item *las
 	return nr;
 }
 
+/*
+ * If a task's whole turn falls between two timing packets, perf has come to the switch that ends
+ * it when it reads that the task was switched in. It then waits for ever, and decodes no more.
+ * The record of the switch out has told it all that it needs.
+ */
+static bool would_stall(const struct perfbuf_item *item)
+{
+	const struct perfbuf_event *event = aux_event(item->buffer);
+
+	return item->record->type == PERF_RECORD_SWITCH_CPU_WIDE &&
+	       !(item->record->misc & PERF_RECORD_MISC_SWITCH_OUT) && is_pt(item->buffer) &&
+	       event && !event->attr.exclude_kernel && !pt_has_fine_time(event);
+}
+
 /* Whether perf would drop for it the maps that were checked, or spoil the kernel's text */
 static bool would_mislead(const struct recording *recording, const struct perfbuf_item *item)
 {
@@ -133,7 +148,7 @@ static bool write_item(struct writer *writer, const struct perfbuf_item *item)
 		write_loss(writer, item, item->count);
 		return true;
 	}
-	if (would_mislead(writer->recording, item))
+	if (would_mislead(writer->recording, item) || would_stall(item))
 		return true;
 	item = translate(writer, item);
 	tasks_introduce(writer->tasks, item);

@@ -162,7 +162,11 @@ static void take_branch(void *context, const struct branch *branch)
 
 	/* A thread comes back from the kernel to the calls that it left. */
 	if (branch->error || (branch->ends && !of_thread))
-		return pop_to(s, 1);
+		pop_to(s, 1);
+	if (branch->is_gap)
+		push(s, (struct slice){ "[the CPU dropped packets]" });
+	if (branch->error)
+		return;
 	if (branch->ends)
 		return;
 

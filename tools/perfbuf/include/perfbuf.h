@@ -170,7 +170,7 @@ enum perfbuf_item_type {
 	PERFBUF_RECORD,
 	PERFBUF_OVERWRITTEN,		/* @count records; 0: some, to be counted later */
 	PERFBUF_DROPPED,		/* @count records that the ring refused */
-	PERFBUF_DAMAGED,		/* @count records that do not parse */
+	PERFBUF_DAMAGED,		/* @count records that do not parse, or are stale */
 	PERFBUF_GAP,			/* from streams only: see @gap */
 	PERFBUF_STATE,			/* likewise: buffer->state is new */
 };

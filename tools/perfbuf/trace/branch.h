@@ -14,6 +14,7 @@ static inline enum thunk thunk_at(const struct place *place)
 struct branch {
 	enum branch_kind kind;
 	bool starts, ends;		/* it comes from, or leads to, what is not traced */
+	bool is_gap;			/* the error is no fault: the CPU has dropped packets */
 	bool switched;			/* other tasks may have run since the last branch */
 	__u64 time;			/* 0 if not known */
 	__s32 tid;			/* -1 likewise */

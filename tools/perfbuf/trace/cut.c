@@ -14,6 +14,7 @@ struct switch_reader {
 	__u64 known_from, known_until;	/* 0: no limit */
 	__u64 last_time;
 	__s32 running;
+	bool ends_damaged;
 };
 
 static struct task_change *add_change(struct trace *trace, __u64 time, struct task_pair task)
@@ -83,6 +84,7 @@ static void read_record(const struct perfbuf_item *item, void *context)
 	struct switch_reader *reader = context;
 	const struct task_pair *task;
 
+	reader->ends_damaged = item->type == PERFBUF_DAMAGED;
 	if (item->type == PERFBUF_DROPPED && (item->buffer->flags & PERF_BUFFER_KEEP_OLDEST))
 		reader->known_until = item->time;
 	if (record_body(item, PERF_RECORD_SWITCH, 0)) {
@@ -123,6 +125,11 @@ static void read_switches(struct switch_reader *reader)
 		*reader->kind = *reader->kind ?: SWITCHES_OF_CPUS;
 		trace->failed |=
 			!scan_buffer(log, buffer, read_record, reader, &reader->known_from);
+
+		/* Whoever runs after the next switch is not known. */
+		if (reader->ends_damaged)
+			note_switch(trace, reader->last_time + 1, (struct task_pair){ -1, -1 },
+				    true);
 		return;
 	}
 }
@@ -165,7 +172,7 @@ static bool report_no_psb(struct trace *trace)
 			 "no PSB in %llu bytes of trace, so none of it decodes; use a larger buffer or a shorter PSB period",
 			 trace->to);
 	else
-		log_warn(trace->log, trace->buffer, "nothing was traced, so there is no PSB");
+		log_warn(trace->log, trace->buffer, "the ring is empty, so there is no PSB");
 	trace->to = 0;
 	return false;
 }
@@ -188,6 +195,7 @@ bool trace_cut(struct trace *trace, __u64 packets, __u64 text_known_from,
 		return cut_bts(trace, packets);
 	if (!pt_find_psb(trace, &trace->from, &time))
 		return report_no_psb(trace);
+	trace->oldest = time;
 
 	/* Hardware stops at the end of the ring, in whatever packet that is. */
 	if (trace->buffer->flags & PERF_BUFFER_KEEP_OLDEST || trace->aux->missing_end)
@@ -196,7 +204,8 @@ bool trace_cut(struct trace *trace, __u64 packets, __u64 text_known_from,
 		trace->from = pt_tail_start(trace, packets);
 	if (trace->buffer->desc.cpu >= 0)
 		read_switches(&reader);
-	if (!time)
+	/* The PSB of a guest has had its time taken out. */
+	if (!time && !trace->nr_guests)
 		return true;
 	cut_start(trace, reader.known_from, "switch records");
 	cut_start(trace, text_known_from, "text pokes");

@@ -217,7 +217,8 @@ static void add_branch(void *context, const struct branch *branch)
 	follow_calls(ending, branch);
 	if (branch->kind == BRANCH_CALL && ending->sought.returns_to)
 		look_for_call(ending, branch);
-	ending->errors += branch->kind == BRANCH_ERROR;
+	ending->errors += branch->kind == BRANCH_ERROR && !branch->is_gap;
+	ending->gaps += branch->is_gap;
 	if (last && is_repeat(&last->branch, branch)) {
 		last->branch.time = branch->time;
 		last->count++;

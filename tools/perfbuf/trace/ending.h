@@ -36,7 +36,7 @@ struct ending {
 	struct repeated *last;		/* a ring of @wanted */
 	size_t wanted;
 	__u64 nr_last;			/* ever */
-	__u64 errors;
+	__u64 errors, gaps;
 	struct repeated calls[CALLS_MAX];	/* that have not returned, outermost first */
 	struct tail_calls tails[CALLS_MAX];	/* of each of those */
 	size_t nr_calls;

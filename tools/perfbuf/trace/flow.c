@@ -207,11 +207,19 @@ static void name_place(struct flow *flow, struct place *place)
 		mapping_name(mapping_at(flow, place->address), place);
 }
 
+/* The last timing packet may be older than the switch to this task, or than the task itself. */
+static __u64 best_time(const struct flow *flow)
+{
+	if (!flow->time || !flow->nr_changes)
+		return flow->time;
+	return MAX(flow->time, flow->trace->changes[flow->nr_changes - 1].time);
+}
+
 void flow_branch(struct flow *flow, struct branch branch)
 {
-	if (branch.error && was_other(flow, branch.from.address))
+	if (branch.error && !branch.is_gap && was_other(flow, branch.from.address))
 		branch.error = "the code that was there has been unloaded";
-	branch.time = flow->time;
+	branch.time = best_time(flow);
 	branch.tid = running(flow).tid;
 	branch.switched = branch.tid == -1 || flow->nr_changes != flow->nr_changes_told;
 	flow->nr_changes_told = flow->nr_changes;
@@ -228,5 +236,13 @@ void flow_error(struct flow *flow, __u64 address, const char *error)
 {
 	flow_branch(flow, (struct branch) {
 		.kind = BRANCH_ERROR, .from.address = address, .error = error
+	});
+}
+
+void flow_gap(struct flow *flow, __u64 address)
+{
+	flow_branch(flow, (struct branch) {
+		.kind = BRANCH_ERROR, .is_gap = true, .from.address = address,
+		.error = "the CPU dropped packets",
 	});
 }

@@ -46,5 +46,6 @@ size_t flow_read_code(struct flow *flow, void *to, __u64 address, size_t size);
 /* @branch needs only its kind, its flags and its addresses. */
 void flow_branch(struct flow *flow, struct branch branch);
 void flow_error(struct flow *flow, __u64 address, const char *error);
+void flow_gap(struct flow *flow, __u64 address);
 
 #endif /* PERFBUF_TRACE_FLOW_H */

@@ -174,6 +174,14 @@ static __u64 expand_ip(const struct pt_packet_ip *ip, __u64 last)
 	}
 }
 
+__u64 pt_last_ip(const struct pt_packet *packet, __u64 last)
+{
+	if (packet->type == ppt_psb || packet->type == ppt_ovf)
+		return 0;
+	return packet->type == ppt_fup || is_tip(packet) ? expand_ip(&packet->payload.ip, last) :
+							   last;
+}
+
 size_t pt_list_tips(const __u8 *bytes, size_t size, struct tip **tips)
 {
 	struct pt_packets packets __free(pt_packets) = pt_packets_open(bytes, size);
@@ -185,13 +193,10 @@ size_t pt_list_tips(const __u8 *bytes, size_t size, struct tip **tips)
 	size_t nr = 0;
 
 	while (pt_packets_next(&packets)) {
-		if (packet->type == ppt_psb)
-			last = 0;
-		else if (packet->type == ppt_mode && mode->leaf == pt_mol_exec)
+		last = pt_last_ip(packet, last);
+		if (packet->type == ppt_mode && mode->leaf == pt_mol_exec)
 			tip.mode = mode->bits.exec.csl * PT_MODE_64 |
 				   mode->bits.exec.csd * PT_MODE_32;
-		else if (packet->type == ppt_fup || is_tip(packet))
-			last = expand_ip(ip, last);
 		if (!is_tip(packet))
 			continue;
 		tip.end = packets.end;

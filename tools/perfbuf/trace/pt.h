@@ -18,6 +18,13 @@
 #define PT_CONFIG_MTC_SHIFT	14
 #define PT_CONFIG_MTC_FREQ	(0xfULL << PT_CONFIG_MTC_SHIFT)
 
+/* Whether the trace has a timing packet within any microsecond */
+static inline bool pt_has_fine_time(const struct perfbuf_event *event)
+{
+	return event->attr.config & PT_CONFIG_MTC &&
+	       (event->attr.config & PT_CONFIG_MTC_FREQ) >> PT_CONFIG_MTC_SHIFT <= 3;
+}
+
 /* For libipt: the CPU that made the trace, its errata and its clocks */
 struct pt_config pt_config_for(const struct perfbuf_buffer *buffer, const __u8 *bytes, size_t size);
 
@@ -44,6 +51,9 @@ bool pt_packets_next(struct pt_packets *packets);
 void cleanup_pt_packets(struct pt_packets *packets);
 /* Whether the CPU made it for a branch */
 bool pt_is_branch_packet(const struct pt_packet *packet);
+
+/* The address that those after @packet are relative to, if it was @last before */
+__u64 pt_last_ip(const struct pt_packet *packet, __u64 last);
 
 /* In a MODE.Exec packet */
 #define PT_MODE_64	1

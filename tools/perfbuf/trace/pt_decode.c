@@ -17,8 +17,6 @@ static const char *error_text(int error)
 		return "the trace does not fit the code";
 	case pte_retstack_empty:
 		return "a return from a call that was not decoded";
-	case pte_overflow:
-		return "the CPU dropped packets";
 	case PT_ERROR_LOOP:
 		return "the code loops for ever, but the trace goes on";
 	}
@@ -42,7 +40,9 @@ void pt_decode(struct flow *flow)
 		if (follower.tsc != tsc)
 			flow_set_time(flow, pt_time_at(&trace->buffer->clock, follower.tsc));
 		tsc = follower.tsc;
-		if (error)
+		if (error == -pte_overflow)
+			flow_gap(flow, step.branch.from.address);
+		else if (error)
 			flow_error(flow, step.branch.from.address, error_text(-error));
 		else if (step.branch.kind != BRANCH_NONE || step.branch.starts || step.branch.ends)
 			flow_branch(flow, step.branch);

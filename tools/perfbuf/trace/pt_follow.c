@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "trace/pt_follow.h"
 
+#define SHORT_TNT_BITS	6
+#define LONG_TNT_BITS	47
+
 void pt_follow_open(struct pt_follower *follower, const struct pt_config *config,
 		    code_reader *read, void *context)
 {
@@ -51,7 +54,18 @@ static int answered(struct pt_follower *follower, int status)
 
 static int query_taken(struct pt_follower *follower, int *taken)
 {
-	return answered(follower, pt_qry_cond_branch(follower->query, taken));
+	size_t before = pt_follow_tell(follower);
+	int error = answered(follower, pt_qry_cond_branch(follower->query, taken));
+
+	if (error)
+		return error;
+	if (pt_follow_tell(follower) != before)
+		follower->nr_bits = 0;
+	else
+		follower->seems_to_defer |= follower->after_tip;
+	follower->nr_bits++;
+	follower->after_tip = false;
+	return 0;
 }
 
 static int query_target(struct pt_follower *follower, __u64 *target)
@@ -62,6 +76,7 @@ static int query_target(struct pt_follower *follower, __u64 *target)
 	/* With an answer, an error is that of the packet after it. */
 	if (error && !ip)
 		return error;
+	follower->after_tip = true;
 	follower->mode = follower->next_mode;
 	*target = ip;
 	return !error && (follower->status & pts_ip_suppressed) ? -pte_bad_query : 0;
@@ -196,6 +211,9 @@ static int take_event(struct pt_follower *follower, struct pt_step *step)
 		return -pte_overflow;
 	}
 
+	if (on && event->type == ptev_async_branch)
+		follower->defers |= follower->seems_to_defer;
+	follower->after_tip = false;
 	follower->has_event = false;
 	switch (event->type) {
 	case ptev_async_branch:
@@ -324,6 +342,27 @@ static int take_instruction(struct pt_follower *follower, struct pt_step *step)
 	return 0;
 }
 
+/*
+ * Whether some of the bits before the TIP that has just been read may be of branches after it.
+ * Not if their TNT had room, and nothing but TIPs has made the CPU send it.
+ */
+static bool may_be_deferred(struct pt_follower *follower)
+{
+	size_t at = pt_follow_tell(follower), size;
+	enum perfbuf_pt_kind kind;
+
+	if (!follower->defers)
+		return false;
+	if (follower->nr_bits == SHORT_TNT_BITS || follower->nr_bits == LONG_TNT_BITS)
+		return true;
+	at = MAX(at, follower->tips_end);
+	while ((size = perfbuf_pt_packet(follower->bytes + at, follower->size - at, &kind)) &&
+	       (kind == PERFBUF_PT_TIP || !follower->bytes[at]))
+		at += size;
+	follower->tips_end = at;
+	return size && kind != PERFBUF_PT_TNT;
+}
+
 /* Pass a branch of which the code is not known. A TIP tells where it led. */
 static int skip_branch(struct pt_follower *follower, struct pt_step *step)
 {
@@ -336,7 +375,7 @@ static int skip_branch(struct pt_follower *follower, struct pt_step *step)
 	if (error != -pte_bad_query)
 		return error;
 	error = query_target(follower, &to);
-	if (!error)
+	if (!error && !may_be_deferred(follower))
 		start_at(follower, step, to);
 	/* With nothing to ask for, there is no way on but at the next PSB. */
 	if (error == -pte_bad_query)
@@ -369,6 +408,7 @@ int pt_follow_step(struct pt_follower *follower, struct pt_step *step)
 	if (error && error != -pte_eos) {
 		follower->state = follower->status < 0 ? PT_UNSYNCED : PT_LOST;
 		follower->nr_calls = 0;
+		follower->seems_to_defer = false;
 	}
 	return error;
 }

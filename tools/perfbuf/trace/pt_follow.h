@@ -40,6 +40,15 @@ struct pt_follower {
 	__u64 calls[PT_CALLS_MAX];	/* a ring of return addresses */
 	size_t top, nr_calls;
 
+	/*
+	 * Some CPUs hold the TIP of an indirect branch back until the TNT is full. A decoder that
+	 * is lost can mistake that, so it is believed once a later event has found it in place.
+	 */
+	unsigned int nr_bits;		/* that have been used of the last TNT */
+	bool after_tip;			/* no bit has been used since a TIP was */
+	bool seems_to_defer, defers;
+	size_t tips_end;		/* of the last run of TIPs that was looked through */
+
 	/* Brent's search for a loop, among the branches since the last packet */
 	__u64 landmark;
 	size_t nr_blind;

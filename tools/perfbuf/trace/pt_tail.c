@@ -9,18 +9,20 @@
 /* Timing packets are worth nothing, and those of a CPU that spins are worth little. */
 static __u64 weigh(struct trace *trace, __u64 from, size_t size)
 {
-	__u8 *bytes __free(free) = trace_copy(trace, from, size), last = 0;
+	__u8 *bytes __free(free) = trace_copy(trace, from, size);
 	struct pt_packets packets __free(pt_packets) = pt_packets_open(bytes, size);
-	__u64 weight = 0;
+	const struct pt_packet_tnt *tnt = &packets.packet.payload.tnt;
+	__u64 weight = 0, last = 0;
 
 	while (pt_packets_next(&packets)) {
 		enum pt_packet_type type = packets.packet.type;
-		bool conditional = type == ppt_tnt_8 || type == ppt_tnt_64;
+		__u64 bits = type == ppt_tnt_8 || type == ppt_tnt_64 ?
+			     tnt->payload | BIT_ULL(tnt->bit_size) : 0;
 
 		if (!pt_is_branch_packet(&packets.packet))
 			continue;
-		weight += conditional && bytes[packets.start] == last ? 1 : REPEATS_MAX;
-		last = bytes[packets.start];
+		weight += bits && bits == last ? 1 : REPEATS_MAX;
+		last = bits;
 	}
 	return weight;
 }

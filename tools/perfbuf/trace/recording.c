@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "trace/pt.h"
+#include "trace/pt_guests.h"
 #include "trace/pt_infer.h"
 #include "trace/pt_tail.h"
 #include "trace/recording.h"
@@ -30,6 +31,15 @@ static bool take_traces(struct recording *recording, const char *cpus)
 		*append(recording->traces, recording->nr_traces) = trace;
 	}
 	return true;
+}
+
+static void drop_guests(struct trace *trace)
+{
+	if (is_pt(trace->buffer))
+		pt_drop_guests(trace);
+	if (trace->nr_guests)
+		log_warn(trace->log, trace->buffer, "left out %llu stretches of guests",
+			 trace->nr_guests);
 }
 
 static bool load_kernel(struct recording *recording, const struct code_options *options)
@@ -86,6 +96,8 @@ bool recording_open(struct recording *recording, struct perfbuf_log *log, const 
 	recording->records = must(perfbuf_stream_new(log, NULL));
 	if (perfbuf_stream_refresh(recording->records))
 		return log_fail(log);
+	for (size_t i = 0; i < recording->nr_traces; i++)
+		drop_guests(&recording->traces[i]);
 	if (!load_kernel(recording, options))
 		return false;
 	for (size_t i = 0; i < recording->nr_traces; i++)

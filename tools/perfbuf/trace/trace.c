@@ -52,12 +52,15 @@ bool trace_open(struct trace *trace, const struct perfbuf_log *log, struct perfb
 void trace_close(struct trace *trace)
 {
 	perfbuf_aux_close(trace->aux);
+	free(trace->bytes);
 	free(trace->changes);
 }
 
 void trace_read(struct trace *trace, void *to, __u64 offset, size_t size)
 {
-	if (!trace->failed && perfbuf_aux_read(trace->aux, to, offset, size))
+	if (trace->bytes)
+		memcpy(to, trace->bytes + offset, size);
+	else if (!trace->failed && perfbuf_aux_read(trace->aux, to, offset, size))
 		trace->failed = !log_warn(trace->log, trace->buffer, "%s", perfbuf_error());
 	if (trace->failed)
 		memset(to, 0, size);

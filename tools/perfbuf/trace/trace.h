@@ -20,6 +20,9 @@ struct trace {
 	struct perfbuf_aux *aux;
 	__u64 from, to;			/* the bytes that can be decoded */
 	__u64 confirmed;		/* of aux->doubtful, by fitting the code */
+	__u64 oldest;			/* the time of its first PSB, or 0 */
+	__u8 *bytes;			/* in place of @aux's, if guests were taken out */
+	__u64 nr_guests;		/* their stretches */
 	bool failed;			/* it could not be read; that has been reported */
 
 	struct task_change *changes;	/* oldest first */

@@ -54,6 +54,8 @@ static struct cause cause_of(const struct ending *ending)
 		return (struct cause){
 			"frozen", intern("frozen by %s", fault_words(buffer->freeze.fault.kind))
 		};
+	if (aux->cut_off && buffer->source->dumped)
+		return (struct cause){ "cut-off", "no clean stop: it was recording at the dump" };
 	if (aux->cut_off)
 		return (struct cause){ "cut-off", "no clean stop: the machine was reset or hung" };
 	if (buffer->state)
@@ -74,6 +76,8 @@ static char *kind_name(const struct branch *branch)
 		[BRANCH_TX_ABORT] = "tx abrt", [BRANCH_SIGNAL] = "signal", [BRANCH_ERROR] = "error",
 	};
 
+	if (branch->is_gap)
+		return xstrdup("gap");
 	if (branch->starts)
 		return xstrdup("tr strt");
 	if (!branch->ends)
@@ -120,6 +124,7 @@ static void json_branch(const struct perfbuf_buffer *buffer, const struct repeat
 		json_string("from_line", line);
 	if (branch->error) {
 		json_string("error", branch->error);
+		json_bool("gap", branch->is_gap);
 	} else {
 		json_place("to", "to_", &branch->to);
 		json_string("kind", kind);
@@ -200,7 +205,7 @@ static void print_end(const struct ending *ending, const struct branch *last)
 {
 	const struct perfbuf_aux *aux = ending->trace->aux;
 	const struct place *end = end_of(ending, last);
-	__u64 confirmed = ending->trace->confirmed;
+	__u64 confirmed = ending->trace->confirmed, oldest = ending->trace->oldest;
 	__u64 realtime = perfbuf_buffer_realtime(aux->buffer, last ? last->time : 0);
 	struct cause cause = cause_of(ending);
 
@@ -214,6 +219,10 @@ static void print_end(const struct ending *ending, const struct branch *last)
 		json_uint("confirmed", confirmed);
 		json_uint("doubtful", aux->doubtful - confirmed);
 		json_uint("errors", ending->errors);
+		json_uint("gaps", ending->gaps);
+		json_uint("guests", ending->trace->nr_guests);
+		if (oldest && last && last->time > oldest)
+			json_uint("held_ns", last->time - oldest);
 		json_bool("all_callers", ending_has_all_callers(ending));
 		if (end)
 			json_place("ip", "", end);
@@ -235,14 +244,17 @@ static void print_end(const struct ending *ending, const struct branch *last)
 	}
 	out_printf(" (%s)\n", cause.words);
 	if (confirmed)
-		out_printf("  only the code tells its last %llu bytes from the older lap\n",
+		out_printf("  its last %llu bytes are taken for new because they fit the code\n",
 			   confirmed);
-	else if (aux->doubtful)
-		out_printf("  up to %llu more bytes cannot be told from the older lap\n",
-			   aux->doubtful);
+	if (aux->doubtful > confirmed)
+		out_printf("  it may go on for up to %llu bytes, which cannot be told from old ones\n",
+			   aux->doubtful - confirmed);
 	if (ending->errors)
 		out_printf("  the decoder lost its way %llu time%s\n", ending->errors,
 			   ending->errors == 1 ? "" : "s");
+	if (ending->gaps)
+		out_printf("  the decoded part has %llu gap%s, where the CPU dropped packets\n",
+			   ending->gaps, ending->gaps == 1 ? "" : "s");
 }
 
 static void print_calls(struct printing *p)

@@ -8,7 +8,10 @@
  *   cpuN.text	changes to the kernel's text, also while the trace is stopped:
  *		a reader has to undo them in the text that it copies later
  */
+#include <linux/perf_event.h>
 #include <linux/sizes.h>
+
+#include <asm/intel_pt.h>
 
 #include "pt_recorder.h"
 
@@ -63,8 +66,12 @@ static unsigned long surviving_pages(unsigned long size)
 				 data_pages(RING_TEXT, size);
 	unsigned long trace = PERF_MEM_BUFFER_PAGES + data_pages(RING_TRACE, size) +
 			      (size >> PAGE_SHIFT);
+	/* With one ToPA entry, the rings are aligned to their size. */
+	bool aligned = pt_recorder_available() &&
+		       !intel_pt_validate_hw_cap(PT_CAP_topa_multiple_entries);
 
-	return num_present_cpus() * sideband + nr_traced * trace + SPARE_PAGES;
+	return num_present_cpus() * sideband + nr_traced * trace + SPARE_PAGES +
+	       aligned * (size >> PAGE_SHIFT);
 }
 
 static struct perf_mem_request request = {
@@ -116,6 +123,7 @@ struct perf_event *pt_log_open_trace(struct perf_log *log, int cpu,
 	attr.pinned = 1;
 	attr.exclude_kernel = !options->kernel;
 	attr.exclude_user = !options->user;
+	attr.exclude_guest = 1;
 
 	return perf_log_open_aux(log, cpu, RING_TRACE, &attr,
 				 options->nr_filters ? options->filters : NULL);

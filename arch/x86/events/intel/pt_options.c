@@ -17,7 +17,6 @@
 
 #include "pt_recorder.h"
 
-#define MTC_PERIOD	3
 #define PSB_PERIOD	3		/* 2 KiB << 3 */
 
 /* Set a field of the config, if the bitmap @cap has the value. */
@@ -37,6 +36,7 @@ static int set_mtc(struct pt_options *options, unsigned int value)
 		return -EOPNOTSUPP;
 
 	options->config |= RTIT_CTL_MTC_EN;
+	options->has_mtc = true;
 	return 0;
 }
 
@@ -116,6 +116,7 @@ static int set_flag(struct pt_options *options, const char *name)
 		options->user = true;
 	} else if (!strcasecmp(name, "nomtc") || !strcasecmp(name, "no-mtc")) {
 		options->config &= ~(RTIT_CTL_MTC_EN | RTIT_CTL_MTC_RANGE);
+		options->has_mtc = true;
 	} else if (!strcasecmp(name, "nosurvive") || !strcasecmp(name, "no-survive")) {
 		options->buffer_flags = 0;
 	} else if (!strcasecmp(name, "cyc")) {
@@ -217,6 +218,20 @@ static void choose_psb(struct pt_options *options)
 		;
 }
 
+/*
+ * MTCs come by the clock, whether or not anything is traced. With a crystal of 24 MHz, a period
+ * of 3 writes 6 MB a second, so a ring of 1 MiB spans 0.17 seconds at most. One of 6 spans 1.4,
+ * and is 2.7 microseconds long. That is too long to tell by the time which task ran, or what it
+ * had mapped, so it suits only a trace of the whole kernel, which shows each context switch.
+ */
+static void choose_mtc(struct pt_options *options)
+{
+	int period = options->nr_filters || options->user ? 3 : 6;
+
+	for (; period >= 0 && set_mtc(options, period); period--)
+		;
+}
+
 /* Only the size that @text starts with. This works before there is memory. */
 int pt_options_parse_size(const char *text, unsigned long *size)
 {
@@ -244,7 +259,7 @@ int pt_options_parse(struct pt_options *options, const char *text)
 {
 	char *copy __free(kfree) = kstrdup(text, GFP_KERNEL);
 	char *rest, *option;
-	int err, period;
+	int err;
 
 	if (!copy)
 		return -ENOMEM;
@@ -261,10 +276,7 @@ int pt_options_parse(struct pt_options *options, const char *text)
 		return -EINVAL;
 	strscpy(options->size_text, strsep(&rest, ","));
 
-	/* Without MTC, time moves too seldom to tell which task was running. */
 	options->config = RTIT_CTL_TSC_EN;
-	for (period = MTC_PERIOD; period >= 0 && set_mtc(options, period); period--)
-		;
 	choose_psb(options);
 
 	while ((option = next_option(&rest))) {
@@ -281,6 +293,8 @@ int pt_options_parse(struct pt_options *options, const char *text)
 		strlcat(options->accepted, option, sizeof(options->accepted));
 	}
 
+	if (!options->has_mtc)
+		choose_mtc(options);
 	if (cpumask_empty(&options->cpus))
 		cpumask_copy(&options->cpus, cpu_possible_mask);
 	return 0;

@@ -10,6 +10,7 @@
 #include <linux/perf_mem.h>
 
 #include "../desc.h"
+#include "../flush.h"
 #include "../object.h"
 #include "keep.h"
 #include "last_boot.h"

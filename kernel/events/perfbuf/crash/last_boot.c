@@ -12,7 +12,6 @@
  */
 #define pr_fmt(fmt) "perfbuf: " fmt
 
-#include <linux/perf_crash.h>
 #include <linux/security.h>
 #include <linux/slab.h>
 #include <linux/uuid.h>
@@ -154,6 +153,28 @@ void __init perf_last_boot_close(struct perf_held *held, u64 caps)
 	held->file.ops = &last_boot_ops;
 }
 
+/* Have the counters tell of the records that are sure to be in memory, and count the rest. */
+static void __init apply_marks(struct perf_buffer *rb, const struct perf_mem_marks *marks)
+{
+	struct perf_buffer_control *control = rb->held->control;
+	u64 newer = control->data_records - min(control->data_records, marks->records);
+
+	if (marks->writer == PERF_MEM_WRITER_NONE)
+		return;
+
+	rb->user_page->data_head = -marks->flushed;
+	control->data_reserve = max(marks->limit, marks->flushed);
+	control->data_records = marks->records;
+	if (control->data_reserve == marks->flushed)
+		return;
+
+	/* An unfinished direct write is as in a dump: a reader tries to salvage it. */
+	if (marks->writer == PERF_MEM_WRITER_DIRECT)
+		control->data_records += newer ?: 1;
+	else
+		control->data_stale = newer ?: 1;
+}
+
 static int __init fill_buffer(struct perf_buffer *rb, struct region *region,
 			      const struct perf_mem_slot *slot)
 {
@@ -179,6 +200,8 @@ static int __init fill_buffer(struct perf_buffer *rb, struct region *region,
 	copy_pages(rb->aux_pages, region, slot->aux, slot->nr_aux);
 	for (i = 0; i < slot->nr_desc; i++)
 		copy_pages(&held->desc.pages[i], region, slot->desc[i], 1);
+
+	apply_marks(rb, (const void *)slot + PERF_MEM_MARKS_OFFSET);
 
 	/* A reader would wait for ever for a change that the reset cut short. */
 	held->control->desc_seq &= ~1U;

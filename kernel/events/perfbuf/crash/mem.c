@@ -11,12 +11,11 @@
 #include <linux/genalloc.h>
 #include <linux/memblock.h>
 #include <linux/mm.h>
-#include <linux/panic_notifier.h>
 #include <linux/perf_crash.h>
 #include <linux/perf_mem_option.h>
 #include <linux/random.h>
-#include <linux/syscore_ops.h>
 
+#include "../flush.h"
 #include "../mem_layout.h"
 #include "../object.h"
 #include "../roster.h"
@@ -27,12 +26,13 @@
 static char mem_option[48] __initdata;
 static phys_addr_t mem_start __ro_after_init, mem_size __ro_after_init;
 static struct perf_mem_header *mem_header __ro_after_init;
+static size_t mem_front __ro_after_init;	/* the header and the roster */
 static struct gen_pool *mem_pool __ro_after_init;
 
 /* For the header and the slots. */
 static DEFINE_SPINLOCK(mem_lock);
 
-static_assert(sizeof(struct perf_mem_slot) <= SZ_4K);
+static_assert(sizeof(struct perf_mem_slot) <= PERF_MEM_MARKS_OFFSET);
 static_assert(offsetof(struct perf_mem_slot, desc) == 64);
 
 static u32 page_index_of(const void *page)
@@ -46,7 +46,7 @@ static void count_slots(int change)
 	arch_perf_mem_flush(mem_header, sizeof(*mem_header));
 }
 
-static void seal_slot(struct perf_mem_slot *slot)
+static noinline void seal_slot(struct perf_mem_slot *slot)
 {
 	slot->crc = perf_mem_slot_crc(slot);
 	arch_perf_mem_flush(slot, sizeof(*slot));
@@ -58,18 +58,38 @@ static struct perf_mem_slot *slot_of(struct perf_held *held)
 	return (void *)held->rb->user_page - PAGE_SIZE;
 }
 
+/* From the top down, where such runs leave no room between them. */
+static void *take_aligned(size_t size)
+{
+	struct genpool_data_fixed at;
+	unsigned long start = 0;
+
+	for (phys_addr_t end = ALIGN_DOWN(mem_start + mem_size, size);
+	     !start && end >= mem_start + mem_front + size; end -= size) {
+		at.offset = end - size - mem_start - mem_front;
+		start = gen_pool_alloc_algo(mem_pool, size, gen_pool_fixed_alloc, &at);
+	}
+	return (void *)start;
+}
+
+static void *take(size_t size, bool aligned)
+{
+	return aligned ? take_aligned(size) : (void *)gen_pool_alloc(mem_pool, size);
+}
+
 static int mem_alloc(struct perf_held *held, enum perf_part part, void **pages, unsigned int nr)
 {
 	bool with_slot = part == PERF_PART_CONTROL;
+	bool aligned = part == PERF_PART_AUX && held->aux_contiguous;
 	size_t size = (size_t)(with_slot + nr) << PAGE_SHIFT;
 	struct perf_mem_slot *slot;
 	unsigned int i;
 	void *start;
 
-	start = (void *)gen_pool_alloc(mem_pool, size);
+	start = take(size, aligned);
 	if (!start) {
 		perf_buffer_wait_freed();
-		start = (void *)gen_pool_alloc(mem_pool, size);
+		start = take(size, aligned);
 	}
 	if (!start)
 		return -ENOSPC;
@@ -83,6 +103,7 @@ static int mem_alloc(struct perf_held *held, enum perf_part part, void **pages, 
 	case PERF_PART_CONTROL:
 		memcpy(slot->cookie, mem_header->cookie, sizeof(slot->cookie));
 		slot->control = page_index_of(pages[0]);
+		held->flush.marks = start + PERF_MEM_MARKS_OFFSET;
 		break;
 	case PERF_PART_DATA:
 		slot->data = page_index_of(pages[0]);
@@ -151,7 +172,6 @@ static const struct perf_page_source mem_source = {
 	.free		= mem_free,
 	.set_name	= mem_set_name,
 	.set_caps	= mem_set_caps,
-	.flush		= arch_perf_mem_flush,
 };
 
 /* The pages that are free, or about to be. May sleep. */
@@ -163,31 +183,6 @@ unsigned long perf_mem_room(void)
 	perf_buffer_wait_freed();
 	return gen_pool_avail(mem_pool) >> PAGE_SHIFT;
 }
-
-/* A reset need not write the caches back. Only direct writes flush as they go. */
-static void mem_flush_all(void *data)
-{
-	arch_perf_mem_flush(mem_header, mem_size);
-}
-
-static int mem_panic(struct notifier_block *block, unsigned long action, void *data)
-{
-	mem_flush_all(NULL);
-	return NOTIFY_DONE;
-}
-
-static struct notifier_block mem_panic_block = {
-	.notifier_call	= mem_panic,
-	.priority	= INT_MAX,
-};
-
-static const struct syscore_ops mem_syscore_ops = {
-	.shutdown	= mem_flush_all,
-};
-
-static struct syscore mem_syscore = {
-	.ops		= &mem_syscore_ops,
-};
 
 /* For kexec, which is not to load the next kernel on top of the logs. */
 bool perf_mem_overlaps(phys_addr_t start, phys_addr_t last)
@@ -213,13 +208,13 @@ static bool __init region_is_usable(void)
 {
 	if (!PAGE_ALIGNED(mem_start) || !PAGE_ALIGNED(mem_size))
 		refuse("not aligned to pages");
-	else if (mem_size < SZ_64K || mem_start + mem_size < mem_start)
+	else if (mem_size < 16 * PAGE_SIZE || mem_start + mem_size < mem_start)
 		refuse("bad size");
 
 	return mem_size;
 }
 
-/* SIZE@ADDRESS. The architecture calls this before memblock hands out memory. */
+/* For SIZE@ADDRESS */
 void __init perf_mem_reserve(void)
 {
 	u64 start, size;
@@ -247,8 +242,6 @@ void __init perf_mem_reserve(void)
 /* Before the first machine check is logged. */
 void __init perf_mem_init(void)
 {
-	size_t front;
-
 	if (!mem_option[0] || is_kdump_kernel())
 		return;
 
@@ -263,10 +256,10 @@ void __init perf_mem_init(void)
 		return refuse("not in the RAM that the kernel uses");
 
 	mem_header = phys_to_virt(mem_start);
-	front = perf_roster_size(mem_size);
+	mem_front = perf_roster_size(mem_size);
 	mem_pool = gen_pool_create(PAGE_SHIFT, NUMA_NO_NODE);
-	if (!mem_pool || gen_pool_add(mem_pool, (unsigned long)mem_header + front,
-				      mem_size - front, NUMA_NO_NODE))
+	if (!mem_pool || gen_pool_add(mem_pool, (unsigned long)mem_header + mem_front,
+				      mem_size - mem_front, NUMA_NO_NODE))
 		return refuse("out of memory");
 
 	perf_last_boot_rescue(mem_header, mem_start, mem_size);
@@ -282,10 +275,8 @@ void __init perf_mem_init(void)
 	perf_roster_init(mem_header);
 	get_random_bytes(mem_header->cookie, sizeof(mem_header->cookie));
 	mem_header->crc = perf_mem_header_crc(mem_header);
-	mem_flush_all(NULL);
+	perf_flush_init(mem_header, mem_size);
 
-	atomic_notifier_chain_register(&panic_notifier_list, &mem_panic_block);
-	register_syscore(&mem_syscore);
 	perf_surviving_source = &mem_source;
 	perf_last_boot_keep(mem_size / 4 >> PAGE_SHIFT);
 }

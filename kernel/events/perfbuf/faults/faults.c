@@ -6,6 +6,7 @@
  *   2. This CPU's trace stops.
  *   3. An NMI has each other CPU stop its trace, and note where it was.
  *   4. The fault is put into words, for the frozen buffers and for the log of faults.
+ *   5. What is to survive a reset is flushed. A panic notifier would not run before kdump.
  *
  * Nothing here takes a lock that it could wait for without end.
  */
@@ -17,6 +18,7 @@
 #include <linux/smp.h>
 #include <linux/sprintf.h>
 
+#include "../flush.h"
 #include "../freeze.h"
 #include "faults.h"
 
@@ -146,6 +148,18 @@ static void set_text(struct perf_fault *fault, const char *fmt, va_list args)
 		fault->text[--length] = '\0';
 }
 
+/* With the same care as in freeze_all(). A fatal fault may interrupt the flush for another. */
+static noinline void flush_logs(bool fatal)
+{
+	static DEFINE_PER_CPU(bool, flushing[2]);
+
+	if (this_cpu_xchg(flushing[fatal], true))
+		return;
+
+	perf_flush_all(fatal);
+	this_cpu_write(flushing[fatal], false);
+}
+
 /* Any user can rearm a buffer, so that its freezing is no reason to evict a grave note. */
 static void explain(struct perf_fault *fault, unsigned int frozen, bool fatal,
 		    const struct perf_fault_place *place)
@@ -155,6 +169,7 @@ static void explain(struct perf_fault *fault, unsigned int frozen, bool fatal,
 	perf_fault_note(fault, (frozen & PERF_FROZE_PRIVILEGED ? PERF_FAULT_FROZE : 0) |
 			       (fatal ? PERF_FAULT_FATAL : 0),
 			READ_ONCE(hardware_failed) ? &(struct perf_fault_place){} : place);
+	flush_logs(fatal);
 	if (!fatal)
 		announce();
 }
@@ -267,6 +282,7 @@ noinline void perf_fault_hardware(void)
 		perf_fault_set_task(&fault, current);
 		perf_freeze_explain(&fault);
 	}
+	flush_logs(false);
 }
 
 static void note_place(struct pt_regs *regs)

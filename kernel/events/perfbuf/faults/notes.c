@@ -35,7 +35,7 @@ enum fault_ring {
 #define HEARTBEAT		(10 * HZ)
 
 static struct perf_log *fault_log __ro_after_init;
-static unsigned long log_size __ro_after_init = SZ_32K;
+static unsigned long log_size __ro_after_init = MAX(SZ_32K, PAGE_SIZE);
 module_param_cb(faults, &perf_log_size_ops, &log_size, 0444);
 
 /* Too large for the stack of an NMI */

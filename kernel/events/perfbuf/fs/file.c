@@ -15,6 +15,7 @@
 #include "../account.h"
 #include "../desc.h"
 #include "../freeze.h"
+#include "../flush.h"
 #include "../object.h"
 #include "../read.h"
 #include "../snapshot.h"
@@ -336,7 +337,7 @@ static int perffs_forget(struct perf_held *held)
 		return -EINVAL;
 
 	WRITE_ONCE(held->control->keep, 0);
-	perf_held_flush(held, held->control, sizeof(*held->control));
+	perf_flush_control(held);
 	return 0;
 }
 

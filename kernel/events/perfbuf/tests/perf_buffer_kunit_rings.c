@@ -228,16 +228,6 @@ static enum hrtimer_restart interrupt_from_timer(struct hrtimer *timer)
 	return HRTIMER_NORESTART;
 }
 
-static void interrupt_from_breakpoint(struct perf_event *event, struct perf_sample_data *data,
-				      struct pt_regs *regs)
-{
-	struct interrupter *in = event->overflow_handler_context;
-
-	/* A copy by bytes hits it several times. */
-	if (!in->done)
-		interrupt_with_records(in);
-}
-
 static struct interrupter *new_interrupter(struct kunit *test, int nr_pages, unsigned int burst)
 {
 	struct interrupter *in = kunit_kzalloc(test, sizeof(*in), GFP_KERNEL);
@@ -296,15 +286,23 @@ static void write_from_interrupts(struct kunit *test)
 	}
 }
 
-/* A breakpoint on the source of a record hits between reserve and commit. */
+#ifdef CONFIG_X86
+static void interrupt_from_breakpoint(struct perf_event *event, struct perf_sample_data *data,
+				      struct pt_regs *regs)
+{
+	struct interrupter *in = event->overflow_handler_context;
+
+	/* A copy by bytes hits it several times. */
+	if (!in->done)
+		interrupt_with_records(in);
+}
+
+/* A breakpoint on the source of a record hits between reserve and commit, after the access. */
 static void write_with_nested(struct kunit *test, struct interrupter *in)
 {
 	struct record *record = kunit_kmalloc(test, sizeof(*record), GFP_KERNEL);
 	struct perf_event *breakpoint;
 	struct perf_event_attr attr;
-
-	if (!IS_ENABLED(CONFIG_X86))
-		kunit_skip(test, "needs breakpoints that trap after the access");
 
 	KUNIT_ASSERT_NOT_NULL(test, record);
 	*record = make_record(0, 0);
@@ -345,6 +343,7 @@ static void nested_writer_cannot_lap(struct kunit *test)
 	expect_lost(test, reader, PER_PAGE + 1);
 	expect_end(test, reader);
 }
+#endif
 
 static struct kunit_case rings_cases[] = {
 	KUNIT_CASE(last_reference_frees),
@@ -359,8 +358,10 @@ static struct kunit_case rings_cases[] = {
 	KUNIT_CASE(write_errors),
 	KUNIT_CASE(write_from_irq_work),
 	KUNIT_CASE(write_from_interrupts),
+#ifdef CONFIG_X86
 	KUNIT_CASE(write_nests_in_nmi),
 	KUNIT_CASE(nested_writer_cannot_lap),
+#endif
 	{}
 };
 

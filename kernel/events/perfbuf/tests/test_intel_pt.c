@@ -7,11 +7,14 @@
  *   call	calls test_pt_key_is_on() or test_pt_key_is_off(), by that key
  *   vmx	does to the writer's CPU what VMXON and VMXOFF do to a CPU that
  *		cannot trace in VMX operation
+ *   guest	enters a guest so many times, as KVM does. Only an emulator can, since
+ *		there is no VMCS; on a CPU this fails.
  */
 #include <linux/jump_label.h>
 #include <linux/module.h>
 #include <linux/perf_event.h>
 
+#include <asm/intel_pt.h>
 #include <asm/msr.h>
 
 static DEFINE_STATIC_KEY_FALSE(test_pt_key);
@@ -80,7 +83,34 @@ static int test_pt_set_vmx(const char *value, const struct kernel_param *kp)
 	return 0;
 }
 
+static noinline bool test_pt_enter_guest(void)
+{
+	asm goto("1: vmresume; jbe %l[failed]\n" _ASM_EXTABLE(1b, %l[failed]) : : : "cc" : failed);
+	return true;
+failed:
+	return false;
+}
+
+static int test_pt_set_guest(const char *value, const struct kernel_param *kp)
+{
+	bool entered = true;
+	u16 count;
+
+	if (kstrtou16(value, 0, &count))
+		return -EINVAL;
+
+	while (entered && count--) {
+		guard(irqsave)();
+
+		intel_pt_guest_enter();
+		entered = test_pt_enter_guest();
+		intel_pt_guest_exit();
+	}
+	return entered ? 0 : -ENODEV;
+}
+
 module_param_call(call, test_pt_call, NULL, NULL, 0200);
+module_param_call(guest, test_pt_set_guest, NULL, NULL, 0200);
 module_param_call(key, test_pt_set_key, NULL, NULL, 0200);
 module_param_call(vmx, test_pt_set_vmx, NULL, NULL, 0200);
 

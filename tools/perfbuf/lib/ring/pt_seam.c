@@ -10,98 +10,23 @@
  * seam is. From the newest PSB on, a later TSC or the next MTC in sequence proves
  * that all before it is new. An impossible packet or an earlier TSC proves that
  * the seam has been passed. The packets between these look the same in any lap.
+ *
+ * A guest has a TSC of its own, so only the PSBs of the host count, or if there are none, those
+ * of one guest. The crystal's clock is the same for all, and tells where the TSC has jumped.
  */
-#include <endian.h>
+#include "lib/ring/pt_packet.h"
 
-#include "lib/internal.h"
-
-#define PSB_SIZE	(sizeof(PERFBUF_PT_PSB) - 1)
-#define PSB_PLUS_MAX	256
 #define BLOCK		16384
 #define UNUSED_MIN	32		/* more zeros than padding accounts for */
 #define SPAN_MAX	(65 << 20)	/* PSBs are never further apart */
 #define TSC_STEP_MAX	BIT_ULL(44)	/* over an hour */
+#define DROPS_MAX	2		/* of MTCs in a row */
+#define CTC_SLACK	3		/* for the rounding of two stamps */
 #define MTC_PERIOD(config) ((config) >> 14 & 0xf)
 
-enum { PACKET_EXTENDED = 0x02, PACKET_TSC = 0x19, PACKET_MTC = 0x59, PACKET_MODE = 0x99 };
-enum { EXTENDED_PSBEND = 0x23, EXTENDED_TMA = 0x73, EXTENDED_PSB = 0x82 };
-
-static size_t extended_size(__u8 opcode)
-{
-	static const __u8 sizes[256] = {
-		[0x03] = 4,				/* CBR */
-		[0x12] = 6, [0x92] = 6, [0x32] = 10, [0xb2] = 10,	/* PTW */
-		[0x13] = 4, [0x53] = 11,		/* CFE, EVD */
-		[0x22] = 4, [0xa2] = 7, [0xc2] = 10,	/* PWRE, PWRX, MWAIT */
-		[0x43] = 8, [0xc8] = 7,			/* PIP, VMCS */
-		[0x62] = 2, [0xe2] = 2,			/* EXSTOP */
-		[0x83] = 2, [0xf3] = 2,			/* TraceStop, OVF */
-		[0xa3] = 8, [0xc3] = 11,		/* long TNT, MNT */
-		[EXTENDED_PSB] = PSB_SIZE, [EXTENDED_PSBEND] = 2, [EXTENDED_TMA] = 7,
-	};
-
-	return sizes[opcode];
-}
-
-static size_t ip_packet_size(__u8 header)
-{
-	static const __u8 sizes[8] = { 1, 3, 5, 7, 7, 0, 9, 0 };
-
-	return sizes[header >> 5];
-}
-
-size_t perfbuf_pt_packet(const __u8 *bytes, size_t room, enum perfbuf_pt_kind *kind)
-{
-	size_t size = 1;
-
-	*kind = PERFBUF_PT_OTHER;
-	if (!room)
-		return 0;
-	if (bytes[0] == PACKET_EXTENDED) {
-		size = room > 1 ? extended_size(bytes[1]) : 0;
-		if (size && bytes[1] == 0xa3)
-			*kind = PERFBUF_PT_TNT;
-	} else if (!(bytes[0] & 1)) {
-		*kind = bytes[0] ? PERFBUF_PT_TNT : PERFBUF_PT_OTHER;
-	} else if (bytes[0] & 2) {			/* CYC */
-		for (bool more = bytes[0] & 4; more; size++)
-			more = size < room && (bytes[size] & 1);
-	} else if (bytes[0] == PACKET_TSC) {
-		size = 8;
-	} else if (bytes[0] == PACKET_MTC || bytes[0] == PACKET_MODE) {
-		size = 2;
-	} else if ((bytes[0] & 0x1f) == 0x1d) {		/* FUP */
-		size = ip_packet_size(bytes[0]);
-	} else if ((bytes[0] & 0x0f) == 0x01 || (bytes[0] & 0x1f) == 0x0d) {
-		*kind = PERFBUF_PT_TIP;
-		size = ip_packet_size(bytes[0]);
-	} else {
-		size = 0;
-	}
-	return size <= room ? size : 0;
-}
-
-static bool is_extended(const __u8 *packet, __u8 opcode)
-{
-	return packet[0] == PACKET_EXTENDED && packet[1] == opcode;
-}
-
-/* Shifted to the top of the word, so that differences wrap as the counter does. */
-static __u64 tsc_of(const __u8 *packet)
-{
-	__u64 word;
-
-	memcpy(&word, packet, sizeof(word));
-	return le64toh(word) & ~0xffULL;
-}
-
-static __s64 tsc_step(__u64 from, __u64 to)
-{
-	return (__s64)(to - from) / 256;
-}
-
 struct psb {
-	__u64 offset, tsc;
+	__u64 offset;
+	struct stamp stamp;
 };
 
 struct seam {
@@ -109,27 +34,19 @@ struct seam {
 	struct psb *psbs;		/* those that are whole and have a TSC */
 	size_t nr_psbs;
 	__u64 used;			/* the ring is zero from here on */
+	unsigned int mtc_period;
+	__u32 tsc_ticks, ctc_ticks;	/* in the same time; 0 if that is not known */
 };
 
 static int note_psb(struct seam *seam, __u64 offset, const __u8 *bytes, size_t room)
 {
-	const __u8 *tsc = NULL;
-	enum perfbuf_pt_kind kind;
-	size_t size;
+	struct stamp stamp;
 
-	for (size_t at = PSB_SIZE; (size = perfbuf_pt_packet(bytes + at, room - at, &kind));
-	     at += size) {
-		if (kind != PERFBUF_PT_OTHER)
-			break;
-		if (bytes[at] == PACKET_TSC)
-			tsc = bytes + at;
-		if (!tsc || !is_extended(bytes + at, EXTENDED_PSBEND))
-			continue;
-		if (grow(seam->psbs, seam->nr_psbs))
-			return -ENOMEM;
-		seam->psbs[seam->nr_psbs++] = (struct psb){ offset, tsc_of(tsc) };
-		break;
-	}
+	if (!perfbuf__pt_stamp(&stamp, bytes, room))
+		return 0;
+	if (grow(seam->psbs, seam->nr_psbs))
+		return -ENOMEM;
+	seam->psbs[seam->nr_psbs++] = (struct psb){ offset, stamp };
 	return 0;
 }
 
@@ -147,8 +64,7 @@ static int survey(struct seam *seam)
 		err = perfbuf__aux_ring(seam->aux, block, offset, room);
 		while (!err && (at = memmem(at, block + room - at, PERFBUF_PT_PSB, PSB_SIZE)) &&
 		       at < block + size) {
-			err = note_psb(seam, offset + (at - block), at,
-				       MIN(block + room - at, PSB_PLUS_MAX));
+			err = note_psb(seam, offset + (at - block), at, block + room - at);
 			at += PSB_SIZE;
 		}
 		while (!err && used && !block[used - 1])
@@ -159,13 +75,53 @@ static int survey(struct seam *seam)
 	return err;
 }
 
+static void keep_one_clock(struct seam *seam)
+{
+	__u64 guest = seam->psbs[0].stamp.guest;
+	size_t nr = 0;
+
+	for (size_t i = 0; i < seam->nr_psbs; i++)
+		guest = seam->psbs[i].stamp.guest ? guest : 0;
+	for (size_t i = 0; i < seam->nr_psbs; i++)
+		if (seam->psbs[i].stamp.guest == guest)
+			seam->psbs[nr++] = seam->psbs[i];
+	seam->nr_psbs = nr;
+}
+
+static const struct psb *psb_at(const struct seam *seam, size_t index)
+{
+	return &seam->psbs[index % seam->nr_psbs];
+}
+
+static __s64 tsc_step(const struct stamp *from, const struct stamp *to)
+{
+	return (__s64)(to->tsc - from->tsc) / 256;
+}
+
+/* Whether the TSC has not kept pace with the crystal between the two */
+static bool has_jumped(const struct seam *seam, const struct stamp *from, const struct stamp *to)
+{
+	__s64 cycles = tsc_step(from, to), ticks;
+
+	if (!seam->tsc_ticks || !from->has_ctc || !to->has_ctc)
+		return false;
+	ticks = cycles / seam->tsc_ticks * seam->ctc_ticks +
+		cycles % seam->tsc_ticks * seam->ctc_ticks / seam->tsc_ticks;
+	return (__u16)(to->ctc - from->ctc - ticks + CTC_SLACK) > 2 * CTC_SLACK;
+}
+
+static bool jumps_after(const struct seam *seam, size_t index)
+{
+	return has_jumped(seam, &psb_at(seam, index)->stamp, &psb_at(seam, index + 1)->stamp);
+}
+
 static bool later(const struct seam *seam, size_t a, size_t b)
 {
-	return tsc_step(seam->psbs[b % seam->nr_psbs].tsc, seam->psbs[a % seam->nr_psbs].tsc) > 0;
+	return tsc_step(&psb_at(seam, b)->stamp, &psb_at(seam, a)->stamp) > 0;
 }
 
 /* One damaged TSC makes a fall too, but not one that its neighbours have a part in. */
-static size_t find_newest(const struct seam *seam)
+static size_t find_fall(const struct seam *seam)
 {
 	size_t nr = seam->nr_psbs, newest = 0;
 
@@ -179,88 +135,210 @@ static size_t find_newest(const struct seam *seam)
 	return newest;
 }
 
-static unsigned int mtc_period(const struct perfbuf_buffer *buffer)
+/* The bytes from a PSB to the next, and after them that one's PSB+ */
+struct span {
+	__u8 *bytes;
+	size_t size;
+};
+
+static __u64 distance_after(const struct seam *seam, size_t index)
 {
-	for (size_t i = 0; i < buffer->nr_events; i++)
-		if (buffer->events[i]->aux)
-			return MTC_PERIOD(buffer->events[i]->attr.config);
+	return (psb_at(seam, index + 1)->offset - psb_at(seam, index)->offset - 1) %
+	       seam->aux->buffer->aux_size + 1;
+}
+
+static int read_span(const struct seam *seam, size_t index, __u64 size, struct span *span)
+{
+	span->size = MIN(size, SPAN_MAX);
+	span->bytes = perfbuf__zalloc(span->size + PSB_PLUS_MAX);
+	if (!span->bytes)
+		return -ENOMEM;
+	return perfbuf__aux_ring(seam->aux, span->bytes, psb_at(seam, index)->offset,
+				 span->size + PSB_PLUS_MAX);
+}
+
+/* The MTCs since the last TMA */
+struct chain {
+	__u8 last;
+	__u8 known;			/* the bits of that; none once the chain is broken */
+};
+
+static struct chain chain_at(const struct seam *seam, const struct stamp *stamp)
+{
+	return (struct chain){
+		stamp->ctc >> seam->mtc_period, stamp->has_ctc ? 0xffff >> seam->mtc_period : 0
+	};
+}
+
+/* Returns by how many periods @mtc is later; 0 if it breaks the chain, or that was broken. */
+static unsigned int add_link(struct chain *chain, __u8 mtc)
+{
+	unsigned int step = (mtc - chain->last) & chain->known;
+
+	step = step <= DROPS_MAX + 1 ? step : 0;
+	*chain = (struct chain){ mtc, step ? 0xff : 0 };
+	return step;
+}
+
+static bool leads_to(const struct seam *seam, struct chain chain, const struct stamp *stamp)
+{
+	struct chain next = chain_at(seam, stamp);
+
+	return chain.known && next.known &&
+	       ((next.last - chain.last) & chain.known & next.known) <= DROPS_MAX + 1;
+}
+
+/* Returns 1 if the packets after a PSB show that they do not lead to the next. */
+static int is_broken(const struct seam *seam, size_t index)
+{
+	struct chain chain = {};
+	enum perfbuf_pt_kind kind;
+	struct stamp stamp;
+	struct span span;
+	int ret = read_span(seam, index, distance_after(seam, index), &span);
+
+	for (size_t at = 0, step; !ret && at < span.size; at += step) {
+		const __u8 *packet = span.bytes + at;
+
+		step = perfbuf_pt_packet(packet, span.size - at, &kind);
+		if (!step)
+			ret = 1;
+		else if (*packet == PACKET_MTC)
+			ret = chain.known && !add_link(&chain, packet[1]);
+		else if (is_extended(packet, EXTENDED_OVF))
+			chain.known = 0;
+		else if (*packet == PACKET_TSC && perfbuf__pt_stamp(&stamp, packet, span.size - at))
+			chain = chain_at(seam, &stamp);
+	}
+	free(span.bytes);
+	return ret ?: chain.known && !leads_to(seam, chain, &psb_at(seam, index + 1)->stamp);
+}
+
+/*
+ * If the TSC has jumped, it is out of step with the crystal twice around the ring: there and
+ * at the seam. It may fall at either, so the packets have to tell. Returns 0 or an error.
+ */
+static int find_newest(struct seam *seam, size_t *newest)
+{
+	size_t nr_jumps = 0, jumps[2];
+	int broken[2];
+
+	*newest = find_fall(seam);
+	for (size_t i = 0; i < seam->nr_psbs; i++)
+		if (jumps_after(seam, i))
+			jumps[nr_jumps++ % 2] = i;
+
+	/* The two clocks do not have the rates that the descriptor gives. */
+	if (nr_jumps > 2 && nr_jumps > seam->nr_psbs / 2)
+		seam->tsc_ticks = 0;
+	if (nr_jumps != 2 || !jumps_after(seam, *newest))
+		return 0;
+
+	for (size_t i = 0; i < 2; i++) {
+		broken[i] = is_broken(seam, jumps[i]);
+		if (broken[i] < 0)
+			return broken[i];
+	}
+	if (broken[0] != broken[1])
+		*newest = jumps[broken[1]];
+	seam->aux->unstable = broken[0] == broken[1];
 	return 0;
 }
 
 struct proof {
+	const struct seam *seam;
+	struct stamp newest;		/* the last that is known to be of the new lap */
+	struct stamp oldest;
+	struct chain chain;
+	bool in_guest;
 	size_t proven, passed;
 	size_t by_tsc;			/* @proven, if no MTC is believed */
 	bool garbled;			/* at @passed */
-	unsigned int period;
-	__u8 mtc, known;		/* the last MTC, and the bits of it that a TMA has told */
 };
 
-static void take_tma(struct proof *proof, const __u8 *packet)
+static bool is_newer(const struct proof *proof, const struct stamp *stamp)
 {
-	proof->mtc = (packet[2] | packet[3] << 8) >> proof->period;
-	proof->known = 0xffff >> proof->period;
+	__u64 since = tsc_step(&proof->newest, stamp);
+
+	/* After a jump back, the older lap has the later times. */
+	return since <= TSC_STEP_MAX && (tsc_step(&proof->newest, &proof->oldest) <= 0 ||
+					 since < (__u64)llabs(tsc_step(stamp, &proof->oldest)));
 }
 
-static bool mtc_is(const struct proof *proof, __u8 mtc, __u8 known)
+/*
+ * By chance the old lap's MTCs can continue the new one's, and the chain is then never broken.
+ * So it is not believed if it leads up to the old lap's TMA, or to where the clocks were off.
+ */
+static void doubt_chain(struct proof *proof)
 {
-	return proof->known && !((proof->mtc ^ mtc) & proof->known & known);
+	if (proof->chain.known)
+		proof->proven = proof->by_tsc;
+	proof->chain.known = 0;
 }
 
-/* By chance the old lap's MTCs can continue the new one's. They then lead up to its TMA. */
-static void doubt_mtcs(struct proof *proof, const __u8 *bytes, size_t size)
+/* A TSC outside a PSB+, which ends at @end. Returns false if the seam has been passed. */
+static bool take_tsc(struct proof *proof, const struct stamp *stamp, size_t end)
 {
-	struct proof old = *proof;
-	enum perfbuf_pt_kind kind;
-	size_t step;
+	bool is_ours = !proof->in_guest && !proof->newest.guest;
 
-	for (; (step = perfbuf_pt_packet(bytes, size, &kind)) && kind == PERFBUF_PT_OTHER;
-	     bytes += step, size -= step) {
-		if (!is_extended(bytes, EXTENDED_TMA))
-			continue;
-		take_tma(&old, bytes);
-		if (mtc_is(proof, old.mtc, old.known) || mtc_is(proof, old.mtc - 1, old.known))
-			proof->proven = proof->by_tsc;
-		return;
+	if (is_ours && !is_newer(proof, stamp)) {
+		/* With no TMA, it is more likely the middle of another packet. */
+		if (stamp->has_ctc)
+			doubt_chain(proof);
+		return false;
 	}
+	if (is_ours && !has_jumped(proof->seam, &proof->newest, stamp)) {
+		proof->newest = *stamp;
+		proof->chain = chain_at(proof->seam, stamp);
+		proof->by_tsc = end;
+		proof->proven = end;
+	} else if (!leads_to(proof->seam, proof->chain, stamp)) {
+		doubt_chain(proof);
+	}
+	return true;
 }
 
-/* @bytes start at the newest PSB. The oldest is at @limit, and its packets are there too. */
-static void prove(struct proof *proof, const __u8 *bytes, size_t limit, size_t size, __u64 tsc)
+static void prove(struct proof *proof, const struct span *span)
 {
 	enum perfbuf_pt_kind kind;
-	bool sure = true, tma_due = false;
+	struct stamp stamp;
 	size_t at, step;
 
-	for (at = 0; (step = perfbuf_pt_packet(bytes + at, limit - at, &kind)); at += step) {
-		const __u8 *packet = bytes + at;
+	proof->chain = chain_at(proof->seam, &proof->newest);
+	proof->in_guest = proof->newest.guest;
+	proof->by_tsc = MIN(proof->newest.size, span->size);
+	proof->proven = proof->by_tsc;
 
-		if (*packet == PACKET_TSC) {
-			if ((__u64)tsc_step(tsc, tsc_of(packet)) > TSC_STEP_MAX)
+	for (at = proof->proven;
+	     (step = perfbuf_pt_packet(span->bytes + at, span->size - at, &kind)); at += step) {
+		const __u8 *packet = span->bytes + at;
+
+		if (*packet == PACKET_MTC) {
+			/* One after a drop only takes up the chain again. */
+			if (add_link(&proof->chain, packet[1]) == 1)
+				proof->proven = at + step;
+		} else if (is_extended(packet, EXTENDED_PIP)) {
+			proof->in_guest = is_non_root(packet);
+		} else if (is_extended(packet, EXTENDED_TMA)) {
+			/* It is the older lap's, and its TSC has been overwritten. */
+			proof->chain.known = 0;
+		} else if (*packet == PACKET_TSC) {
+			perfbuf__pt_stamp(&stamp, packet, span->size - at);
+			if (!take_tsc(proof, &stamp, at + stamp.size))
 				break;
-			tsc = tsc_of(packet);
-			proof->by_tsc = at + step;
-			proof->proven = at + step;
-			proof->known = 0;
-			tma_due = true;
-		} else if (is_extended(packet, EXTENDED_TMA) && tma_due) {
-			/* Any other is the older lap's, and its TSC has been overwritten. */
-			take_tma(proof, packet);
-			tma_due = false;
-		} else if (*packet == PACKET_MTC && mtc_is(proof, packet[1] - 1, 0xff)) {
-			proof->mtc = packet[1];
-			proof->known = 0xff;
-			proof->proven = at + step;
-		} else if (*packet == PACKET_MTC) {
-			proof->known = 0;
-		} else if (sure && is_extended(packet, EXTENDED_PSBEND)) {
-			proof->by_tsc = at + step;
-			proof->proven = at + step;
-			sure = false;
+			step = stamp.size;
+		} else if (is_extended(packet, EXTENDED_PSB) &&
+			   perfbuf__pt_stamp(&stamp, packet, span->size - at)) {
+			proof->in_guest = stamp.guest;
+			if (!leads_to(proof->seam, proof->chain, &stamp))
+				proof->chain.known = 0;
+			step = stamp.size;
 		}
 	}
 	proof->passed = at;
-	proof->garbled = !step && at < limit;
-	doubt_mtcs(proof, bytes + at, size - at);
+	proof->garbled = !step && at < span->size;
+	if (at == span->size && leads_to(proof->seam, proof->chain, &proof->oldest))
+		doubt_chain(proof);
 }
 
 /* The last packet of a ring that has not wrapped may end in zeros. */
@@ -277,52 +355,67 @@ static size_t whole_packets(const __u8 *bytes, size_t used, size_t size)
 static int place(struct seam *seam)
 {
 	struct perfbuf_aux *aux = seam->aux;
-	struct proof proof = { .period = mtc_period(aux->buffer) };
-	__u64 ring_size = aux->buffer->aux_size, span, held;
+	bool overwrites = !(aux->buffer->flags & PERF_BUFFER_KEEP_OLDEST);
+	__u64 ring_size = aux->buffer->aux_size, distance;
 	const struct psb *newest, *oldest;
+	struct span span;
 	size_t index;
-	__u8 *bytes;
 	int err;
 
-	aux->wrapped = ring_size - seam->used < UNUSED_MIN &&
-		       !(aux->buffer->flags & PERF_BUFFER_KEEP_OLDEST);
+	aux->wrapped = overwrites && ring_size - seam->used < UNUSED_MIN;
 	aux->size = aux->wrapped ? 0 : seam->used;
 	if (!seam->nr_psbs)
 		return 0;
 
-	index = find_newest(seam);
-	newest = &seam->psbs[index];
-	oldest = &seam->psbs[(index + 1) % seam->nr_psbs];
-	span = (oldest->offset - newest->offset - 1) % ring_size + 1;
-	/* The zeros are only a page that was lost. */
-	aux->wrapped |= oldest > newest && !(aux->buffer->flags & PERF_BUFFER_KEEP_OLDEST);
-	if (!aux->wrapped)
-		span = MIN(seam->used + PSB_SIZE, ring_size) - newest->offset;
+	keep_one_clock(seam);
+	err = find_newest(seam, &index);
+	if (err)
+		return err;
 
-	held = MIN(span, SPAN_MAX);
-	bytes = perfbuf__zalloc(held + PSB_PLUS_MAX);
-	if (!bytes)
-		return -ENOMEM;
-	err = perfbuf__aux_ring(aux, bytes, newest->offset, held + PSB_PLUS_MAX);
+	/* The zeros are only a page that was lost; or with a jump, the ring has not wrapped. */
+	if (overwrites && !jumps_after(seam, index))
+		aux->wrapped |= index + 1 < seam->nr_psbs;
+	if (!aux->wrapped) {
+		index = seam->nr_psbs - 1;
+		aux->unstable = false;
+	}
+	newest = psb_at(seam, index);
+	oldest = psb_at(seam, index + 1);
+	distance = aux->wrapped ? distance_after(seam, index) :
+				  MIN(seam->used + PSB_SIZE, ring_size) - newest->offset;
+
+	err = read_span(seam, index, distance, &span);
 	if (!err && aux->wrapped) {
-		prove(&proof, bytes, held, held + PSB_PLUS_MAX, newest->tsc);
+		struct proof proof = { seam, newest->stamp, oldest->stamp };
+
+		prove(&proof, &span);
 		aux->start = oldest->offset;
-		aux->size = ring_size - span + proof.proven;
+		aux->size = ring_size - distance + proof.proven;
 		aux->doubtful = proof.passed - proof.proven;
 		aux->garbled = proof.garbled;
 	} else if (!err) {
 		aux->size = newest->offset +
-			    whole_packets(bytes, seam->used - newest->offset, held);
+			    whole_packets(span.bytes, seam->used - newest->offset, span.size);
 	}
-	free(bytes);
+	free(span.bytes);
 	return err;
 }
 
 int perfbuf__pt_find_seam(struct perfbuf_aux *aux)
 {
-	struct seam seam = { .aux = aux };
-	int err = survey(&seam) ?: place(&seam);
+	const struct perfbuf_buffer *buffer = aux->buffer;
+	struct seam seam = {
+		.aux = aux,
+		.tsc_ticks = buffer->pmu_info[PERF_DESC_PT_TSC_CTC_N] & 0xffff,
+		.ctc_ticks = buffer->pmu_info[PERF_DESC_PT_TSC_CTC_D] & 0xff,
+	};
+	int err;
 
+	for (size_t i = 0; i < buffer->nr_events; i++)
+		if (buffer->events[i]->aux)
+			seam.mtc_period = MTC_PERIOD(buffer->events[i]->attr.config);
+
+	err = survey(&seam) ?: place(&seam);
 	free(seam.psbs);
 	return err;
 }

@@ -30,7 +30,7 @@ struct chunk {
 };
 
 struct counters {
-	__u64 head, records, reserve, dropped;
+	__u64 head, records, reserve, dropped, stale;
 	bool exact;			/* @records is the number of records below @head */
 };
 
@@ -45,7 +45,8 @@ static int load_counters(struct perfbuf_buffer *buffer, struct counters *c)
 		int err = perfbuf__load(source, PAGE_FIELD(data_head), &c->head) ?:
 			  perfbuf__load(source, CONTROL_FIELD(data_records), &c->records) ?:
 			  perfbuf__load(source, CONTROL_FIELD(data_reserve), &c->reserve) ?:
-			  perfbuf__load(source, CONTROL_FIELD(data_dropped), &c->dropped);
+			  perfbuf__load(source, CONTROL_FIELD(data_dropped), &c->dropped) ?:
+			  perfbuf__load(source, CONTROL_FIELD(data_stale), &c->stale);
 
 		if (err)
 			return err;
@@ -338,9 +339,13 @@ static void count_losses(struct perfbuf_reader *reader, struct span *span, const
 		span->broken = true;
 
 	now->damaged = span->broken ? MAX(missing, 1) : MIN(span->holes, missing);
-	now->overwritten = span->broken ? 0 : missing - now->damaged;
+	/* The others had left the ring by then. Which they are is told by their mean size. */
+	if (span->broken && missing && span->left && span->left < skipped)
+		now->damaged = MIN(missing, MAX(span->left / MAX(skipped / missing, 1), 1));
+	now->overwritten = missing - MIN(missing, now->damaged);
 	now->uncounted = skipped && !missing && !span->broken;
 	now->dropped = c->dropped > now->cursor.dropped ? c->dropped - now->cursor.dropped : 0;
+	now->stale = c->stale - MIN(c->stale, MAX(now->cursor.records, c->records) - c->records);
 }
 
 /* Whether a writer has added records since the last refresh. */
@@ -393,7 +398,7 @@ int perfbuf_reader_refresh(struct perfbuf_reader *reader, struct perfbuf_counts 
 	reader->refreshed = *now;
 	if (counts) {
 		counts->records = span.records;
-		counts->lost = now->overwritten + now->damaged + now->dropped;
+		counts->lost = now->overwritten + now->damaged + now->stale + now->dropped;
 	}
 	return 0;
 }
@@ -524,6 +529,9 @@ static int next_item(struct perfbuf_reader *reader, struct perfbuf_item *item)
 	if (reader->next == reader->index_end) {
 		if (pending)
 			return missing(reader, item, reader->top);
+		if (now->stale)
+			return loss(reader, item, PERFBUF_DAMAGED, &now->stale,
+				    &now->cursor.records);
 		if (now->dropped)
 			return loss(reader, item, PERFBUF_DROPPED, &now->dropped,
 				    &now->cursor.dropped);

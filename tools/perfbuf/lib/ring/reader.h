@@ -16,7 +16,7 @@ struct layout {
 struct progress {
 	struct perfbuf_cursor cursor;
 	size_t chunks_left;
-	__u64 overwritten, damaged, dropped;
+	__u64 overwritten, damaged, stale, dropped;
 	bool uncounted;
 	__u64 time, realtime, seq;	/* of the last record */
 };
