@@ -13,7 +13,7 @@ from rig.base.common import (BUILD, CHECKOUT, RigError, bundle_link, default_bas
 from rig.build import build
 from rig.build.flavor import default_flavor
 from rig.commands import coverage, each, lint, matrix
-from rig.series import series, tree, writeback
+from rig.series import postings, series, tree, writeback
 from rig.vm import machine
 
 SHELL_SECONDS = 8 * 3600
@@ -30,6 +30,8 @@ def make_series() -> None:
     cover = series.cover_letter(CHECKOUT, applied, default_base())
     count = len(series.emit(applied, BUILD / "series", cover))
     say(f"A cover letter and {count} patches for Linux {default_base()} are in build/series")
+    count = postings.emit(CHECKOUT, applied, default_base(), BUILD / "postings")
+    say(f"The same as {count} postings are in build/postings")
 
 
 def make_tree() -> None:

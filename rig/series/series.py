@@ -10,7 +10,7 @@ from pathlib import Path
 from rig.base.common import BASES, File, Files, RigError, read_file, write_file
 from rig.series import git, patch
 
-COVER_LETTER = "patches/cover-letter.txt"
+COVER_LETTER, POSTINGS = "patches/cover-letter.txt", "patches/postings.txt"
 KERNEL_DIRECTORIES = ("Documentation arch block certs crypto drivers fs include init io_uring ipc "
                       "kernel lib mm net rust samples scripts security sound tools usr virt")
 
@@ -96,7 +96,7 @@ def strays(checkout: Path) -> list[str]:
         found = [str(path.relative_to(checkout))
                  for place in places for path in (checkout / place).rglob("*")]
     names = filter(None, map(patch.name_on, patch.series_lines(checkout)))
-    known = {patch.SERIES, COVER_LETTER,
+    known = {patch.SERIES, COVER_LETTER, POSTINGS,
              *(path for base in BASES for each in patch.load(checkout, base) for path in each.adds),
              *(f"{directory}/{name}" for name in names
                for directory in ("patches", *(f"patches/{base}" for base in BASES[1:])))}

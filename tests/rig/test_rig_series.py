@@ -9,7 +9,7 @@ import pytest
 from rig.base import base
 from rig.base.common import CHECKOUT, File, RigError, read_file, write_file
 from rig.build import farm
-from rig.series import git, patch, series, tree, writeback
+from rig.series import git, patch, postings, series, tree, writeback
 
 CORE = "".join(f"line {number}\n" for number in range(40))
 
@@ -251,6 +251,31 @@ def test_the_cover_letter_numbers_the_groups_and_stays_out_of_git_am(project, tm
     assert len(series.emit(applied, tmp_path / "out", cover)) == 3
     assert ("Subject: [PATCH 0/3] All of it\n\nFor 6.12:\n  1-2       Core\n  3         Tools\n"
             in (tmp_path / "out/0000-cover-letter.txt").read_text())
+
+
+def test_the_postings_are_numbered_apart_and_add_up_to_the_series(project, tmp_path):
+    project.add_by_hand()
+    listing = project.checkout / patch.SERIES
+    listing.write_text(f"# The core\n{listing.read_text()}")
+    applied = series.on_base(project.checkout, project.base)
+
+    def emit():
+        return postings.emit(project.checkout, applied, "6.12", tmp_path / "parts")
+
+    def diffs(paths):
+        return [path.read_text().partition("diff --git")[2] for path in paths]
+
+    letters = "# The core\nSubject: First\n\nWhy.\n\n"
+    put(project.checkout, series.POSTINGS, letters)
+    project.refuses(emit, "needs the line '# Tools'")
+    put(project.checkout, series.POSTINGS, f"{letters}# Tools\nSubject: Second\n\nHow.\n")
+    assert emit() == 2
+    first, second = ((tmp_path / "parts" / name / "0000-cover-letter.txt").read_text()
+                     for name in ("01-the-core", "02-tools"))
+    assert "[PATCH 0/2] First\n\nWhy.\n\nThis stands alone." in first
+    assert "[PATCH 0/1] Second\n\nHow.\n\nThis is part 2 of 2" in second
+    assert diffs(sorted(tmp_path.glob("parts/*/*.patch"))) == diffs(
+        series.emit(applied, tmp_path / "whole"))
 
 
 def test_a_stray_file_assembles_but_is_reported(project):

@@ -275,7 +275,9 @@ static struct perf_event *find_twin(struct perf_held *held, struct perf_event *e
 	unsigned long index;
 
 	xa_for_each_marked(&held->events, index, twin, PERF_EVENT_DISTINCT) {
-		if (twin->detached_file && twin->id == id && twin->pmu == event->pmu &&
+		if (!twin->detached_file)
+			continue;
+		if (twin->id == id && twin->pmu == event->pmu &&
 		    !memcmp(&twin->attr, &event->attr, sizeof(event->attr)))
 			return twin;
 	}

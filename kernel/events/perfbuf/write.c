@@ -308,7 +308,7 @@ int perf_buffer_write_parts(struct perf_buffer *rb, const struct kvec *parts, un
  */
 int perf_buffer_write(struct perf_buffer *rb, const struct perf_event_header *record)
 {
-	struct perf_output_handle handle;
+	struct perf_output_handle handle __uninitialized;
 	unsigned int size = record->size;
 	unsigned long offset;
 
