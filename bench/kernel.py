@@ -25,15 +25,16 @@ def write(machine: Machine) -> list[Row]:
     stock = machine.run("stock", "write ftrace mapped perf-record ftrace-direct bpf bpf-direct")
     log, direct = "A tracepoint record into a detached log", "A record by perf_buffer_write()"
     return [
-        Row(log, ours["log"], unit, "ftrace", stock["ftrace"], 0.9),
-        Row(log, ours["log"], unit, "BPF's ring, from a raw tracepoint", stock["bpf"]),
+        Row(log, ours["log"], unit, "ftrace", stock["ftrace"]),
+        Row(log, ours["log"], unit, "BPF's ring, from a raw tracepoint", stock["bpf"], 1),
+        Row("The same into an mmap()ed ring", ours["mapped"], unit, "ftrace", stock["ftrace"], 0.6),
         Row("The same into an mmap()ed ring", ours["mapped"], unit,
             "stock perf", stock["mapped"], 0.6),
         Row("The same with the fields of perf record", ours["perf-record"], unit,
             "stock perf", stock["perf-record"]),
-        Row(direct, ours["direct"], unit, "ftrace", stock["ftrace"], 0.33),
         Row(direct, ours["direct"], unit, "ftrace's ring_buffer_write()", stock["ftrace-direct"]),
-        Row(direct, ours["direct"], unit, "BPF's ring, reserve and submit", stock["bpf-direct"]),
+        Row(direct, ours["direct"], unit, "BPF's ring, reserve and submit", stock["bpf-direct"],
+            0.8),
     ]
 
 
@@ -58,13 +59,13 @@ def read(machine: Machine) -> list[Row]:
     return [Row("Reading a record with the library, in batches", ours["batches"], machine.unit,
                 "trace_pipe_raw", theirs, 0.75),
             Row("The same, each parsed into an item", ours["items"], machine.unit,
-                "trace_pipe_raw", theirs)]
+                "trace_pipe_raw", theirs, limit=70)]
 
 
 def mce(machine: Machine) -> list[Row]:
     ours, stock = machine.run("guest", "mce log"), machine.run("stock", "mce mcelog")
     return [Row("A machine check, to a woken reader", ours["ordinary"], machine.unit,
-                "/dev/mcelog", stock["ordinary"], 0.6),
+                "/dev/mcelog", stock["ordinary"], 0.9),
             Row("The same, to a real-time reader", ours["real-time"], machine.unit,
                 "/dev/mcelog", stock["real-time"])]
 
