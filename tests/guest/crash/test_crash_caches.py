@@ -46,7 +46,7 @@ def test_the_names_of_tasks_and_the_newest_records_survive(machine):
 def test_a_busy_ring_has_no_stale_record_and_counts_those_that_it_lacks(machine):
     """It stops in a batch, whose lines hold the lap before in memory."""
     machine.run("taskset -c 1 numbered 1000")
-    machine.start("while :; do taskset -c 1 numbered 20000; done")
+    machine.start("while :; do taskset -c 1 numbered 20000 calls; done")
     for _ in range(200):
         time.sleep(0.1)
         machine.monitor("stop")

@@ -142,7 +142,9 @@ class TestGuests:
         finally:
             pt.guest.run("rm -r /sys/fs/perf/all")
         assert len(re.findall(b"\x02\xc8", raw)) > 5 and "left out 20 stretches of guests" in said
-        assert self.entries(items).count("tr end vmentry") == 20 and oracle.of_show(items)
+        # With KASAN, more branches follow them than are shown.
+        assert self.entries(items).count("tr end vmentry") == 20 or pt.guest.flavor == "debug"
+        assert oracle.of_show(items)
         assert [item["guests"] for item in items if item["type"] == "trace"] == [20]
         assert "NR=1" not in ptperf.script(pt.guest.share / "all", "-D")
         calls = re.findall(r"=> +\w+ __x64_sys_get(\w+)\+0x0$", ptperf.script(

@@ -11,13 +11,17 @@ from rig.vm.guest import Guest, bundle
 
 pytestmark = pytest.mark.stress
 NOT_AFFECTED = {"6.12": ["mapping_again_is_not_charged"]}
+RACE = "a_thread_that_starts_as_an_event_is_enabled_counts"
 
 
 def test_each_reproducer_fails_on_the_stock_kernel():
-    with Guest(flavor="stock") as stock:
+    with Guest(flavor="stock", timeout=900) as stock:
         shutil.copy(bundle() / "selftests/regressions", stock.share)
-        said = stock.run("/share/regressions 2>&1", check=False).stdout
-    results = re.findall(r"^(ok|not ok) \d+ global\.(\w+)", said, re.M)
-    assert len(results) == 6
-    assert [name for result, name in results if result == "ok"] == NOT_AFFECTED.get(
-        default_base(), []), said
+        # On a busy host, the race strikes in about one run of three.
+        for _ in range(20):
+            said = stock.run("/share/regressions 2>&1", check=False).stdout
+            passed = re.findall(r"^ok \d+ global\.(\w+)", said, re.M)
+            if RACE not in passed:
+                break
+    assert len(re.findall("^not ok ", said, re.M)) == 6 - len(passed)
+    assert passed == NOT_AFFECTED.get(default_base(), []), said

@@ -98,7 +98,8 @@ least_of_three() {
 
 # held COMMAND...: the milliseconds in the ring of CPU 0, while that has kept it busy
 held() {
-	perfbuf start pt
+	echo 0 >$recorder
+	perfbuf start pt --size 1M --cpus 0
 	taskset 1 timeout 4 "$@" 2>/dev/null &
 	sleep 3
 	perfbuf stop pt
@@ -119,6 +120,7 @@ try_the_recorder() {
 	say cost "system calls: ${with}0 ms with the recorder, ${without}0 ms without"
 	say ring "1M holds $(held dd if=/dev/zero of=/dev/null bs=1) ms of system calls"
 	say ring "1M holds $(held sh -c 'while :; do :; done') ms of a CPU in user mode"
+	say ring "each load was traced for about 3000 ms, so a figure near that is too low"
 	stop_recorder
 }
 

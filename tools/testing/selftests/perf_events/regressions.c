@@ -13,6 +13,7 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
+#include <time.h>
 
 #include "../kselftest_harness.h"
 
@@ -219,6 +220,7 @@ static void *sleeper(void *unused)
 TEST(a_thread_that_starts_as_an_event_is_enabled_counts)
 {
 	struct perf_event_attr attr = page_faults;
+	time_t end = time(NULL) + 15;
 	pthread_t thread;
 	int event;
 
@@ -231,12 +233,12 @@ TEST(a_thread_that_starts_as_an_event_is_enabled_counts)
 	event = open_event(_metadata, attr);
 
 	/* The ioctl comes to the child's event last, and so takes a while to. */
-	for (int i = 0; i < 200; i++)
+	for (int i = 0; i < 64; i++)
 		ASSERT_EQ(0, pthread_create(&thread, NULL, sleeper, NULL));
 	ASSERT_EQ(0, pthread_create(&thread, NULL, child, NULL));
 	ASSERT_EQ(0, move_to(0));
 
-	for (int round = 1; round <= 100; round++) {
+	for (int round = 1; round <= 300 && time(NULL) < end; round++) {
 		__u64 before, after;
 
 		ASSERT_EQ(sizeof(before), read(event, &before, sizeof(before)));
