@@ -73,19 +73,23 @@ static void files_come_with_publishing_and_go_with_the_log(struct kunit *test)
 
 static void bad_rings_are_refused(struct kunit *test)
 {
-	struct perf_buffer_source odd = sealed_source;
 	const struct perf_log_ring bad[] = {
 		{ .size = 3 * PAGE_SIZE, .attr = dummy_attr() },
 		{ .size = PAGE_SIZE, .min_size = 1, .attr = dummy_attr() },
 		{ .size = PAGE_SIZE, .aux_size = PAGE_SIZE, .source = &sealed_source },
 		{ .size = PAGE_SIZE, .attr.sample_type = PERF_SAMPLE_MAX },
 	};
-	u64 id;
 
 	for (int i = 0; i < ARRAY_SIZE(bad); i++)
 		EXPECT_ERR(test, -EINVAL, perf_log_create(LOG, &bad[i], 1, 0, NULL));
 	EXPECT_ERR(test, -EINVAL, perf_log_create(LOG, rings(test), 0, 0, NULL));
 	EXPECT_ERR(test, -EINVAL, perf_log_create(LOG, rings(test), 1, ~0, NULL));
+}
+
+static void an_odd_sealed_size_is_refused(struct kunit *test)
+{
+	struct perf_buffer_source odd = sealed_source;
+	u64 id;
 
 	odd.sealed_size = sizeof(struct sealed) + 4;
 	KUNIT_EXPECT_EQ(test, perf_buffer_describe(new_buffer(test, 1, 0), &odd, &id), -EINVAL);
@@ -212,6 +216,7 @@ static void all_cpus_write_a_shared_ring_at_once(struct kunit *test)
 static struct kunit_case logs_cases[] = {
 	KUNIT_CASE(files_come_with_publishing_and_go_with_the_log),
 	KUNIT_CASE(bad_rings_are_refused),
+	KUNIT_CASE(an_odd_sealed_size_is_refused),
 	KUNIT_CASE(aux_buffer_outlasts_its_events),
 	KUNIT_CASE(sealed_records_have_a_number_and_a_checksum),
 	KUNIT_CASE(all_cpus_write_a_shared_ring_at_once),
