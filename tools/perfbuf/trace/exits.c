@@ -37,17 +37,9 @@ void exits_sort(struct exits *exits)
 const struct exit *exits_find(const struct exits *exits, __s32 tid, __u64 time)
 {
 	const struct exit key = { .tid = tid, .time = time, .name = "" }, *found;
-	size_t low = 0, high = exits->nr;
+	size_t at = lower_bound(&key, exits->list, exits->nr, sizeof(key), compare_exits);
 
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-
-		if (compare_exits(&exits->list[middle], &key) < 0)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	found = low < exits->nr ? &exits->list[low] : NULL;
+	found = at < exits->nr ? &exits->list[at] : NULL;
 	if (!found || found->tid != tid || !found->name)
 		return NULL;
 

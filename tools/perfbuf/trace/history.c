@@ -176,17 +176,8 @@ void history_free(struct history *history)
 static size_t seek(const struct facts *facts, __s32 id, __u64 time)
 {
 	const struct fact key = { .id = id, .time = time, .order = SIZE_MAX };
-	size_t low = 0, high = facts->nr;
 
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-
-		if (compare_facts(&facts->list[middle], &key) < 0)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return lower_bound(&key, facts->list, facts->nr, sizeof(key), compare_facts);
 }
 
 const char *history_name(const struct history *history, __s32 tid, __u64 time)

@@ -82,6 +82,22 @@ void sort(void *array, size_t nr, size_t size, int (*order)(const void *a, const
 		qsort(array, nr, size, order);
 }
 
+size_t lower_bound(const void *key, const void *array, size_t nr, size_t size,
+		   int (*order)(const void *a, const void *b))
+{
+	size_t low = 0, high = nr;
+
+	while (low < high) {
+		size_t middle = (low + high) / 2;
+
+		if (order((const char *)array + middle * size, key) < 0)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
 int compare_u64(const void *a, const void *b)
 {
 	return compare(*(const __u64 *)a, *(const __u64 *)b);

@@ -51,6 +51,9 @@ static inline bool starts_with(const char *text, const char *start)
 
 /* qsort(), for an array that is NULL while it is empty */
 void sort(void *array, size_t nr, size_t size, int (*order)(const void *a, const void *b));
+/* The index of the first element of a sorted array that is not below @key; or @nr */
+size_t lower_bound(const void *key, const void *array, size_t nr, size_t size,
+		   int (*order)(const void *a, const void *b));
 int compare_u64(const void *a, const void *b);
 
 /* The text of a small file, without its last newline; or NULL, with errno set. */
