@@ -33,11 +33,23 @@ def numbered(machine):
     return [int(str(items[index]["fields"]["offset"]), 0) for index in at], items[at[-1] + 1:]
 
 
+def stop_when(machine, condition):
+    for _ in range(200):
+        time.sleep(0.1)
+        machine.monitor("stop")
+        if condition():
+            return
+        machine.resume()
+    pytest.fail("the machine was never caught in that state")
+
+
 def test_the_names_of_tasks_and_the_newest_records_survive(machine):
-    machine.run("perfbuf list && taskset -c 1 numbered 5")
+    machine.run("taskset -p 1 1 && perfbuf list && taskset -c 1 numbered 5")
     machine.start("recorder_steps cpu=1 name=last-to-run repeat=2000000000 calls=p end")
     machine.run("until pidof last-to-run; do usleep 10000; done")
+    stop_when(machine, lambda: "CPL=3" in machine.monitor("info registers 1"))
     machine.reset()
+    machine.resume()
     assert numbered(machine)[0] == list(range(5))
     shown = parse(machine.run("perfbuf show last-boot/pt --cpu 1 --json -n 200").stdout, "branch")
     assert "last-to-run" in {item["task"] for item in shown}
@@ -47,13 +59,8 @@ def test_a_busy_ring_has_no_stale_record_and_counts_those_that_it_lacks(machine)
     """It stops in a batch, whose lines hold the lap before in memory."""
     machine.run("taskset -c 1 numbered 1000")
     machine.start("while :; do taskset -c 1 numbered 20000 calls; done")
-    for _ in range(200):
-        time.sleep(0.1)
-        machine.monitor("stop")
-        if (lacking := cached.unflushed(machine, "events/cpu1")) > 200:
-            break
-        machine.resume()
-    assert 200 < lacking <= 1024 + 200
+    stop_when(machine, lambda: cached.unflushed(machine, "events/cpu1") > 200)
+    assert cached.unflushed(machine, "events/cpu1") <= 1024 + 200
     slot = surviving.slots(machine.region())["events/cpu1"]
     rings = {bytes(each[slot.data:slot.data + slot.data_size])
              for each in (machine.region(), cached.in_memory(machine))}

@@ -14,6 +14,7 @@ RECORDING = {0: "recording", 1: "recording"}
 SEQUENCE = "psgu" "ppssgguu" "ugsp" "pgpsup"
 NOBODY = 65534
 RENAME_TRACEPOINT = "/sys/kernel/tracing/events/task/task_rename/enable"
+FLIPS = 8
 PSB = b"\x02\x82" * 8
 
 
@@ -328,12 +329,12 @@ class TestAfterManyLaps:
 
 
 def test_a_static_key_in_the_kernels_own_text(guest, quiet):
-    """It is flipped twice in the trace, and once more between the stop and the save."""
-    [pid] = quiet.steps(f"cpu=1 name=a calls=p {RENAME_TRACEPOINT}=1 name=b calls=s "
-                        f"{RENAME_TRACEPOINT}=0 name=c calls=g stop {RENAME_TRACEPOINT}=1")
+    """Each flip falls elsewhere between two timing packets. The last comes after the stop."""
+    [pid] = quiet.steps(f"cpu=1 name=a calls=p repeat={FLIPS} {RENAME_TRACEPOINT}=1 name=b calls=s "
+                        f"{RENAME_TRACEPOINT}=0 name=c calls=g end stop {RENAME_TRACEPOINT}=1")
     trace = quiet.save()
     guest.run(f"echo 0 >{RENAME_TRACEPOINT}")
-    assert trace.calls(pid) == "pRsg"
+    assert trace.calls(pid) == "p" + "Rsg" * FLIPS
 
 
 def test_what_happens_on_an_untraced_cpu_is_known_to_the_decoder(guest, module, quiet):

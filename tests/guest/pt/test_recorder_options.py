@@ -80,7 +80,7 @@ class TestAtStart:
         trace, calls = looped(pt)
         assert_ends_with_rounds(calls, "psg")
         assert {each.cpu for each in trace.branches} == {1}
-        assert_mtc_period(trace, 6)
+        assert_mtc_period(trace, 3)
         assert_psb_period(trace, 2 if kib(128) == 128 else 3)
         assert not trace.packet_counts["CYC"]
 
@@ -89,7 +89,6 @@ class TestAtStart:
         trace, calls = looped(pt)
         assert calls == "w" * 200
         assert not any(each.source >> 63 or each.target >> 63 for each in trace.branches)
-        assert_mtc_period(trace, 3)
 
     def test_kernel_and_user_with_other_periods(self, pt):
         pt.start(kib(64), "--cpus 1 --kernel --user --mtc 6 --psb 0")

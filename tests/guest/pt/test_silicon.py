@@ -58,7 +58,7 @@ def test_a_shape_of_packets_has_its_own_switch_and_changes_no_branch(pt, name, p
     found = {}
     for on in True, False:
         behave(pt, "none", "mtc-clock", *[name] * on)
-        pt.start(kib(512), "--cpus 1 --mtc 3")
+        pt.start(kib(512), "--cpus 1")
         [pid] = pt.steps(LOOP)
         trace = pt.save()
         assert trace.calls(pid) == "psg" * 200
@@ -72,7 +72,7 @@ def test_a_shape_of_packets_has_its_own_switch_and_changes_no_branch(pt, name, p
     assert found == {True: True, False: False}
 
 
-@pytest.mark.parametrize("options, period", [("--mtc 3", 3), ("", 6)])
+@pytest.mark.parametrize("options, period", [("", 3), ("--mtc 6", 6)])
 def test_a_cpu_in_user_mode_fills_its_ring_by_the_clock(pt, options, period):
     """Ticks are traced too, so the ring holds less than the MTCs alone would allow."""
     pt.start(32, f"--cpus 1 {options}")
@@ -99,6 +99,16 @@ def test_an_overflow_is_a_gap_that_no_call_is_carried_across(pt, tmp_path):
     calls = timeline.read(tmp_path / "json")[0]["calls", "cpu 1"]
     depths = [len(each.path) for each in calls if "dropped" in each.path[-1]]
     assert len(depths) >= len(gaps) and set(depths) == {2}
+
+
+def test_perf_names_the_idle_task_after_an_overflow(pt):
+    """From then on it does not look for the switches in the trace, and goes by the time."""
+    behave(pt, "overflow")
+    pt.start(kib(1024), "--cpus 1")
+    pt.guest.run("for i in 1 2 3; do taskset -c 1 sh -c 'ls / | wc -l'; done; perfbuf stop pt")
+    text = ptperf.script(pt.save().path, "--itrace=ce", "-F", "comm,ip,sym")
+    tasks = re.findall(r"^ *(\S+) +\w+ do_idle$", text.partition("Overflow packet")[2], re.M)
+    assert len(tasks) > 100 and set(tasks) == {"swapper"}
 
 
 def test_deferred_tips(tmp_path):

@@ -17,6 +17,13 @@
 
 #include "pt_recorder.h"
 
+/*
+ * MTCs come by the clock, whether or not anything is traced. With a crystal of 24 MHz this period
+ * writes 6 MB a second, and the next longer one, 6, an eighth of that. But decoders go by the time
+ * to tell which task ran, and whether an instruction had been patched yet. 2.7 microseconds are
+ * enough to flip a static key and run it, so that period makes them lose their way.
+ */
+#define MTC_PERIOD	3
 #define PSB_PERIOD	3		/* 2 KiB << 3 */
 
 /* Set a field of the config, if the bitmap @cap has the value. */
@@ -36,7 +43,6 @@ static int set_mtc(struct pt_options *options, unsigned int value)
 		return -EOPNOTSUPP;
 
 	options->config |= RTIT_CTL_MTC_EN;
-	options->has_mtc = true;
 	return 0;
 }
 
@@ -116,7 +122,6 @@ static int set_flag(struct pt_options *options, const char *name)
 		options->user = true;
 	} else if (!strcasecmp(name, "nomtc") || !strcasecmp(name, "no-mtc")) {
 		options->config &= ~(RTIT_CTL_MTC_EN | RTIT_CTL_MTC_RANGE);
-		options->has_mtc = true;
 	} else if (!strcasecmp(name, "nosurvive") || !strcasecmp(name, "no-survive")) {
 		options->buffer_flags = 0;
 	} else if (!strcasecmp(name, "cyc")) {
@@ -218,20 +223,6 @@ static void choose_psb(struct pt_options *options)
 		;
 }
 
-/*
- * MTCs come by the clock, whether or not anything is traced. With a crystal of 24 MHz, a period
- * of 3 writes 6 MB a second, so a ring of 1 MiB spans 0.17 seconds at most. One of 6 spans 1.4,
- * and is 2.7 microseconds long. That is too long to tell by the time which task ran, or what it
- * had mapped, so it suits only a trace of the whole kernel, which shows each context switch.
- */
-static void choose_mtc(struct pt_options *options)
-{
-	int period = options->nr_filters || options->user ? 3 : 6;
-
-	for (; period >= 0 && set_mtc(options, period); period--)
-		;
-}
-
 /* Only the size that @text starts with. This works before there is memory. */
 int pt_options_parse_size(const char *text, unsigned long *size)
 {
@@ -259,7 +250,7 @@ int pt_options_parse(struct pt_options *options, const char *text)
 {
 	char *copy __free(kfree) = kstrdup(text, GFP_KERNEL);
 	char *rest, *option;
-	int err;
+	int err, period;
 
 	if (!copy)
 		return -ENOMEM;
@@ -277,6 +268,8 @@ int pt_options_parse(struct pt_options *options, const char *text)
 	strscpy(options->size_text, strsep(&rest, ","));
 
 	options->config = RTIT_CTL_TSC_EN;
+	for (period = MTC_PERIOD; period >= 0 && set_mtc(options, period); period--)
+		;
 	choose_psb(options);
 
 	while ((option = next_option(&rest))) {
@@ -293,8 +286,6 @@ int pt_options_parse(struct pt_options *options, const char *text)
 		strlcat(options->accepted, option, sizeof(options->accepted));
 	}
 
-	if (!options->has_mtc)
-		choose_mtc(options);
 	if (cpumask_empty(&options->cpus))
 		cpumask_copy(&options->cpus, cpu_possible_mask);
 	return 0;

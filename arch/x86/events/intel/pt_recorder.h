@@ -14,7 +14,6 @@ struct pt_options {
 	bool		kernel;
 	bool		user;
 	bool		has_psb;	/* the period was asked for */
-	bool		has_mtc;	/* that is settled */
 	struct cpumask	cpus;
 	unsigned int	nr_filters;
 	char		filters[256];	/* as for PERF_EVENT_IOC_SET_FILTER */
