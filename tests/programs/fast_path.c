@@ -1,9 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * fast_path CASE: two events with the same attributes see the same hits of a
+ * fast_path CASE [alone]: two events with the same attributes see the same hits of a
  * tracepoint. O_ASYNC keeps the second off the short cut for plain samples, and
  * changes nothing else while it has no owner. A detached one gets a limit that it
  * never reaches instead. Their records must be the same.
+ *
+ * With "alone" they take turns, at a tracepoint that has a generated probe. That has a
+ * shorter way yet for an event that is the only one.
  *
  * It needs one CPU. The detached cases need perffs as the working directory.
  */
@@ -21,6 +24,7 @@
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <time.h>
@@ -30,8 +34,9 @@
 #define PAGE		4096
 #define RING		(2 * PAGE)
 #define MARK		12345
-#define LSEEK		"syscalls/sys_enter_lseek"
+#define TRACEPOINT	(alone ? "task/task_rename" : "syscalls/sys_enter_lseek")
 #define LSEEK_OFFSET	24	/* of its second argument, in the raw data */
+#define RESCHED_FLAGS	0x26	/* in common_flags; a timer tick can set them */
 
 #define check(condition) do {							\
 	if (!(condition))							\
@@ -68,6 +73,8 @@ static struct ring rings[2];
 static enum mode mode;
 static __u64 hit_ip, before, after;
 static pid_t hitter;
+static bool alone;
+static char name[16];
 
 static __u64 now(void)
 {
@@ -77,13 +84,36 @@ static __u64 now(void)
 	return time.tv_sec * 1000000000ULL + time.tv_nsec;
 }
 
-static void hit(long number)
+static void control_both(unsigned long request, unsigned long argument)
+{
+	for (int i = 0; i < 2; i++)
+		check(!ioctl(rings[i].fd, request, argument));
+}
+
+static void hit_once(long number)
 {
 	long result = SYS_lseek;
 
+	if (alone)
+		prctl(PR_SET_NAME, name);
+	else
+		asm volatile("syscall; 1: lea 1b(%%rip), %1" : "+a"(result), "=r"(hit_ip)
+			     : "D"(MARK), "S"(number), "d"(0) : "rcx", "r11", "memory");
+}
+
+static void hit(long number)
+{
+	if (alone) {
+		snprintf(name, sizeof(name), "%015d", (int)number);
+		control_both(PERF_EVENT_IOC_DISABLE, 0);
+	}
 	before = now();
-	asm volatile("syscall; 1: lea 1b(%%rip), %1" : "+a"(result), "=r"(hit_ip)
-		     : "D"(MARK), "S"(number), "d"(0) : "rcx", "r11", "memory");
+	hit_once(number);
+	for (int i = 0; alone && i < 2; i++) {
+		check(!ioctl(rings[i].fd, PERF_EVENT_IOC_ENABLE, 0));
+		hit_once(number);
+		check(!ioctl(rings[i].fd, PERF_EVENT_IOC_DISABLE, 0));
+	}
 	after = now();
 }
 
@@ -158,12 +188,6 @@ static void close_both(void)
 	check(mode != DETACHED || (!unlink("fast") && !unlink("general")));
 }
 
-static void control_both(unsigned long request, unsigned long argument)
-{
-	for (int i = 0; i < 2; i++)
-		check(!ioctl(rings[i].fd, request, argument));
-}
-
 static void check_counts(__u64 wanted)
 {
 	__u64 count;
@@ -202,16 +226,17 @@ static void check_sample(struct ring *ring, union record *record, long number)
 {
 	__u64 *word = record->words + 1;
 	__u32 raw_size;
+	__u8 *raw;
 
 	check(record->header.type == PERF_RECORD_SAMPLE);
-	check(record->header.misc == PERF_RECORD_MISC_USER);
+	check(record->header.misc == (alone ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER));
 
 	for (int i = 0; i < NR_FIELDS; i++) {
 		switch (attr.sample_type & fields[i]) {
 		case 0:
 			continue;
 		case PERF_SAMPLE_IP:
-			check(*word == hit_ip);
+			check(alone ? *word >> 63 : *word == hit_ip);
 			break;
 		case PERF_SAMPLE_TID:
 			check(*word == ((__u64)hitter << 32 | hitter));
@@ -239,7 +264,10 @@ static void check_sample(struct ring *ring, union record *record, long number)
 
 	memcpy(&raw_size, word, sizeof(raw_size));
 	check((void *)word + sizeof(raw_size) + raw_size == (void *)record + record->header.size);
-	check(!memcmp((void *)word + sizeof(raw_size) + LSEEK_OFFSET, &number, sizeof(number)));
+	raw = (void *)word + sizeof(raw_size);
+	check(alone ? !!memmem(raw, raw_size, name, sizeof(name)) :
+		      !memcmp(raw + LSEEK_OFFSET, &number, sizeof(number)));
+	raw[2] &= alone ? ~RESCHED_FLAGS : ~0;
 }
 
 static void check_samples(long number)
@@ -274,7 +302,7 @@ static void hit_and_check(long last, int every)
 static void layouts(void)
 {
 	for (int subset = 0; subset <= ALL_FIELDS; subset++) {
-		describe(LSEEK, subset);
+		describe(TRACEPOINT, subset);
 		open_both();
 		hit_and_check(2, 1);
 		check_counts(2);
@@ -285,13 +313,17 @@ static void layouts(void)
 /* Records of an odd number of words start at every word of the ring in turn. */
 static void crossing(void)
 {
-	for (int subset = 0; subset <= ALL_FIELDS; subset += ALL_FIELDS) {
-		describe(LSEEK, subset);
+	static const int subsets[] = { 0, 1, ALL_FIELDS - 1, ALL_FIELDS };
+	int odd = 0;
+
+	for (int i = 0; i < 4; i++) {
+		describe(TRACEPOINT, subsets[i]);
 		open_both();
 		hit_and_check(RING / 8, 1);
-		check(llabs((long long)rings[FAST].seen) / RING % 2 == 1);
+		odd += llabs((long long)rings[FAST].seen) / RING % 2;
 		close_both();
 	}
+	check(odd == 2);
 }
 
 /* With -icount, the TSC counts instructions. */
@@ -303,7 +335,7 @@ static __u64 cost(int which)
 	check(!ioctl(rings[which].fd, PERF_EVENT_IOC_ENABLE, 0));
 	for (int i = 0; i < 8; i++) {
 		start = __rdtsc();
-		syscall(SYS_lseek, MARK, 0, 0);
+		hit_once(0);
 		spent = __rdtsc() - start;
 		least = spent < least ? spent : least;
 	}
@@ -314,12 +346,11 @@ static __u64 cost(int which)
 static void short_cut(void)
 {
 	for (int subset = 0; subset <= ALL_FIELDS; subset++) {
-		describe(LSEEK, subset);
+		describe(TRACEPOINT, subset);
 		open_both();
 
-		/* O_ASYNC has a cost of its own. A limit has none, and bars the short cut too. */
+		/* O_ASYNC has a cost of its own. The short cut stays barred without it. */
 		check(!fcntl(rings[GENERAL].fd, F_SETFL, 0));
-		check(!ioctl(rings[GENERAL].fd, PERF_EVENT_IOC_REFRESH, 1000));
 		check(cost(FAST) + 100 < cost(GENERAL));
 		close_both();
 	}
@@ -328,7 +359,8 @@ static void short_cut(void)
 static void filter(void)
 {
 	open_both();
-	control_both(PERF_EVENT_IOC_SET_FILTER, (uintptr_t)"!(offset & 1)");
+	control_both(PERF_EVENT_IOC_SET_FILTER,
+		     (uintptr_t)(alone ? "newcomm ~ \"*[02468]\"" : "!(offset & 1)"));
 	hit_and_check(10, 2);
 	check_counts(5);
 }
@@ -466,7 +498,7 @@ static void lost(void)
 	union record record;
 	int kept;
 
-	describe(LSEEK, ALL_FIELDS);
+	describe(TRACEPOINT, ALL_FIELDS);
 	attr.sample_id_all = 1;
 	open_both();
 	for (int i = 0; i < hits; i++)
@@ -535,7 +567,7 @@ static void signals(void)
 static void inherit(void)
 {
 	/* Only the child knows where and when it hits. */
-	describe(LSEEK, ALL_FIELDS);
+	describe(TRACEPOINT, ALL_FIELDS);
 	attr.sample_type &= ~(PERF_SAMPLE_IP | PERF_SAMPLE_TIME);
 	attr.inherit = 1;
 	open_both();
@@ -578,13 +610,14 @@ static const struct {
 
 int main(int argc, char **argv)
 {
-	for (int i = 0; argc == 2 && cases[i].name; i++) {
+	alone = argc == 3 && !strcmp(argv[2], "alone");
+	for (int i = 0; argc == 2 + alone && cases[i].name; i++) {
 		if (strcmp(cases[i].name, argv[1]))
 			continue;
 
 		mode = cases[i].mode;
 		hitter = getpid();
-		describe(LSEEK, 0);
+		describe(TRACEPOINT, 0);
 
 		/* The tracepoint's last event would wait for a grace period at each close. */
 		attr.disabled = 1;
@@ -594,5 +627,5 @@ int main(int argc, char **argv)
 		cases[i].run();
 		return 0;
 	}
-	errx(2, "usage: fast_path CASE");
+	errx(2, "usage: fast_path CASE [alone]");
 }

@@ -21,19 +21,16 @@
  *
  * One CPU writes at a time, but interrupts, NMIs and machine checks nest. As
  * in perf_output_put_handle(), only the outermost writer publishes the head.
+ * The steps that every record takes are in write.h.
  */
 #include <linux/cpumask.h>
 #include <linux/smp.h>
 #include <linux/uio.h>
 
-#include "flush.h"
-#include "object.h"
 #include "roster.h"
 #include "write.h"
 
-/* In the other states, events are disabled. */
-#define REFUSING_EVENTS	(PERF_BUFFER_STATE_FULL | PERF_BUFFER_STATE_FROZEN)
-#define REFUSING	(REFUSING_EVENTS | PERF_BUFFER_STATE_STOPPED | PERF_BUFFER_STATE_ENDED)
+#define REFUSING (PERF_BUFFER_REFUSING_EVENTS | PERF_BUFFER_STATE_STOPPED | PERF_BUFFER_STATE_ENDED)
 
 /**
  * perf_buffer_state - tell why a buffer does not record
@@ -83,13 +80,10 @@ void perf_buffer_arm(struct perf_held *held)
 	smp_mb(); /* F, matches E */
 }
 
-static __always_inline void perf_buffer_wake(struct perf_buffer *rb, u64 head)
+/* For a writer that has published its records, and found a reader waiting. */
+void perf_buffer_wake(struct perf_buffer *rb, u64 head)
 {
 	struct perf_held *held = rb->held;
-
-	smp_mb(); /* E, matches F: we see the reader, or it sees the head */
-	if (likely(!READ_ONCE(held->wakeup.armed)))
-		return;
 
 	if (head - held->wakeup.head < rb->watermark &&
 	    !(perf_buffer_state(rb) & PERF_BUFFER_STATE_FULL))
@@ -104,34 +98,6 @@ static __always_inline void perf_buffer_wake(struct perf_buffer *rb, u64 head)
 	irq_work_queue(&held->wakeup.work);
 }
 
-static __always_inline void __perf_buffer_commit(struct perf_buffer *rb)
-{
-	local64_t *reserve = perf_counter(&rb->held->control->data_reserve);
-	unsigned int nest = READ_ONCE(rb->nest);
-	u64 head;
-
-	if (unlikely(nest > 1)) {
-		WRITE_ONCE(rb->nest, nest - 1);
-		return;
-	}
-
-	/* A writer that nests while we publish leaves its record to us. */
-	for (;;) {
-		barrier();
-		head = local64_read(reserve);
-		smp_wmb(); /* B, matches C */
-		local64_set(perf_counter(&rb->user_page->data_head), -head);
-		barrier();
-		WRITE_ONCE(rb->nest, 0);
-		barrier();
-		if (likely(head == local64_read(reserve)))
-			break;
-		WRITE_ONCE(rb->nest, 1);
-	}
-
-	perf_buffer_wake(rb, head);
-}
-
 /* Count a record that is refused, unless a freeze shows as a gap. Returns -ENOSPC. */
 int perf_buffer_drop(struct perf_buffer *rb)
 {
@@ -141,41 +107,10 @@ int perf_buffer_drop(struct perf_buffer *rb)
 	return -ENOSPC;
 }
 
-/*
- * Claim @size bytes at @offset, which is not yet wrapped. With preemption off.
- * Follow success with __perf_buffer_commit(), failure with perf_buffer_overrun().
- */
-static __always_inline bool
-perf_buffer_reserve(struct perf_buffer *rb, unsigned int size, unsigned long *offset)
+/* After a claim that failed. A writer that has interrupted it leaves its record to us. */
+void perf_buffer_back_out(struct perf_buffer *rb)
 {
-	struct perf_buffer_control *control = rb->held->control;
-	local64_t *reserve = perf_counter(&control->data_reserve);
-	u64 limit;
-	s64 old;
-
-	/* Whoever interrupts this leaves the count as it was. */
-	barrier();
-	rb->nest++;
-	barrier();
-
-	/*
-	 * Published records may be overwritten. Those of the writers that we
-	 * interrupted may not, as they would then store on top of ours.
-	 */
-	limit = perf_data_size(rb) + (likely(rb->overwrite) ? perf_held_head(rb) : 0);
-
-	old = local64_read(reserve);
-	do {
-		if (unlikely(old + size > limit))
-			return false;
-	} while (!local64_try_cmpxchg(reserve, &old, old + size));
-
-	smp_wmb(); /* A, matches D */
-	if (likely(size))
-		local64_inc(perf_counter(&control->data_records));
-
-	*offset = -(unsigned long)(old + size);
-	return true;
+	__perf_buffer_output_end(rb);
 }
 
 static noinline int perf_buffer_overrun(struct perf_buffer *rb)
@@ -183,20 +118,8 @@ static noinline int perf_buffer_overrun(struct perf_buffer *rb)
 	/* Later, smaller records would leave a hole behind them. */
 	if (!rb->overwrite)
 		atomic_or(PERF_BUFFER_STATE_FULL, perf_held_state(rb->held));
-	__perf_buffer_commit(rb);
+	perf_buffer_back_out(rb);
 	return perf_buffer_drop(rb);
-}
-
-static __always_inline void
-perf_buffer_seek(struct perf_output_handle *handle, struct perf_buffer *rb, unsigned long offset)
-{
-	unsigned int page_shift = PAGE_SHIFT + page_order(rb);
-
-	handle->rb = rb;
-	handle->page = (offset >> page_shift) & (rb->nr_pages - 1);
-	offset &= (1UL << page_shift) - 1;
-	handle->addr = rb->data_pages[handle->page] + offset;
-	handle->size = (1UL << page_shift) - offset;
 }
 
 /* Apart, so that the caller has nothing to do after it and saves no registers. */
@@ -219,11 +142,11 @@ int perf_buffer_output_begin(struct perf_output_handle *handle, struct perf_buff
 	preempt_disable();
 
 	/* A child event that is removed at exec() reports from any CPU. */
-	if (unlikely(rb->paused || perf_buffer_state(rb) & REFUSING_EVENTS ||
+	if (unlikely(perf_buffer_refuses_events(rb) ||
 		     (rb->held->cpu != smp_processor_id() && rb->held->cpu != -1)))
 		return perf_buffer_output_fail(rb, event, false);
 
-	if (unlikely(!perf_buffer_reserve(rb, size, &offset)))
+	if (unlikely(!perf_buffer_reserve(rb, size, false, &offset)))
 		return perf_buffer_output_fail(rb, event, true);
 
 	perf_buffer_seek(handle, rb, offset);
@@ -236,9 +159,7 @@ int perf_buffer_output_begin(struct perf_output_handle *handle, struct perf_buff
 
 void perf_buffer_output_end(struct perf_buffer *rb)
 {
-	__perf_buffer_commit(rb);
-	if (unlikely(perf_flush_needed(rb->held)))
-		perf_flush_commit(rb->held);
+	__perf_buffer_output_end(rb);
 	preempt_enable();
 }
 
@@ -251,46 +172,43 @@ void perf_output_count_records(struct perf_output_handle *handle, unsigned int n
 		local64_add(nr - 1, perf_counter(&held->control->data_records));
 }
 
-/* The end of a write whose record is in parts, crosses a page or is to be flushed. */
-static noinline void perf_buffer_write_slow(struct perf_buffer *rb, unsigned long offset,
-					    const struct kvec *part, unsigned int size)
-{
-	bool flushes = perf_flush_needed(rb->held);
-	struct perf_output_handle handle;
-
-	if (flushes)
-		perf_flush_claim(rb->held, true);
-
-	perf_buffer_seek(&handle, rb, offset);
-	for (unsigned int left = size; left; left -= part++->iov_len)
-		__output_copy(&handle, part->iov_base, part->iov_len);
-	__perf_buffer_commit(rb);
-
-	if (flushes)
-		perf_flush_commit(rb->held);
-	perf_roster_count(rb->held);
-}
-
-/* Apart, since a kvec on its stack would cost perf_buffer_write() a canary. */
-static noinline void perf_buffer_write_one(struct perf_buffer *rb, unsigned long offset,
-					   const void *record, unsigned int size)
-{
-	perf_buffer_write_slow(rb, offset, &(struct kvec){ (void *)record, size }, size);
-}
-
 /* perf_buffer_write() for @size bytes in @parts. The caller keeps other CPUs out. */
 int perf_buffer_write_parts(struct perf_buffer *rb, const struct kvec *parts, unsigned int size)
 {
+	struct perf_output_handle handle;
 	unsigned long offset;
 
-	if (perf_buffer_state(rb) & REFUSING)
+	if (perf_buffer_has_state(rb, REFUSING))
 		return perf_buffer_drop(rb);
 
-	if (!perf_buffer_reserve(rb, size, &offset))
+	if (!perf_buffer_reserve(rb, size, false, &offset))
 		return perf_buffer_overrun(rb);
 
-	perf_buffer_write_slow(rb, offset, parts, size);
+	if (perf_flush_needed(rb->held))
+		perf_flush_claim(rb->held, true);
+
+	perf_buffer_seek(&handle, rb, offset);
+	for (unsigned int left = size; left; left -= parts++->iov_len)
+		__output_copy(&handle, parts->iov_base, parts->iov_len);
+
+	__perf_buffer_output_end(rb);
+	perf_roster_count(rb->held);
 	return 0;
+}
+
+/* For any record but the usual: short, in one page, and for a ring that needs no flush */
+static noinline int perf_buffer_write_one(struct perf_buffer *rb,
+					  const struct perf_event_header *record, bool tried)
+{
+	unsigned int size = record->size;
+
+	if (tried)
+		perf_buffer_back_out(rb);
+
+	if (!size || !IS_ALIGNED(size, sizeof(u64)))
+		return -EINVAL;
+
+	return perf_buffer_write_parts(rb, &(struct kvec){ (void *)record, size }, size);
 }
 
 /**
@@ -312,27 +230,20 @@ int perf_buffer_write(struct perf_buffer *rb, const struct perf_event_header *re
 	unsigned int size = record->size;
 	unsigned long offset;
 
-	if (unlikely(!size || !IS_ALIGNED(size, sizeof(u64))))
-		return -EINVAL;
-
 	guard(preempt)();
 
 	if (unlikely(rb->held->cpu != smp_processor_id()))
 		return -EXDEV;
 
-	if (unlikely(perf_buffer_state(rb) & REFUSING))
-		return perf_buffer_drop(rb);
+	if (unlikely(!is_short_copy(size) || !IS_ALIGNED(size, sizeof(u64)) ||
+		     rb->held->write_through || perf_buffer_has_state(rb, REFUSING)))
+		return perf_buffer_write_one(rb, record, false);
 
-	if (unlikely(!perf_buffer_reserve(rb, size, &offset)))
-		return perf_buffer_overrun(rb);
+	if (unlikely(!perf_buffer_reserve(rb, size, true, &offset)))
+		return perf_buffer_write_one(rb, record, true);
 
 	perf_buffer_seek(&handle, rb, offset);
-	if (unlikely(size > handle.size || rb->held->write_through)) {
-		perf_buffer_write_one(rb, offset, record, size);
-		return 0;
-	}
-
-	memcpy(handle.addr, record, size);
+	memcpy_short(handle.addr, record, size);
 	__perf_buffer_commit(rb);
 	return 0;
 }

@@ -9,6 +9,10 @@ AS_BEFORE = ["layouts-forward", "layouts-backward", "crossing-forward", "crossin
              "filter", "bpf", "limit", "periods", "frequency", "throttling", "lost", "wakeups",
              "signals", "inherit"]
 NEW = ["layouts-detached", "crossing-detached", "short-cut"]
+# Enabling an event in turns would upset its limit, its period or its frequency.
+ALONE = [f"{case} alone" for case in AS_BEFORE + NEW
+         if case.startswith(("layouts", "crossing", "short-cut", "filter", "lost", "wakeups",
+                             "inherit"))]
 
 
 def counting_guest(flavor=None):
@@ -29,9 +33,9 @@ def guest():
         yield guest
 
 
-@pytest.mark.parametrize("case", AS_BEFORE + NEW)
+@pytest.mark.parametrize("case", AS_BEFORE + NEW + ALONE)
 def test_both_paths_agree(guest, case):
-    guest.run(f"mkdir /sys/fs/perf/{case} && cd /sys/fs/perf/{case} && {command(case)}")
+    guest.run(f"mkdir '/sys/fs/perf/{case}' && cd '/sys/fs/perf/{case}' && {command(case)}")
 
 
 @pytest.mark.stress
