@@ -12,7 +12,7 @@ from rig.base.common import CHECKOUT, Files, RigError, default_base, say
 from rig.build import build, bundle, farm, kconfig, kernel
 from rig.build.userspace import SELFTESTS, Userspace
 from rig.series import series
-from rig.vm import console, machine
+from rig.vm import console, machine, mce
 
 # Upstream's, but for one that needs a PMU that counts.
 STOCK_TESTS = ("mmap", "sigtrap_threads", "watermark_signal")
@@ -23,6 +23,8 @@ EXPECTED = {"kernel/events/perfbuf/fs/perffs.o": "perffs",
 # They would take PCI. One patch edits each, so the guest kernel builds it as that patch leaves it.
 NOT_SMALL = ("arch/x86/kernel/cpu/mce/amd.c", "drivers/acpi/", "drivers/cxl/", "drivers/pci/",
              "drivers/edac/edac_pci_sysfs.c", "drivers/watchdog/")
+TOOL = "tools/perfbuf"
+ERROR = mce.INTEL_CORRECTED
 BOOT_SECONDS = 900
 # The selftests have time limits, which must not run out because the host is busy.
 OWN_TIME = ("-icount", "shift=0,sleep=off")
@@ -43,41 +45,62 @@ def _kernel(pristine: Path, files: Files, options: kconfig.Options) -> Path:
     return cache.result("each", (pristine, options, files), fill)
 
 
+def _make_tool(pristine: Path, files: Files, directory: str, variable: str) -> Path:
+    """A directory with the programs that it makes."""
+    inputs = {path: file for path, file in files.items()
+              if path.startswith((f"{directory}/", "include/uapi/"))}
+
+    def fill(result: Path) -> None:
+        include = Userspace(pristine, files).headers() / "include"
+        with farm.workplace(pristine, f"each-{variable}", inputs) as work:
+            obj = work / "obj"
+            obj.mkdir(exist_ok=True)
+            # Most patches add a line to the Makefile, and none changes an object's flags.
+            step.make_cleanly(f"build {directory}", work / "source" / directory,
+                              "--old-file=Makefile", f"{variable}={obj}",
+                              f"KHDR_INCLUDES=-isystem {include}")
+            if (obj / "perfbuf").exists():
+                shutil.copy(obj / "perfbuf", result)
+
+    return cache.result("each-tool", (pristine, directory, inputs), fill)
+
+
 def _tools(pristine: Path, files: Files, change: Files) -> None:
     """Those that the patch touches."""
-    user = Userspace(pristine, files)
     if any(path.startswith("tools/perf/") for path in change):
-        user.perf()
-    include = user.headers() / "include"
-    for directory, variable in ("tools/perfbuf", "O"), (SELFTESTS, "OUTPUT"):
+        Userspace(pristine, files).perf()
+    for directory, variable in (TOOL, "O"), (SELFTESTS, "OUTPUT"):
         if any(path.startswith(f"{directory}/") for path in change):
-            with farm.workplace(pristine, "small", files) as work:
-                obj = work / f"obj-{variable}"
-                obj.mkdir(exist_ok=True)
-                step.make_cleanly(f"build {directory}", work / "source" / directory,
-                                  f"{variable}={obj}", f"KHDR_INCLUDES=-isystem {include}")
+            _make_tool(pristine, files, directory, variable)
 
 
-def _initramfs(pristine: Path, output: Path) -> None:
+def _initramfs(pristine: Path, tool: Path | None, output: Path) -> None:
     tests = Userspace(pristine, {}).selftests() / "selftests"
-    loaded = subprocess.check_output(["ldd", tests / STOCK_TESTS[0]], text=True)
+    programs = {**{f"selftests/{name}": tests / name for name in STOCK_TESTS},
+                **({"bin/perfbuf": tool} if tool else {})}
+    loaded = subprocess.check_output(["ldd", *programs.values()], text=True)
     content = {"init": CHECKOUT / "rig/initramfs/each.sh",
-               "bin/busybox": Path("/bin/busybox"), "bin/sh": Path("/bin/busybox"),
-               **{f"selftests/{name}": tests / name for name in STOCK_TESTS},
-               **{path[1:]: Path(path) for path in re.findall(r"/\S+", loaded)}}
+               "bin/busybox": Path("/bin/busybox"), "bin/sh": Path("/bin/busybox"), **programs,
+               **{path[1:]: Path(path) for path in re.findall(r"(/\S+) \(0x", loaded)}}
     with tempfile.TemporaryDirectory() as root:
         for name, source in content.items():
             Path(root, name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(source, Path(root, name))
+        Path(root, "inject").write_text(mce.injector_command(ERROR))
         bundle.archive(Path(root), output)
 
 
-def _boot(pristine: Path, built: Path) -> None:
+def _boot(pristine: Path, built: Path, files: Files) -> None:
+    """Once these files have a show, it must show an error that is injected."""
     objects = (built / "objects").read_text().split()
     expected = {*(f"{name} 0" for name in STOCK_TESTS),
                 *(line for name, line in EXPECTED.items() if name in objects)}
+    tool = None
+    if f"{TOOL}/cmd/show.c" in files:
+        tool = _make_tool(pristine, files, TOOL, "O") / "perfbuf"
+        expected |= {"listed mce", f"shown status {ERROR.status:#x}"}
     with tempfile.TemporaryDirectory() as directory:
-        _initramfs(pristine, Path(directory, "initrd"))
+        _initramfs(pristine, tool, Path(directory, "initrd"))
         log = step.run("boot it", [
             *machine.bare(build.emulator(), machine.PT_CPU, 2, 256, BOOT_SECONDS), "-no-reboot",
             *OWN_TIME, "-serial", "stdio", "-kernel", built / "bzImage",
@@ -105,7 +128,7 @@ def _try_options_off(pristine: Path, applied: series.Series) -> None:
     ours = {path[:-1] + "o" for path in applied.added() if path.endswith(".c")}
     if linked := ours & set((built / "objects").read_text().split()):
         raise RigError(f"built with the options off: {' '.join(sorted(linked))}")
-    _boot(pristine, built)
+    _boot(pristine, built, {})
 
 
 def main() -> None:
@@ -118,6 +141,6 @@ def main() -> None:
         built = _kernel(pristine, kernel.inputs(files), options)
         _tools(pristine, files, change)
         if all(later.group != patch.group for later in applied.patches[count:]):
-            _boot(pristine, built)
+            _boot(pristine, built, files)
     _check_compiled(applied, built)
     _try_options_off(pristine, applied)

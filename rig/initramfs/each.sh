@@ -1,6 +1,6 @@
 #!/bin/sh
 # SPDX-License-Identifier: GPL-2.0
-# The first process of 'make each': upstream's selftests, and what perffs holds.
+# The first process of 'make each': upstream's selftests, what perffs holds, and an error.
 export PATH=/bin
 
 busybox mkdir /proc /sys /tmp
@@ -21,5 +21,12 @@ if busybox mount -t perffs none /sys/fs/perf 2>/dev/null; then
 		[ -e "$buffer" ] && busybox cat "$buffer" >/dev/null && echo "each: $buffer"
 	done
 	echo "each: perffs"
+fi
+
+if [ -e /bin/perfbuf ]; then
+	busybox mount -t debugfs none /sys/kernel/debug
+	sh /inject
+	perfbuf list | busybox sed -n 's/^mce .*/each: listed mce/p'
+	perfbuf show mce | busybox sed -n 's/.* \(status 0x[0-9a-f]*\) .*/each: shown \1/p'
 fi
 busybox reboot -f

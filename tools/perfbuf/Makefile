@@ -43,19 +43,25 @@ ALL_CFLAGS := -std=gnu11 -Wall -Wextra -Wshadow -Wmissing-prototypes \
 	      $(SONAMES) $(CPPFLAGS) $(CFLAGS) $(EXTRA_CFLAGS)
 
 # Only these come from the tree, since the system's headers may not have them.
-UAPI := $(addprefix $(O)/uapi/linux/,perf_buffer.h perf_buffer_fault.h perf_buffer_mce.h \
-				      perf_buffer_ras.h perf_buffer_table.h perf_buffer_thread.h)
+uapi-y := perf_buffer.h perf_buffer_mce.h
+uapi-y += perf_buffer_fault.h
+uapi-y += perf_buffer_table.h
+uapi-y += perf_buffer_ras.h
+uapi-y += perf_buffer_thread.h
+UAPI := $(addprefix $(O)/uapi/linux/,$(uapi-y))
 
 lib-y :=
 lib-y += lib/error.o
 lib-y += lib/image/event.o lib/image/image.o lib/image/source.o
-lib-y += lib/mce/mce.o lib/mce/ras.o lib/ring/record.o lib/ring/seal.o
+lib-y += lib/mce/mce.o lib/ring/record.o lib/ring/seal.o
 lib-y += lib/ring/reader.o
+lib-y += lib/log/copies.o lib/log/log.o lib/log/stream.o lib/mce/join.o
 lib-y += lib/ring/aux_ring.o lib/ring/pt_packet.o lib/ring/pt_seam.o
-lib-y += lib/log/copies.o lib/log/fault.o lib/log/log.o lib/log/stream.o lib/mce/join.o
+lib-y += lib/log/fault.o
 lib-y += lib/dump/flat.o lib/dump/pages.o lib/dump/proxy.o
 lib-y += lib/dump/files.o lib/dump/header.o lib/dump/memory.o
 lib-y += lib/dump/dump.o lib/dump/kernel.o lib/dump/source.o
+lib-y += lib/mce/ras.o
 lib-y += lib/process/notes.o
 lib-y += lib/process/core.o lib/process/live.o lib/process/process.o
 
@@ -63,20 +69,32 @@ cmd-y :=
 cmd-y += util/json.o util/out.o util/util.o
 cmd-y += util/parse.o
 cmd-y += source/input.o source/spool.o
-cmd-y += source/boot.o source/build_id.o source/log.o source/logs.o source/parts.o source/process.o
-cmd-y += errors/amd.o errors/intel.o errors/mce.o
-cmd-y += errors/cper.o errors/error.o errors/links.o errors/ras.o
-cmd-y += source/traced.o view/traced.o
-cmd-y += cmd/cmd.o cmd/list.o cmd/source.o main.o view/buffer.o view/missing.o view/table.o
-cmd-y += cmd/control.o cmd/start.o cmd/start_events.o cmd/stop.o
-cmd-y += cmd/run.o cmd/run_advice.o cmd/run_attach.o cmd/run_event.o
+cmd-y += source/boot.o source/build_id.o source/log.o source/logs.o
+cmd-y += errors/amd.o errors/error.o errors/intel.o errors/mce.o
+cmd-y += cmd/cmd.o cmd/list.o cmd/source.o main.o view/buffer.o view/table.o
+cmd-y += view/error.o view/mce.o view/summary.o
+cmd-y += cmd/show.o cmd/show_items.o source/cursor.o source/follow.o
+cmd-y += cmd/control.o cmd/start.o cmd/stop.o
 cmd-y += code/symbols.o code/text.o code/x86/insn.o code/x86/patch.o
-cmd-y += code/dump.o code/kcore.o code/x86/generated.o
+cmd-y += code/kcore.o code/x86/generated.o
 cmd-y += code/x86/vmlinux.o
 cmd-y += code/x86/module.o
 cmd-y += code/debug.o code/demangle.o
 cmd-y += code/kernel.o code/pokes.o source/scan.o
 cmd-y += code/lines.o code/names.o
+cmd-y += cmd/code.o view/expression.o view/place.o view/print_format.o view/sample.o
+cmd-y += view/sample_names.o
+cmd-y += story/note.o view/fault.o
+cmd-y += code/dump.o source/parts.o
+cmd-y += cmd/start_events.o
+cmd-y += errors/cper.o errors/links.o errors/ras.o view/ras.o
+cmd-y += errors/pairing.o errors/reports.o errors/witness.o
+cmd-y += errors/health.o errors/place.o
+cmd-y += cmd/health.o source/machine.o view/health.o
+cmd-y += cmd/journal.o export/journal.o
+cmd-y += source/process.o view/missing.o
+cmd-y += source/traced.o view/traced.o
+cmd-y += cmd/run.o cmd/run_advice.o cmd/run_attach.o cmd/run_event.o
 cmd-y += code/binary.o code/jit.o code/process.o code/program.o
 cmd-y += code/unwind.o
 cmd-y += trace/pt.o trace/trace.o
@@ -91,22 +109,14 @@ cmd-y += export/perf_data.o export/perf_traces.o export/raw.o
 cmd-y += export/perf_kernel.o export/perf_tasks.o
 cmd-y += trace/flow.o trace/fold.o trace/history.o
 cmd-y += trace/bts_decode.o trace/pt_decode.o
-cmd-y += story/note.o view/fault.o
-cmd-y += trace/ending.o trace/stop_path.o view/ending.o view/place.o view/traces.o
-cmd-y += story/callers.o story/thread.o view/process.o view/stack.o
-cmd-y += errors/pairing.o errors/reports.o errors/witness.o
-cmd-y += view/error.o view/mce.o view/ras.o view/summary.o
-cmd-y += view/expression.o view/print_format.o view/sample.o view/sample_names.o
-cmd-y += errors/health.o errors/place.o
+cmd-y += trace/ending.o trace/stop_path.o view/ending.o view/traces.o
+cmd-y += cmd/show_process.o story/callers.o story/thread.o view/process.o view/stack.o
 cmd-y += story/story.o view/verdict.o
-cmd-y += view/cpus.o view/last_events.o
-cmd-y += cmd/code.o cmd/show.o source/cursor.o source/follow.o
+cmd-y += cmd/show_story.o view/cpus.o view/last_events.o
 cmd-y += export/slices.o export/timeline.o export/track.o
 cmd-y += cmd/save.o export/perf.o
-cmd-y += cmd/health.o source/machine.o view/health.o
 cmd-y += export/part.o export/prune.o util/whole.o
 cmd-y += cmd/archive.o export/archive.o export/incident.o
-cmd-y += cmd/journal.o export/journal.o
 
 LIB_OBJS := $(addprefix $(O)/,$(lib-y))
 CMD_OBJS := $(addprefix $(O)/,$(cmd-y))
@@ -128,13 +138,13 @@ $(O)/%.o: %.c $(UAPI) Makefile
 	$(Q)mkdir -p $(@D)
 	$(Q)$(CC) $(ALL_CFLAGS) -MMD -MP -c -o $@ $<
 
+$(LIB_OBJS): ALL_CFLAGS += -fPIC -fno-semantic-interposition
 $(O)/libperfbuf.a: $(LIB_OBJS)
 	$(call say,AR)
 	$(Q)rm -f $@ && $(AR) rcs $@ $^
 
 SONAME := libperfbuf.so.1
 all: $(O)/$(SONAME)
-$(LIB_OBJS): ALL_CFLAGS += -fPIC -fno-semantic-interposition
 $(O)/$(SONAME): $(LIB_OBJS) lib/libperfbuf.map
 	$(call say,LINK)
 	$(Q)$(CC) $(CFLAGS) $(EXTRA_CFLAGS) $(LDFLAGS) -shared -o $@ $(LIB_OBJS) -lelf -lz -ldl \

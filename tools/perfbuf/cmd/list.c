@@ -128,10 +128,10 @@ static void list_all(struct table *table)
 
 	if (!why)
 		list_below(table, PERFBUF_MOUNT_POINT, "", 0, true);
-	if (!print_traced_processes() && why)
-		die("%s", why);
+	if (print_traced_processes() && why)
+		return pr_warn("%s", why);
 	if (why)
-		pr_warn("%s", why);
+		die("%s", why);
 }
 
 static void list(int argc, char **argv)

@@ -1,281 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0
-/* perfbuf show: a log's records, oldest first; or the story of a boot. */
+/* perfbuf show: its options, and which logs it shows in what order. */
 #include "cmd/code.h"
-#include "cmd/source.h"
-#include "errors/witness.h"
+#include "cmd/show.h"
 #include "source/boot.h"
-#include "source/cursor.h"
-#include "source/follow.h"
-#include "trace/tasks.h"
 #include "util/parse.h"
-#include "view/buffer.h"
-#include "view/ending.h"
 #include "view/fault.h"
-#include "view/mce.h"
-#include "view/process.h"
-#include "view/ras.h"
-#include "view/sample.h"
-#include "view/story.h"
-#include "view/summary.h"
 #include "view/traces.h"
 #include "view/verdict.h"
 
-/* At most this many items are shown again after a kill. */
-#define CURSOR_INTERVAL	4096
 #define LAST_DEFAULT	20
 #define LAST_MAX	100000
-
-/* One of the logs that are shown */
-struct shown {
-	const char *name;
-	struct perfbuf_log *log;
-	struct perfbuf_stream *stream;
-	struct cursor_file *cursor;
-};
-
-struct show {
-	struct shown *now;
-	const struct shown *headed;	/* the last heading was of this one */
-	struct follower *follower;
-	struct sample_printer *samples;
-	struct witnesses witnesses;
-	struct summary counts;
-	enum severity severity;		/* the least that is shown; INFO for all records */
-	struct code_options code;
-	const char *cpus, *cursor_path;
-	unsigned long long last;
-	__u64 since;
-	bool summary, follow, several, all;
-};
-
-/* With several logs, a heading tells which of them the lines that follow are from. */
-static void print_heading(struct show *show)
-{
-	bool first = !show->headed;
-
-	if (!show->several || show->headed == show->now)
-		return;
-	show->headed = show->now;
-	if (json_output) {
-		json_begin("begin");
-		json_string("log", show->now->name);
-		json_end();
-		return;
-	}
-	out_str(first ? "log " : "\nlog ");
-	out_name(show->now->name);
-	out_str("\n");
-}
-
-static bool selected(const struct show *show, const struct perfbuf_item *item, long long cpu)
-{
-	__u64 last = item->realtime;
-
-	if (item->type == PERFBUF_GAP)
-		last = perfbuf_buffer_realtime(item->buffer, item->gap->end);
-	else if (item->type != PERFBUF_RECORD)
-		last = loss_of(item).realtime;
-	if (last && last < show->since)
-		return false;
-	if (!show->cpus || (cpu < 0 && item->type != PERFBUF_RECORD))
-		return true;
-	return cpu_list_has(show->cpus, cpu);
-}
-
-/* The state of an archive's part, or of a CPU that has not been online since the log was made */
-static bool is_no_news(const struct perfbuf_item *item)
-{
-	const struct perfbuf_buffer *buffer = item->buffer;
-
-	return item->type == PERFBUF_STATE &&
-	       (buffer->flags & PERF_BUFFER_PART ||
-		(buffer->state == PERF_BUFFER_STATE_OFFLINE && buffer->kind < PERFBUF_MCE &&
-		 !buffer->gaps.count));
-}
-
-static void show_error(struct show *show, const struct perfbuf_item *item, struct hw_error *error)
-{
-	unsigned int ways;
-
-	if (!selected(show, item, error->cpu))
-		return;
-	ways = witnesses_ask(&show->witnesses, item, error);
-	if (!ways || error->severity < show->severity)
-		return;
-	if (show->summary)
-		return summary_add(&show->counts, item->realtime, error);
-	print_heading(show);
-	(item->buffer->kind == PERFBUF_MCE ? print_mce : print_ras)(item, error, ways);
-}
-
-static bool is_lost_errors(const struct perfbuf_item *item)
-{
-	return holds_errors(item->buffer) && item->type != PERFBUF_GAP &&
-	       item->type != PERFBUF_STATE;
-}
-
-static void print_record(const struct show *show, const struct perfbuf_item *item)
-{
-	struct note note;
-
-	if (!note_read(&note, item))
-		return print_sample(show->samples, item);
-	print_note(&note);
-	free(note.frames);
-}
-
-static void show_item(struct show *show, const struct perfbuf_item *item)
-{
-	struct hw_error error;
-
-	if (error_read(&error, item))
-		return show_error(show, item, &error);
-	if (!selected(show, item, item->cpu) || is_no_news(item) ||
-	    (item->type == PERFBUF_RECORD && item->record->type != PERF_RECORD_SAMPLE))
-		return;
-	if ((show->summary || show->severity) &&
-	    (!is_lost_errors(item) || (show->severity > CORRECTED && !item->uncorrected_most)))
-		return;
-	if (show->summary)
-		return summary_add_loss(&show->counts, item);
-
-	print_heading(show);
-	if (item->type == PERFBUF_GAP)
-		print_gap(item->buffer, item->gap);
-	else if (item->type == PERFBUF_STATE)
-		print_state(item->buffer);
-	else if (item->type != PERFBUF_RECORD)
-		print_loss(item);
-	else
-		print_record(show, item);
-}
-
-/* The cursor moves only past what has been written out. */
-static void checkpoint(const struct shown *shown)
-{
-	if (!out_flush() || (shown->cursor && !cursor_save(shown->cursor)))
-		finish(false);
-}
-
-static void show_news(struct show *show)
-{
-	const struct shown *now = show->now;
-	const struct perfbuf_item *item;
-	size_t nr = 0;
-	int ret;
-
-	if (now->cursor && !cursor_seek(now->cursor))
-		finish(false);
-	if (perfbuf_stream_refresh(now->stream))
-		finish(log_fail(now->log));
-	if (now->log->live)
-		witnesses_refresh(&show->witnesses);
-	while ((ret = perfbuf_stream_next(now->stream, &item)) > 0) {
-		show_item(show, item);
-		if (!(++nr % CURSOR_INTERVAL) && ((now->cursor && !show->summary) || out_failed()))
-			checkpoint(now);
-	}
-	if (ret)
-		finish(log_fail(now->log));
-	if (!show->summary)
-		checkpoint(now);
-}
-
-static void point_at_aux(struct show *show)
-{
-	const struct perfbuf_log *log = show->now->log;
-
-	for (size_t i = 0; i < log->nr_buffers; i++) {
-		const struct perfbuf_buffer *buffer = log->buffers[i];
-		int cpu = buffer->desc.cpu;
-
-		if (!buffer->aux_size || (show->cpus && cpu >= 0 && !cpu_list_has(show->cpus, cpu)))
-			continue;
-		print_heading(show);
-		print_aux(buffer);
-	}
-}
-
-/* Those that only serve others are left to "list". */
-static void show_stand_ins(struct show *show)
-{
-	const struct perfbuf_log *log = show->now->log;
-
-	for (size_t i = 0; i < log->nr_stand_ins; i++) {
-		struct perfbuf_item item = stand_in_loss(log->stand_ins[i]);
-
-		if (item.buffer->kind == PERFBUF_SAMPLES || holds_errors(item.buffer))
-			show_item(show, &item);
-	}
-}
-
-static void show_thread_records(struct show *show, const struct perfbuf_process *process,
-				const struct perfbuf_thread *thread)
-{
-	struct perfbuf_log own = *process->log;
-
-	own.buffers = thread->buffers;
-	own.nr_buffers = thread->nr_buffers;
-	show->now->log = &own;
-	show->now->stream = must(perfbuf_stream_new(&own, NULL));
-	show_news(show);
-	perfbuf_stream_free(show->now->stream);
-	if (json_output || !show->last || !has_branches(&own))
-		point_at_aux(show);
-	show->now->log = process->log;
-}
-
-/* With --all, a trace that is shown up to the cause is then shown up to its end too. */
-static bool show_thread(struct show *show, struct traces_view *traces, struct unwinder *unwinder,
-			const struct perfbuf_thread *thread)
-{
-	struct trace *trace = traces->scene.history ? traces_view_of_thread(traces, thread->tid) :
-						      NULL;
-	struct process_code *code = &traces->recording.process;
-	struct thread_story story;
-
-	thread_story_open(&story, thread, code, unwinder);
-	if (trace)
-		thread_story_add_trace(&story, &traces->scene, trace, show->last);
-	print_thread(code, &story);
-	show_thread_records(show, code->binaries.process, thread);
-	if (trace)
-		print_ending(&traces->scene, &story.ending, &traces->lines);
-	if (show->all && (story.ending.at_handler || story.ending.found))
-		traces_view_print(traces, thread->tid);
-	return thread_story_close(&story);
-}
-
-static bool show_threads(struct show *show, struct perfbuf_log *log)
-{
-	const struct perfbuf_process *process = log->process;
-	bool decode = show->last && has_branches(log), good = true;
-	struct traces_view traces = {};
-	struct process_code *code = &traces.recording.process;
-	struct unwinder *unwinder;
-
-	if (show->follow || show->cursor_path)
-		die("%s: --follow and --cursor are for logs, not for a process", log->path);
-	log_report_problems(log);
-	print_process(process);
-	recording_init(&traces.recording, log, &show->code);
-	if (decode) {
-		good = traces_view_open(&traces, log, NULL, &show->code, show->last);
-	} else if (show->last && has_own_maps(log)) {
-		process_code_find(code);
-		code->lacking = false;
-	}
-	print_doubtful_binaries(code);
-	unwinder = unwinder_new(code);
-	sample_printer_set_process(show->samples, code);
-	for (size_t i = 0; i < process->nr_threads; i++)
-		good &= show_thread(show, &traces, unwinder, process->threads[i]);
-	sample_printer_set_process(show->samples, NULL);
-	unwinder_free(unwinder);
-	if (!log->nr_buffers)
-		pr_warn("%s: none of its traces is there", log->path);
-	return traces_view_close(&traces) && good && log->nr_buffers && log_is_whole(log);
-}
 
 static bool show_traces(const struct show *show, struct perfbuf_log *log)
 {
@@ -388,6 +122,13 @@ static bool is_brief(const struct show *show, const struct logs *logs)
 	       !show->severity;
 }
 
+static bool wants_only_errors(const struct show *show, const struct logs *logs, const char *name)
+{
+	if (is_brief(show, logs) && is_archived(name))
+		return true;
+	return show->summary || show->severity;
+}
+
 /* Returns how many of @logs are to be shown. */
 static size_t choose_logs(struct show *show, const struct logs *logs, struct shown *all)
 {
@@ -396,8 +137,7 @@ static size_t choose_logs(struct show *show, const struct logs *logs, struct sho
 	for (size_t i = 0; i < logs->nr; i++) {
 		struct perfbuf_log *log = logs->list[i].log;
 
-		if ((show->summary || show->severity ||
-		     (is_brief(show, logs) && is_archived(logs->list[i].name))) &&
+		if (wants_only_errors(show, logs, logs->list[i].name) &&
 		    log->nr_buffers + log->nr_stand_ins &&
 		    !log_has_kind(log, PERFBUF_MCE) && !log_has_kind(log, PERFBUF_RAS))
 			continue;
@@ -408,49 +148,6 @@ static size_t choose_logs(struct show *show, const struct logs *logs, struct sho
 	witnesses_add_siblings(&show->witnesses);
 	show->witnesses.following = show->follow;
 	return nr;
-}
-
-static void show_in_story(void *show, const struct perfbuf_item *item)
-{
-	show_item(show, item);
-}
-
-static bool tell_story(struct show *show, const struct story *story, struct kernel_lines *lines)
-{
-	const struct story_view view = {
-		story, &show->code, show->samples, show->cpus, show->last, show->since,
-		show_in_story, show
-	};
-	bool good = true;
-
-	for (size_t i = 0; i < story->nr_logs; i++) {
-		log_report_problems(story->logs[i]);
-		good &= log_is_whole(story->logs[i]);
-		sample_printer_add_log(show->samples, story->logs[i]);
-		witnesses_add(&show->witnesses, story->logs[i]);
-	}
-	good &= print_cpus(&view, lines);
-	show->cpus = NULL;
-	return print_last_events(&view) && good;
-}
-
-/* The verdict. In text the rest of the story follows, and takes the place of the records. */
-static void show_story(struct show *show, struct logs *logs)
-{
-	struct kernel_lines lines = { .options = &show->code };
-	struct story story;
-
-	story_gather(&story, logs);
-	logs->failed |= !story_read(&story);
-	lines.of = kernel_placed_by(&story.all);
-	print_verdict(&story, &lines);
-	if (json_output || show->all)
-		return out_str(json_output ? "" : "\n");
-
-	logs->failed |= !tell_story(show, &story, &lines);
-	if (logs->nr > story.nr_logs)
-		out_str("--all also shows the logs of other boots and incidents that are there\n");
-	finish(!logs->failed);
 }
 
 static void __noreturn show_logs(struct show *show, struct logs *logs)
@@ -464,7 +161,7 @@ static void __noreturn show_logs(struct show *show, struct logs *logs)
 	if (show->several && show->cursor_path)
 		die("%s: --cursor is for one log; --log chooses from: %s", source,
 		    logs_names(logs));
-	if (!nr && !is_brief(show, logs))
+	if (!nr && (show->summary || show->severity))
 		die("%s: %s is for hardware errors", source,
 		    show->summary ? "--summary" : "--severity");
 	if (show->summary)
@@ -511,10 +208,11 @@ static void show_source(int argc, char **argv)
 		{ "modules",	required_argument,	NULL, 'm' },
 		{}
 	};
-	struct show show = { .last = LAST_DEFAULT, .samples = sample_printer_new(&show.code) };
+	struct show show = { .last = LAST_DEFAULT };
 	struct logs logs = { .request.for_stacks = true };
 	int option;
 
+	show.samples = sample_printer_new(&show.code);
 	while ((option = next_option(argc, argv, "afn:", options)) != -1) {
 		json_output |= option == 'j';
 		show.all |= option == 'a';
@@ -549,10 +247,11 @@ static void show_source(int argc, char **argv)
 const struct command show_command = {
 	.name = "show",
 	.synopsis = "SOURCE [--follow] [--json] [--summary] [OPTION...]",
-	.help = "Print the records of a log, oldest first, with its losses and gaps, and how\n"
-		"each Intel PT or BTS trace in it ends. For a core or a process, do so for each\n"
-		"thread, with its stack and the cause. For last-boot, a dump or an incident, tell\n"
-		"what happened: a verdict, the CPU at fault, the other CPUs and the last events.\n"
+	.help = "Print the records of a log, oldest first, with its losses and gaps.\n"
+		"Tell how each Intel PT or BTS trace in it ends.\n"
+		"For a core or a process, do so for each thread, with its stack and the cause.\n"
+		"For last-boot, a dump or an incident, tell what happened: a verdict, the CPU\n"
+		"at fault, the other CPUs and the last events.\n"
 		"  -a, --all           every record and every trace, up to its very end\n"
 		"  -f, --follow        wait for more\n"
 		"  --json              one object a line\n"
@@ -563,6 +262,7 @@ const struct command show_command = {
 		"  --since TIME        such as '2024-05-01 13:00', 'today' or '2h ago'\n"
 		"  --cpu LIST          of these CPUs only, such as 0,2-3\n"
 		"  -n, --last N        branches of each trace; 20 by default, 0 to decode none\n"
-		SOURCE_OPTIONS_HELP CODE_OPTIONS_HELP,
+		CODE_OPTIONS_HELP
+		SOURCE_OPTIONS_HELP,
 	.run = show_source,
 };

@@ -7,8 +7,8 @@
 #include "source/logs.h"
 
 #define SOURCE_OPTIONS_HELP \
-	"  --log NAME          only this log of a dump or of last-boot\n" \
-	"  --tid TID           only this thread of a core or of a process\n"
+	"  --tid TID           only this thread of a core or of a process\n" \
+	"  --log NAME          only this log of a dump or of last-boot\n"
 
 /* If @option is 'l' for --log or 't' for --tid, put its value into @request. */
 void take_source_option(struct source_request *request, int option);

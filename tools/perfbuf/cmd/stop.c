@@ -39,7 +39,8 @@ static void stop(int argc, char **argv)
 const struct command stop_command = {
 	.name = "stop",
 	.synopsis = "NAME | PID",
-	.help = "Stop recording. A log keeps its contents, and \"pt\" frees the hardware.\n"
-		"A process goes on untraced, and its buffers are freed.\n",
+	.help = "Stop recording.\n"
+		"A process goes on untraced, and its buffers are freed.\n"
+		"A log keeps its contents, and \"pt\" frees the hardware.\n",
 	.run = stop,
 };

@@ -5,7 +5,6 @@
 #include "code/binary.h"
 
 #define HEAD_MAX	(16 << 10)
-#define DELETED		" (deleted)"
 #define MAPS_BACK_MAX	64
 
 /* How the file starts in the process's memory */

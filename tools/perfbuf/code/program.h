@@ -7,6 +7,9 @@
 #include "code/symbols.h"
 #include "source/build_id.h"
 
+/* After the path of a mapping whose file has been removed or replaced */
+#define DELETED		" (deleted)"
+
 /* All are read once, however many processes map them. @tree starts as NULL. */
 struct programs {
 	const char *symfs;		/* one more place for debug files, or NULL */

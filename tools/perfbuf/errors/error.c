@@ -7,10 +7,10 @@ bool error_read(struct hw_error *error, const struct perfbuf_item *item)
 	const struct perf_ras_record *record = perfbuf_item_ras(item);
 	struct perfbuf_mce mce;
 
-	if (record)
-		ras_read(error, record);
-	else if (perfbuf_item_mce(item, &mce))
+	if (perfbuf_item_mce(item, &mce))
 		mce_read(error, &mce);
+	else if (record)
+		ras_read(error, record);
 	else
 		return false;
 	return true;

@@ -19,19 +19,6 @@ static void identify(struct report *report, const struct perfbuf_item *item)
 	report->seq = ((const struct perf_sealed_header *)item->record)->seq;
 }
 
-struct loss loss_of(const struct perfbuf_item *item)
-{
-	const struct perfbuf_buffer *buffer = item->buffer;
-	struct loss loss = { item->count, item->uncorrected_least, item->uncorrected_most };
-
-	/* Records were refused at any time until the image was taken. */
-	if (item->type != PERFBUF_DROPPED && item->realtime)
-		loss.realtime = item->realtime;
-	else if (buffer->flags & PERF_BUFFER_PART)
-		loss.realtime = MAX(item->realtime, buffer->clock.ref_realtime);
-	return loss;
-}
-
 /* A clock that shows an earlier day, 2020-01-01, has not been set. */
 #define EARLIEST_DATE	(1577836800 * NSEC_PER_SEC)
 

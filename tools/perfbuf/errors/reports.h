@@ -4,6 +4,7 @@
 #define PERFBUF_ERRORS_REPORTS_H
 
 #include "errors/error.h"
+#include "source/log.h"
 
 /* One record of an error */
 struct report {
@@ -15,11 +16,6 @@ struct report {
 	__u64 found_by;			/* the boot that found it again after a panic, or 0 */
 	struct report *first;		/* of the same error; NULL if this is the one */
 	const struct report *speaker;	/* in the first: the first that is @shown */
-};
-
-struct loss {
-	__u64 count, uncorrected_least, uncorrected_most;
-	__u64 realtime;			/* they are no later than this; 0 if not known */
 };
 
 /* It starts as zero. */
@@ -53,8 +49,5 @@ void reports_join(struct reports *reports);
 /* NULL if @item was not among those that were added */
 const struct report *reports_find(const struct reports *reports, const struct perfbuf_item *item);
 void reports_free(struct reports *reports);
-
-/* The loss that @item tells of. A stand-in has an item too; see stand_in_loss(). */
-struct loss loss_of(const struct perfbuf_item *item);
 
 #endif /* PERFBUF_ERRORS_REPORTS_H */

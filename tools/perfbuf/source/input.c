@@ -132,9 +132,10 @@ static __u64 size_limit(const char *head, enum input_wanted wanted)
 	if (control.magic == PERF_BUFFER_MAGIC)
 		return MIN(control.desc_offset, PAGE_SIZE_MAX + 2 * RING_MAX) + DESC_MAX;
 	if (wanted == INPUT_ANY &&
-	    (has_magic(head, ELFMAG) || starts_with(head, "KDUMP") ||
-	     has_magic(head, "makedumpfile") ||
-	     has_magic(head + sizeof(Elf32_Nhdr), PERF_NOTE_NAME)))
+	    (has_magic(head, ELFMAG) || has_magic(head, "KDUMP") ||
+	     has_magic(head, "makedumpfile")))
+		return UNPACKED_MAX;
+	if (wanted == INPUT_ANY && has_magic(head + sizeof(Elf32_Nhdr), PERF_NOTE_NAME))
 		return UNPACKED_MAX;
 	return 0;
 }
@@ -158,13 +159,16 @@ static int unpack(struct unpacker *unpacker, struct spool *spool, enum input_wan
 		  char **damage)
 {
 	size_t size = unpack_block(unpacker, HEAD_SIZE);
-	__u64 limit = size_limit(unpacker->plain, wanted), next_look = TRAILER_MAX;
+	__u64 limit = size_limit(unpacker->plain, wanted);
+	__u64 next_look = TRAILER_MAX;
 
 	spool->mapped = limit != UNPACKED_MAX;
 	while (size) {
 		if (spool_append(spool, unpacker->plain, size))
 			return -errno;
-		if (!limit || (wanted == INPUT_PART_HEAD && spool->size >= PERFBUF_DUMP_PART_HEAD))
+		if (!limit)
+			break;
+		if (wanted == INPUT_PART_HEAD && spool->size >= PERFBUF_DUMP_PART_HEAD)
 			break;
 		if (limit == UNPACKED_MAX && spool->size >= next_look) {
 			limit = declared_limit(spool);

@@ -161,7 +161,9 @@ bool log_is_whole(const struct perfbuf_log *log)
 	for (size_t i = 0; i < log->nr_buffers; i++)
 		if (count_missing(log->buffers[i]))
 			return false;
-	return !log->nr_problems && !(log->process && log->process->problem);
+	if (log->process && log->process->problem)
+		return false;
+	return !log->nr_problems;
 }
 
 bool log_report_problems(const struct perfbuf_log *log)
@@ -213,4 +215,17 @@ struct perfbuf_item stand_in_loss(struct perfbuf_buffer *stand_in)
 		};
 	perfbuf_reader_free(reader);
 	return item;
+}
+
+struct loss loss_of(const struct perfbuf_item *item)
+{
+	const struct perfbuf_buffer *buffer = item->buffer;
+	struct loss loss = { item->count, item->uncorrected_least, item->uncorrected_most };
+
+	/* Records were refused at any time until the image was taken. */
+	if (item->type != PERFBUF_DROPPED && item->realtime)
+		loss.realtime = item->realtime;
+	else if (buffer->flags & PERF_BUFFER_PART)
+		loss.realtime = MAX(item->realtime, buffer->clock.ref_realtime);
+	return loss;
 }

@@ -37,4 +37,12 @@ bool log_check(const struct perfbuf_log *log);
 /* The records that went with the buffer of @stand_in. The count is 0 if it is not known. */
 struct perfbuf_item stand_in_loss(struct perfbuf_buffer *stand_in);
 
+struct loss {
+	__u64 count, uncorrected_least, uncorrected_most;
+	__u64 realtime;			/* they are no later than this; 0 if not known */
+};
+
+/* The loss that @item tells of */
+struct loss loss_of(const struct perfbuf_item *item);
+
 #endif /* PERFBUF_SOURCE_LOG_H */

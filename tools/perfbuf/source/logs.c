@@ -196,8 +196,9 @@ static bool open_input(struct logs *logs)
 			return false;
 		logs->failed = true;
 	}
-	logs->misused = request->nr_more_parts &&
-			!(is_container(logs) && perfbuf_dump_part(input->fd, &part));
+	logs->misused = request->nr_more_parts;
+	if (logs->misused && is_container(logs) && perfbuf_dump_part(input->fd, &part))
+		logs->misused = false;
 	return !logs->misused ||
 	       pr_fail("unexpected argument '%s': %s is not a part of a split dump",
 		       request->more_parts[0], logs->path);
@@ -226,21 +227,31 @@ static bool open_dump(struct logs *logs)
 	return keep_wanted(logs);
 }
 
-bool logs_open_container(struct logs *logs)
+static bool open_if_process(struct logs *logs)
 {
 	const struct source_request *request = &logs->request;
 	struct perfbuf_log *process;
 
-	logs->path = look_up(request->argument, true);
-	if (!logs->path || !open_input(logs) ||
-	    !process_open(logs->path, logs->input.path ? logs->input.fd : -1, request->tid,
+	if (!process_open(logs->path, logs->input.path ? logs->input.fd : -1, request->tid,
 			  request->for_stacks, &process))
 		return false;
 	if (process && request->log)
 		return pr_fail("%s: a process is one log; --tid chooses a thread", logs->path);
 	if (process)
 		add_log(logs, process->path, process);
-	return process || !is_container(logs) || open_dump(logs);
+	return true;
+}
+
+bool logs_open_container(struct logs *logs)
+{
+	logs->path = look_up(logs->request.argument, true);
+	if (!logs->path || !open_input(logs))
+		return false;
+	if (!open_if_process(logs))
+		return false;
+	if (!logs->nr && is_container(logs))
+		return open_dump(logs);
+	return true;
 }
 
 struct perfbuf_log *logs_open_plain(struct logs *logs)

@@ -9,7 +9,6 @@
 #include "trace/tasks.h"
 
 #define GENERATIONS_MAX	64
-#define DELETED		" (deleted)"
 #define LAG_MAX		(100 * 1000 * 1000)	/* nanoseconds */
 
 enum fact_kind { FACT_NAME, FACT_MAP, FACT_FORK, FACT_EXEC };

@@ -2,7 +2,6 @@
 #include "trace/pt.h"
 
 #define TSC_BITS	56
-#define PSB_PLUS_MAX	256
 
 struct pt_config pt_config_for(const struct perfbuf_buffer *buffer, const __u8 *bytes, size_t size)
 {

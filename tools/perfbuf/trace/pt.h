@@ -8,6 +8,7 @@
 #include "trace/trace.h"
 
 #define PT_PSB_SIZE		(sizeof(PERFBUF_PT_PSB) - 1)
+#define PSB_PLUS_MAX		256
 #define PT_SPAN_MAX		BIT_ULL(20)	/* from one PSB to the next */
 
 /* In attr.config */

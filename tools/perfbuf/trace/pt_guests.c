@@ -11,7 +11,6 @@
 #include "trace/pt_guests.h"
 
 #define BLOCK		(64 << 10)
-#define PSB_PLUS_MAX	256
 #define TIP_PGD		0x01
 
 static bool enters_guest(const struct pt_packet *packet)

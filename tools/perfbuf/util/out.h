@@ -5,6 +5,9 @@
 
 #include "util/util.h"
 
+/* Between the functions of a stack, where they share a line */
+#define CALLED_BY	" <- "
+
 /* Returns whether all output so far was written. A failure has been reported. */
 bool out_flush(void);
 bool out_failed(void);

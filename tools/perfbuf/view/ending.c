@@ -314,7 +314,7 @@ char *ending_in_short(const struct scene *scene, const struct ending *ending)
 		if (caller) {
 			char *shorter __free(free) = words;
 
-			words = xasprintf("%s" PERF_FAULT_NAME_SEPARATOR "%s", shorter,
+			words = xasprintf("%s" CALLED_BY "%s", shorter,
 					  caller->name);
 		}
 	}

@@ -177,7 +177,7 @@ char *note_in_short(const struct note *note)
 	for (size_t i = 1; i < MIN(note->nr_frames, PLACES_IN_SHORT); i++) {
 		char *shorter __free(free) = place;
 
-		place = xasprintf("%s" PERF_FAULT_NAME_SEPARATOR "%s", shorter,
+		place = xasprintf("%s" CALLED_BY "%s", shorter,
 				  function_of(&note->frames[i]));
 	}
 	return task_in_place(note->fault.comm, note->fault.tid, place);
@@ -198,7 +198,7 @@ void print_note(const struct note *note)
 	out_note(note);
 	for (int i = 1;
 	     culprit && i <= PLACES_IN_SHORT && culprit + i < note->frames + note->nr_frames; i++) {
-		out_str(i == 1 ? "; called from " : PERF_FAULT_NAME_SEPARATOR);
+		out_str(i == 1 ? "; called from " : CALLED_BY);
 		out_name(function_of(culprit + i));
 	}
 	out_str(note->flags & PERF_FAULT_FROZE ? "; the logs froze\n" : "\n");

@@ -241,7 +241,7 @@ static void json_caller(const struct place *place, size_t index)
 
 static void out_caller(const struct place *place, size_t index)
 {
-	out_str(index ? PERF_FAULT_NAME_SEPARATOR : " in ");
+	out_str(index ? CALLED_BY : " in ");
 	if (place->symbol)
 		out_function(place->symbol->name);
 	else

@@ -35,9 +35,9 @@ static struct history *history_for(struct sample_names *names, const struct perf
 
 const char *sample_task(struct sample_names *names, const struct perfbuf_item *item)
 {
-	struct history *history = item->tid == -1 ? NULL : history_for(names, item);
-
-	return history ? history_name(history, item->tid, item->time) : "";
+	if (item->tid != -1 && history_for(names, item))
+		return history_name(names->history, item->tid, item->time);
+	return "";
 }
 
 struct place sample_place(struct sample_names *names, const struct perfbuf_item *item,

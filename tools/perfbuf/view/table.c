@@ -239,12 +239,13 @@ static void list_buffer(const struct perfbuf_log *log, size_t index, const struc
 	struct perfbuf_buffer *buffer = log->buffers[index];
 
 	char *path __free(free) = log_path_of(log, buffer->name);
-	struct row row = {
-		buffer->name, log->process ? log->path : path, &buffer, 1, *figures,
-		log->process ? &buffer->thread : NULL
-	};
+	struct row row = { buffer->name, path, &buffer, 1, *figures };
 	__u64 count = buffer->gaps.count;
 
+	if (log->process) {
+		row.path = log->path;
+		row.thread = &buffer->thread;
+	}
 	if (json_output) {
 		json_begin("buffer");
 		json_buffer(buffer);
@@ -265,7 +266,7 @@ static void list_buffer(const struct perfbuf_log *log, size_t index, const struc
 static void list_rows(struct table *table, const struct perfbuf_log *log, const char *name,
 		      bool buffers)
 {
-	struct row row = { name, log->path, log->buffers, log->nr_buffers, {}, NULL };
+	struct row row = { name, log->path, log->buffers, log->nr_buffers };
 	struct figures *each = must(calloc(log->nr_buffers, sizeof(*each)));
 
 	for (size_t i = 0; i < log->nr_buffers; i++)

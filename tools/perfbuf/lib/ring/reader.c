@@ -511,7 +511,7 @@ static int missing(struct perfbuf_reader *reader, struct perfbuf_item *item, __u
 	return loss(reader, item, PERFBUF_OVERWRITTEN, &now->overwritten, &now->cursor.records);
 }
 
-static int next_item(struct perfbuf_reader *reader, struct perfbuf_item *item)
+static noinline int next_item(struct perfbuf_reader *reader, struct perfbuf_item *item)
 {
 	struct progress *now = &reader->now;
 	const struct perf_event_header *record;
@@ -564,19 +564,18 @@ static int next_item(struct perfbuf_reader *reader, struct perfbuf_item *item)
 	if (record->type == PERF_RECORD_SAMPLE && is_simple(reader)) {
 		perfbuf__lay_out(&reader->layout, item->event, reader->buffer->nr_events > 1);
 		reader->plain = reader->layout.size;
+		reader->model = *item;
 	}
 	return 1;
 }
 
 int perfbuf_reader_next(struct perfbuf_reader *reader, struct perfbuf_item *item)
 {
-	if (reader->plain) {
-		start_item(reader, item, PERFBUF_RECORD);
-		item->event = reader->layout.event;
-		if (perfbuf__reader_step(reader, item))
-			return 1;
-	}
-	return next_item(reader, item);
+	if (!perfbuf__next_is_alike(reader))
+		return next_item(reader, item);
+	*item = reader->model;
+	perfbuf__take_alike(reader, item);
+	return 1;
 }
 
 ssize_t perfbuf_reader_next_batch(struct perfbuf_reader *reader,

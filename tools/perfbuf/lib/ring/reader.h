@@ -42,6 +42,7 @@ struct perfbuf_reader {
 
 	bool plain;			/* the last item was a sample that @layout fits */
 	struct layout layout;
+	struct perfbuf_item model;	/* an item of that layout */
 	const struct perf_event_header **batched_from;	/* @next, as a stream began a batch */
 };
 
@@ -69,16 +70,13 @@ static __always_inline bool perfbuf__next_is_alike(const struct perfbuf_reader *
 	       (!at->raw || FIELD(record, __u32, at->raw) <= record->size - at->size);
 }
 
-/* If it is, turn the last one's @item into it. */
-static __always_inline bool perfbuf__reader_step(struct perfbuf_reader *reader,
-						 struct perfbuf_item *item)
+/* Turn an earlier one's @item into that record. */
+static __always_inline void perfbuf__take_alike(struct perfbuf_reader *reader,
+						struct perfbuf_item *item)
 {
+	const struct perf_event_header *record = *reader->next;
 	const struct layout *at = &reader->layout;
-	const struct perf_event_header *record;
 
-	if (!perfbuf__next_is_alike(reader))
-		return false;
-	record = *reader->next;
 	if (at->raw) {
 		item->raw_size = FIELD(record, __u32, at->raw);
 		item->raw = &FIELD(record, char, at->size);
@@ -109,6 +107,15 @@ static __always_inline bool perfbuf__reader_step(struct perfbuf_reader *reader,
 	reader->next++;
 	reader->now.cursor.bytes = perfbuf__position(reader, record);
 	reader->now.cursor.records++;
+}
+
+/* Both of those. Returns false if the next record is not alike. */
+static __always_inline bool perfbuf__reader_step(struct perfbuf_reader *reader,
+						 struct perfbuf_item *item)
+{
+	if (!perfbuf__next_is_alike(reader))
+		return false;
+	perfbuf__take_alike(reader, item);
 	return true;
 }
 
