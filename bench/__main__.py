@@ -5,7 +5,7 @@ import os
 import sys
 from collections.abc import Callable
 
-from bench import host, kernel, machine, table, threads
+from bench import host, kernel, machine, table, threads, traces
 from bench.table import Row
 from rig.base.common import exit_status, say
 
@@ -14,7 +14,7 @@ IN_GUEST: dict[str, Callable[[machine.Machine], list[Row]]] = {
     "idle": kernel.idle, "paths": kernel.paths, "boot": kernel.boot, "growth": kernel.growth,
     "memory": kernel.memory, "events": kernel.events,
 }
-GROUPS = [*IN_GUEST, "host", "threads", "hardware"]
+GROUPS = [*IN_GUEST, "host", "traces", "threads", "hardware"]
 
 
 def _hardware() -> str:
@@ -32,6 +32,8 @@ def _report(groups: list[str]) -> str:
             for row in measure(machine.EMULATOR)]
     if "host" in groups:
         rows += host.rows()
+    if "traces" in groups:
+        rows += traces.rows()
     parts = [table.render(rows)] if rows else []
     if "threads" in groups:
         parts.append(threads.table(machine.EMULATOR))

@@ -44,15 +44,15 @@ class Job:
     check: Callable[[Path], None]
 
 
-def _expect(what: str, found: object, wanted: object) -> None:
+def expect(what: str, found: object, wanted: object) -> None:
     if found != wanted:
         raise RigError(f"{what}: {found}, and not {wanted}")
 
 
-def _prints(word: bytes, count: int) -> Callable[[Path], None]:
+def prints(word: bytes, count: int) -> Callable[[Path], None]:
     def check(path: Path) -> None:
         with path.open("rb") as lines:
-            _expect(f"lines with {word.decode()}", sum(word in line for line in lines), count)
+            expect(f"lines with {word.decode()}", sum(word in line for line in lines), count)
 
     return check
 
@@ -70,7 +70,7 @@ def _holds(samples: int, trace: int = 0) -> Callable[[Path], None]:
                 if kind == AUXTRACE:
                     traced += first
                     at += first
-        _expect("samples and bytes of trace saved", (found, traced), (samples, trace))
+        expect("samples and bytes of trace saved", (found, traced), (samples, trace))
 
     return check
 
@@ -100,7 +100,7 @@ class Bench:
             wall = time.perf_counter() - start
             signal.alarm(0)
         child.returncode = os.waitstatus_to_exitcode(status)
-        _expect(f"the status of {' '.join(map(str, job.command))}", child.returncode, 0)
+        expect(f"the status of {' '.join(map(str, job.command))}", child.returncode, 0)
         if check:
             job.check(self.out if self.out.exists() else self.printed)
         if self.out.is_dir():
@@ -110,19 +110,19 @@ class Bench:
         return Cost(wall * 1000, (usage.ru_utime + usage.ru_stime) * 1000,
                     int(peak.read_text()) / 1024)
 
-    def race(self, *jobs: Job) -> list[Cost]:
+    def race(self, *jobs: Job, rounds: int = ROUNDS) -> list[Cost]:
         """A run that is checked, and then the best of some, taking turns."""
         peaks = [self._run(job, check=True).memory for job in jobs]
-        rounds = [[self._run(job, check=False) for job in jobs] for _ in range(ROUNDS)]
+        runs = [[self._run(job, check=False) for job in jobs] for _ in range(rounds)]
         return [Cost(min(cost.wall for cost in costs), min(cost.cpu for cost in costs), peak)
-                for costs, peak in zip(zip(*rounds), peaks)]
+                for costs, peak in zip(zip(*runs), peaks)]
 
     def _save_beside_cp(self, what: str, log: Path, check: Callable[[Path], None]) -> list[Row]:
         os.sync()
         ours, theirs = self.race(
             Job([self.perfbuf, "save", log, "-o", self.out], check),
             Job(["cp", "-r", log, self.out],
-                lambda copy: _expect("bytes copied", _size(copy), _size(log))))
+                lambda copy: expect("bytes copied", _size(copy), _size(log))))
         shutil.rmtree(log)
         work = f"`perfbuf save`, 1 GiB of {what}"
         return [Row(work, ours.wall, "ms", "`cp`", theirs.wall, target=1.5),
@@ -137,7 +137,7 @@ class Bench:
     def show(self) -> list[Row]:
         log, saved = Log(8, MILLION // 8).write(self.directory / "log"), self.directory / "saved"
         subprocess.run([self.perfbuf, "save", log, "-o", saved], check=True, timeout=SECONDS)
-        check = _prints(b"next_prio=120", MILLION)
+        check = prints(b"next_prio=120", MILLION)
         ours, theirs = self.race(Job([self.perfbuf, "show", log], check),
                                  Job(["perf", "script", "-i", saved], check))
         shutil.rmtree(log)
@@ -151,7 +151,7 @@ class Bench:
 
         def check(path: Path) -> None:
             counts = re.findall(r'severity="corrected"} (\d+)', path.read_text())
-            _expect("DIMMs and their errors", (len(counts), sum(map(int, counts))), (4, errors))
+            expect("DIMMs and their errors", (len(counts), sum(map(int, counts))), (4, errors))
 
         cost, = self.race(Job([self.perfbuf, "health", archive, "--prometheus"], check))
         shutil.rmtree(archive)
@@ -165,8 +165,8 @@ class Bench:
             log.write(root / f"log{number}")
         return [
             Job([self.perfbuf, "list", root, "--json"],
-                _prints(b'"records":%d,' % log.records, logs)),
-            Job([self.perfbuf, "show", root], _prints(b"next_prio=120", logs * log.records)),
+                prints(b'"records":%d,' % log.records, logs)),
+            Job([self.perfbuf, "show", root], prints(b"next_prio=120", logs * log.records)),
             Job([self.perfbuf, "save", root, "--log", "log0", "-o", self.out],
                 _holds(log.records))]
 

@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0
 """perfbuf save --format timeline"""
 
+import random
+
 import pytest
 
 import faultimage as faults
@@ -73,6 +75,21 @@ def test_calls_nest_through_an_interrupt_and_a_tail_call(logs):
         ("_text", "outer", "inner", "handler"), ("_text", "outer", "inner"), ("_text", "outer"),
         ("_text", "tail"), ("_text",), ()]
     assert 1e6 <= calls[-1].begin < calls[-1].end < 1e6 + 10
+
+
+def test_no_call_is_lost_in_a_long_trace_with_long_silences(logs, budget):
+    """It is read a part at a time, and what has not been read looks like padding."""
+    choose = random.Random(budget.seed).choice
+    stream, calls = b"", 0
+    while len(stream) < 7 << 20:
+        calls += (count := choose([1, 15, 16, 17, 300]))
+        stream += (psb_at(SECOND + calls * 1000, MOVED) + TAKEN * count +
+                   bytes(choose([0, 0, 100, 4000, 100_000, 600_000])))
+    kernel_trace(ring_of(stream, 8 << 20), MOVED, aux_head=len(stream),
+                 state=ENDED).save(logs / "pt/cpu0")
+    code = f".globl _text, _etext\n_text: call leaf; jmp _text; leaf: ret\n.org {PAGE}\n_etext:\n"
+    slices, _ = saved(logs, "--vmlinux", vmlinux(logs.parent / "vmlinux", source=code))
+    assert [each.path[-1] for each in slices["calls", "cpu 0"]].count("leaf") == calls
 
 
 @pytest.mark.parametrize("options, words", [

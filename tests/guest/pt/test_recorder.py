@@ -99,6 +99,14 @@ def test_a_snapshot_of_a_busy_cpu_is_consistent():
                    for before, after in itertools.pairwise(traces))
 
 
+def test_perf_decodes_turns_that_fall_between_two_timing_packets():
+    """The faster the CPU, the more it does in a period."""
+    with boot(parallel=True, qemu_args=["-icount", "shift=0"]) as pt:
+        pt.start(kib(64), "--cpus 1")
+        pids = pt.steps("cpu=1 partner=s repeat=1000 calls=p turn=s end calls=g stop")
+        assert pt.save().calls(*pids).endswith("ps" * 20 + "g")
+
+
 def test_the_recorder_goes_on_after_a_snapshot_and_tells_the_gap(quiet):
     before = quiet.calls("psg")
     assert quiet.save().calls(before) == "psg"

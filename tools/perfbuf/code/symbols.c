@@ -113,6 +113,15 @@ const struct symbol *symbols_at(const struct symbols *symbols, __u64 address)
 	return &symbols->list[low - 1];
 }
 
+const struct symbol *symbols_near(const struct symbols *symbols, const struct symbol *guess,
+				  __u64 address)
+{
+	if (guess && address - guess->start < guess->size &&
+	    (guess + 1 == symbols->list + symbols->nr || address < guess[1].start))
+		return guess;
+	return symbols_at(symbols, address);
+}
+
 __u64 symbols_address_of(const struct symbols *symbols, const char *name)
 {
 	for (size_t i = 0; i < symbols->nr; i++)

@@ -37,6 +37,9 @@ void symbols_free(struct symbols *symbols);
 void symbols_sort(struct symbols *symbols);
 /* In sorted symbols whose sizes are known. Returns NULL if none covers @address. */
 const struct symbol *symbols_at(const struct symbols *symbols, __u64 address);
+/* The same, but quick if that is the @guess, which may be NULL */
+const struct symbol *symbols_near(const struct symbols *symbols, const struct symbol *guess,
+				  __u64 address);
 /* The address of the first symbol of that name, or 0. */
 __u64 symbols_address_of(const struct symbols *symbols, const char *name);
 

@@ -4,7 +4,6 @@
 #include "export/perf.h"
 #include "export/perf_tasks.h"
 #include "export/perf_traces.h"
-#include "trace/pt.h"
 
 /* perf sorts a round in memory. */
 #define ROUND		65536
@@ -127,7 +126,7 @@ static bool would_stall(const struct perfbuf_item *item)
 
 	return item->record->type == PERF_RECORD_SWITCH_CPU_WIDE &&
 	       !(item->record->misc & PERF_RECORD_MISC_SWITCH_OUT) && is_pt(item->buffer) &&
-	       event && !event->attr.exclude_kernel && !pt_has_fine_time(event);
+	       event && !event->attr.exclude_kernel;
 }
 
 /* Whether perf would drop for it the maps that were checked, or spoil the kernel's text */

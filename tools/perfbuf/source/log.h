@@ -23,6 +23,12 @@ bool __printf(3, 4) log_warn(const struct perfbuf_log *log, const struct perfbuf
 /* Report the library's last failure, and return false. */
 bool log_fail(const struct perfbuf_log *log);
 
+/* For a stream that has no use for records of tasks, maps and switches */
+static inline bool is_no_sideband(const struct perfbuf_buffer *buffer)
+{
+	return buffer->kind != PERFBUF_SIDEBAND;
+}
+
 /* Whether a buffer of it is of this @kind, or was before a reset */
 bool log_has_kind(const struct perfbuf_log *log, enum perfbuf_kind kind);
 /* A buffer of it that froze last, or NULL */

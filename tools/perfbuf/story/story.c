@@ -7,6 +7,7 @@
 #include "story/story.h"
 
 /* A machine that lived on for longer after a fault did not die of it. */
+#define SIDEBAND_TAIL	8192	/* bytes; more than any such record has */
 #define AFTERMATH	(600 * NSEC_PER_SEC)
 
 static bool is_of_other_boot(const char *name)
@@ -96,20 +97,40 @@ static void see_life(struct story *story, const struct perfbuf_buffer *buffer, _
 	story->last_realtime = realtime;
 }
 
+/* Hundreds of CPUs have millions of switches, and only the newest of each matter here. */
+static void see_last_sideband(struct story *story, struct perfbuf_buffer *buffer)
+{
+	struct perfbuf_reader *reader;
+	struct perfbuf_cursor from;
+	struct perfbuf_item item;
+
+	if (perfbuf_buffer_end(buffer, &from))
+		return;
+	from.bytes -= MIN(from.bytes, SIDEBAND_TAIL);
+	reader = must(perfbuf_reader_new(buffer, &from));
+	for (int ret = perfbuf_reader_refresh(reader, NULL);
+	     ret >= 0 && (ret = perfbuf_reader_next(reader, &item)) > 0;)
+		if (item.type == PERFBUF_RECORD)
+			see_life(story, buffer, item.time, item.realtime);
+	perfbuf_reader_free(reader);
+}
+
 /* Returns whether it has all that tells how the boot ended; or -1 after a failure. */
 static int read_notes(struct story *story)
 {
-	struct perfbuf_stream *stream = must(perfbuf_stream_new(&story->all, NULL));
+	struct perfbuf_stream *stream = must(perfbuf_stream_new(&story->all, is_no_sideband));
 	int ret = perfbuf_stream_refresh(stream);
 	const struct perfbuf_item *item;
 	bool whole = false;
 	struct note note;
 
 	for (size_t i = 0; i < story->all.nr_buffers; i++) {
-		const struct perfbuf_buffer *buffer = story->all.buffers[i];
+		struct perfbuf_buffer *buffer = story->all.buffers[i];
 
 		whole |= holds_faults(buffer) && strstr(buffer->name, ".grave");
 		see_life(story, buffer, buffer->clock.ref_time, buffer->clock.ref_realtime);
+		if (buffer->kind == PERFBUF_SIDEBAND)
+			see_last_sideband(story, buffer);
 	}
 	while (ret >= 0 && (ret = perfbuf_stream_next(stream, &item)) > 0) {
 		if (item->type == PERFBUF_RECORD)

@@ -2,6 +2,7 @@
 #include <limits.h>
 
 #include "trace/flow.h"
+#include "trace/pt_insn.h"
 #include "trace/tasks.h"
 
 /* Timing packets can overshoot the next TSC packet. A longer step back is a real one. */
@@ -11,7 +12,7 @@ bool scene_open(struct scene *scene, struct recording *recording)
 {
 	struct kernel_code *kernel = &recording->kernel;
 
-	*scene = (struct scene){ .recording = recording };
+	*scene = (struct scene){ .recording = recording, .blocks = block_cache_new() };
 	if (kernel->found) {
 		if (!kernel_code_add_logged(kernel, recording->log))
 			return false;
@@ -29,6 +30,7 @@ bool scene_open(struct scene *scene, struct recording *recording)
 void scene_close(struct scene *scene)
 {
 	history_free(scene->history);
+	free(scene->blocks);
 }
 
 /* A trace with no time is decoded against the state of things at its end. */
@@ -195,7 +197,8 @@ static void name_place(struct flow *flow, struct place *place)
 	const struct symbols *kernel = &flow->scene->recording->kernel.text.symbols;
 
 	if (is_kernel(place->address)) {
-		place->symbol = symbols_at(kernel, place->address);
+		flow->symbol = symbols_near(kernel, flow->symbol, place->address);
+		place->symbol = flow->symbol;
 		place->offset = place->symbol ? place->address - place->symbol->start : 0;
 		return;
 	}

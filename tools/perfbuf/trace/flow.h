@@ -13,6 +13,7 @@
 struct scene {
 	struct recording *recording;
 	struct history *history;
+	struct block_cache *blocks;
 	__u64 switch_to, switched_in;	/* functions of the kernel's context switch, or 0 */
 };
 
@@ -33,6 +34,7 @@ struct flow {
 	bool sees_switches;		/* the trace shows each one */
 
 	const struct mapping *mapping;	/* the last that was needed, until time or task change */
+	const struct symbol *symbol;	/* of the kernel; the last that was found, or NULL */
 	__u64 page_address;		/* of the last that was read from a process, or 0 */
 	char page[4096];
 };

@@ -19,13 +19,6 @@
 #define PT_CONFIG_MTC_SHIFT	14
 #define PT_CONFIG_MTC_FREQ	(0xfULL << PT_CONFIG_MTC_SHIFT)
 
-/* Whether the trace has a timing packet within any microsecond */
-static inline bool pt_has_fine_time(const struct perfbuf_event *event)
-{
-	return event->attr.config & PT_CONFIG_MTC &&
-	       (event->attr.config & PT_CONFIG_MTC_FREQ) >> PT_CONFIG_MTC_SHIFT <= 3;
-}
-
 /* For libipt: the CPU that made the trace, its errata and its clocks */
 struct pt_config pt_config_for(const struct perfbuf_buffer *buffer, const __u8 *bytes, size_t size);
 

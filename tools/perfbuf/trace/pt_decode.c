@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "trace/decode.h"
 #include "trace/pt_follow.h"
+#include "trace/pt_window.h"
 
 static size_t read_code(void *flow, void *to, __u64 address, size_t size)
 {
@@ -29,14 +30,18 @@ void pt_decode(struct flow *flow)
 	size_t size = trace->to - trace->from;
 	__u64 steps_left = PT_STEPS_MAX(size), tsc = 0;
 	struct pt_follower follower;
+	struct pt_window window;
+	struct pt_config config;
 	struct pt_step step;
 	int error;
 
-	__u8 *bytes __free(free) = trace_copy(trace, trace->from, size);
-	struct pt_config config = pt_config_for(trace->buffer, bytes, size);
-
+	pt_window_open(&window, trace);
+	pt_window_follow(&window, 0);
+	config = pt_config_for(trace->buffer, window.bytes, size);
 	pt_follow_open(&follower, &config, read_code, flow);
+	follower.blocks = flow->scene->blocks;
 	while ((error = pt_follow_step(&follower, &step)) != -pte_eos && --steps_left) {
+		pt_window_follow(&window, MAX(follower.synced_to, pt_follow_tell(&follower)));
 		if (follower.tsc != tsc)
 			flow_set_time(flow, pt_time_at(&trace->buffer->clock, follower.tsc));
 		tsc = follower.tsc;
@@ -53,4 +58,5 @@ void pt_decode(struct flow *flow)
 					  "the trace stands for too many instructions to follow");
 	}
 	pt_follow_close(&follower);
+	pt_window_close(&window);
 }

@@ -317,8 +317,15 @@ static int take_instruction(struct pt_follower *follower, struct pt_step *step)
 	const struct pt_event *event = &follower->event;
 	struct branch *branch = &step->branch;
 	struct insn insn;
-	int error = insn_read(&follower->code, follower->ip, follower->mode, &insn);
+	int error;
 
+	/* An event may be due at any instruction. */
+	if (follower->blocks && !follower->has_event)
+		error = insn_skip_to_branch(&follower->code, follower->blocks, &follower->ip,
+					    follower->mode, &insn);
+	else
+		error = insn_read(&follower->code, follower->ip, follower->mode, &insn);
+	branch->from.address = follower->ip;
 	step->is_insn = true;
 	follower->is_fresh = false;
 	if (error)

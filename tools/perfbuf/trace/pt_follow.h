@@ -22,6 +22,7 @@ enum { PT_ERROR_LOOP = 1000 };
 struct pt_follower {
 	struct pt_query_decoder *query;
 	struct insn_reader code;
+	struct block_cache *blocks;	/* if set, a step can pass what is no branch */
 	const __u8 *bytes;
 	size_t size;
 	int status;			/* of the last query */

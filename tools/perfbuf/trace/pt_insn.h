@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Single instructions, as libipt reads them. */
+/* Instructions, as libipt reads them. */
 #ifndef PERFBUF_TRACE_PT_INSN_H
 #define PERFBUF_TRACE_PT_INSN_H
 
@@ -30,5 +30,11 @@ void insn_reader_open(struct insn_reader *reader, code_reader *read, void *conte
 void insn_reader_close(struct insn_reader *reader);
 /* @mode is a PT_MODE_*. Returns 0, -pte_nomap or -pte_bad_insn. */
 int insn_read(struct insn_reader *reader, __u64 address, __u8 mode, struct insn *insn);
+
+/* What insn_skip_to_branch() remembers. It stays right if the code changes. Free it with free(). */
+struct block_cache *block_cache_new(void);
+/* insn_read() for the next branch, or for an instruction on the way. @address moves to it. */
+int insn_skip_to_branch(struct insn_reader *reader, struct block_cache *cache, __u64 *address,
+			__u8 mode, struct insn *insn);
 
 #endif /* PERFBUF_TRACE_PT_INSN_H */

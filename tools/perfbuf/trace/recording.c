@@ -4,6 +4,7 @@
 #include "trace/pt_infer.h"
 #include "trace/pt_tail.h"
 #include "trace/recording.h"
+#include "trace/tasks.h"
 #include "util/parse.h"
 
 static bool traces_kernel(const struct trace *trace)
@@ -12,6 +13,11 @@ static bool traces_kernel(const struct trace *trace)
 
 	return (is_pt(trace->buffer) || is_bts(trace->buffer)) && event &&
 	       !event->attr.exclude_kernel;
+}
+
+static bool is_left_out(const struct perfbuf_buffer *buffer, const char *cpus)
+{
+	return cpus && buffer->desc.cpu >= 0 && !cpu_list_has(cpus, buffer->desc.cpu);
 }
 
 /* All at once, before our own work fills them */
@@ -23,14 +29,31 @@ static bool take_traces(struct recording *recording, const char *cpus)
 		struct perfbuf_buffer *buffer = log->buffers[i];
 		struct trace trace;
 
-		if (!buffer->aux_size ||
-		    (cpus && buffer->desc.cpu >= 0 && !cpu_list_has(cpus, buffer->desc.cpu)))
+		if (!buffer->aux_size || is_left_out(buffer, cpus))
 			continue;
 		if (!trace_open(&trace, log, buffer))
 			return false;
 		*append(recording->traces, recording->nr_traces) = trace;
 	}
 	return true;
+}
+
+/* Of the other CPUs, a trace needs what tasks did there, but not their switches. */
+static bool take_records(struct recording *recording, const char *cpus)
+{
+	struct perfbuf_log *log = recording->log;
+	struct perfbuf_cursor end;
+
+	recording->records = must(perfbuf_stream_new(log, NULL));
+	for (size_t i = 0; i < log->nr_buffers; i++) {
+		struct perfbuf_buffer *buffer = log->buffers[i];
+
+		if (buffer->aux_size && is_left_out(buffer, cpus) && !has_tasks(buffer) &&
+		    (perfbuf_buffer_end(buffer, &end) ||
+		     perfbuf_stream_seek(recording->records, i, &end)))
+			return log_fail(log);
+	}
+	return !perfbuf_stream_refresh(recording->records) || log_fail(log);
 }
 
 static void drop_guests(struct trace *trace)
@@ -91,11 +114,8 @@ bool recording_open(struct recording *recording, struct perfbuf_log *log, const 
 		    const struct code_options *options)
 {
 	recording_init(recording, log, options);
-	if (!take_traces(recording, cpus))
+	if (!take_traces(recording, cpus) || !take_records(recording, cpus))
 		return false;
-	recording->records = must(perfbuf_stream_new(log, NULL));
-	if (perfbuf_stream_refresh(recording->records))
-		return log_fail(log);
 	for (size_t i = 0; i < recording->nr_traces; i++)
 		drop_guests(&recording->traces[i]);
 	if (!load_kernel(recording, options))

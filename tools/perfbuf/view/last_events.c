@@ -80,7 +80,7 @@ static bool go_through(const struct story_view *view, struct tally *tally,
 		       const struct tally *total)
 {
 	struct perfbuf_log all = view->story->all;
-	struct perfbuf_stream *stream = must(perfbuf_stream_new(&all, NULL));
+	struct perfbuf_stream *stream = must(perfbuf_stream_new(&all, is_no_sideband));
 	int ret = perfbuf_stream_refresh(stream);
 	const struct perfbuf_item *item;
 
