@@ -65,6 +65,12 @@ def test_since_and_cpu_choose_a_part(logs):
     assert in_seconds(slices["faults", "faults"]) == [("FAULT: oops", 4, 4)]
 
 
+def test_a_cpu_that_is_not_there_is_told_of(logs, tmp_path):
+    for verb in ["show"], ["save", "--format", "timeline", "-o", tmp_path / "json"]:
+        said = [perfbuf(*verb, logs, "--cpu", cpus).stderr for cpus in ("1,77", "77")]
+        assert ["no buffer of such a CPU" in each for each in said] == [False, True]
+
+
 def test_calls_nest_through_an_interrupt_and_a_tail_call(logs):
     stream = (psb_at(SECOND, MOVED) + fup(MOVED + 0x41) + tip(MOVED + 0x80) + tip(MOVED + 0x41) +
               tsc(SECOND + 5000) + TAKEN + TAKEN)

@@ -114,7 +114,7 @@ cmd-y += cmd/show_process.o story/callers.o story/thread.o view/process.o view/s
 cmd-y += story/story.o view/verdict.o
 cmd-y += cmd/show_story.o view/cpus.o view/last_events.o
 cmd-y += export/slices.o export/timeline.o export/track.o
-cmd-y += cmd/save.o export/perf.o
+cmd-y += cmd/save.o export/perf.o export/perf_switches.o
 cmd-y += export/part.o export/prune.o util/whole.o
 cmd-y += cmd/archive.o export/archive.o export/incident.o
 

@@ -88,8 +88,13 @@ void pt_time_poll(CPUX86State *env)
     }
     mtc = mtc_of(pt, pt_time_ticks(env));
     if (mtc - pt->last_mtc > gap_max && pt->ctl & CTL_TSC_EN) {
-        /* What hardware does when its clocks have been off. */
-        pt_time_full(env);
+        /*
+         * What hardware does when its clocks have been off. No real overflow
+         * is that long, so the time must not be lost in one.
+         */
+        if (!pt->overflow) {
+            pt_time_full(env);
+        }
     } else if (by_clock && mtc - pt->last_mtc <= gap_max) {
         catch_up(env, mtc);
     } else if (mtc != pt->last_mtc) {

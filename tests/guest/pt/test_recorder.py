@@ -107,6 +107,13 @@ def test_perf_decodes_turns_that_fall_between_two_timing_packets():
         assert pt.save().calls(*pids).endswith("ps" * 20 + "g")
 
 
+def test_a_long_turn_has_its_switch_in(quiet):
+    pid, _ = quiet.steps(f"cpu=1 partner=s repeat=10 calls={'u' * 100} turn=s end "
+                         f"calls={'u' * 100} stop")
+    text = ptperf.script(quiet.save().path, "--no-itrace", "--show-switch-events", "-F", "tid")
+    assert len(re.findall(rf"^ *{pid} +PERF_RECORD_SWITCH_CPU_WIDE IN ", text, re.M)) >= 10
+
+
 def test_the_recorder_goes_on_after_a_snapshot_and_tells_the_gap(quiet):
     before = quiet.calls("psg")
     assert quiet.save().calls(before) == "psg"

@@ -176,6 +176,7 @@ static void save(int argc, char **argv)
 
 	if (!logs_open(&logs))
 		exit_unopened(&logs);
+	check_cpus(&logs, part.cpus);
 	spare_inputs(&logs, &code);
 	if (timeline)
 		finish(save_timeline(&logs, &part, path));

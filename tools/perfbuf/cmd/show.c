@@ -238,6 +238,7 @@ static void show_source(int argc, char **argv)
 		usage_error("--summary and --follow exclude each other");
 	if (!logs_open(&logs))
 		exit_unopened(&logs);
+	check_cpus(&logs, show.cpus);
 	if (!show.summary && !show.severity && !show.follow && !show.cursor_path &&
 	    has_story(&logs))
 		show_story(&show, &logs);
@@ -252,7 +253,7 @@ const struct command show_command = {
 		"For a core or a process, do so for each thread, with its stack and the cause.\n"
 		"For last-boot, a dump or an incident, tell what happened: a verdict, the CPU\n"
 		"at fault, the other CPUs and the last events.\n"
-		"  -a, --all           every record and every trace, up to its very end\n"
+		"  -a, --all           in place of a story, every record; and traces to their end\n"
 		"  -f, --follow        wait for more\n"
 		"  --json              one object a line\n"
 		"  --summary           count hardware errors by DIMM, device, CPU, bank and page\n"

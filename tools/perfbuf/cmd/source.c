@@ -52,3 +52,26 @@ const char *cpus_option(const char *text)
 		usage_error("--cpu: '%s' is not a list such as 0,2-3", text);
 	return text;
 }
+
+void check_cpus(const struct logs *logs, const char *cpus)
+{
+	bool by_cpu = false, by_thread = false;
+
+	for (size_t i = 0; cpus && i < logs->nr; i++) {
+		const struct perfbuf_log *log = logs->list[i].log;
+
+		for (size_t j = 0; j < log->nr_buffers; j++) {
+			const struct perfbuf_buffer *buffer = log->buffers[j];
+
+			if (buffer->desc.cpu >= 0 && cpu_list_has(cpus, buffer->desc.cpu))
+				return;
+			by_cpu |= buffer->desc.cpu >= 0;
+			by_thread |= buffer->desc.cpu < 0 && buffer->aux_size;
+		}
+	}
+	if (by_cpu)
+		pr_warn("%s: --cpu %s: it has no buffer of such a CPU", logs->path, cpus);
+	else if (by_thread)
+		pr_warn("%s: --cpu %s: the trace of a thread does not tell its CPU, and is taken whole",
+			logs->path, cpus);
+}

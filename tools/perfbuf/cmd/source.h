@@ -17,6 +17,8 @@ void take_source_operands(struct source_request *request, int argc, char **argv,
 /* The values of --since and of --cpu */
 __u64 since_option(const char *text);
 const char *cpus_option(const char *text);
+/* Say so if the list @cpus, which may be NULL, names none of the CPUs that @logs have. */
+void check_cpus(const struct logs *logs, const char *cpus);
 /* After a call of logs_open() or the like has failed */
 void __noreturn exit_unopened(const struct logs *logs);
 

@@ -40,7 +40,7 @@ const struct command stop_command = {
 	.name = "stop",
 	.synopsis = "NAME | PID",
 	.help = "Stop recording.\n"
-		"A process goes on untraced, and its buffers are freed.\n"
-		"A log keeps its contents, and \"pt\" frees the hardware.\n",
+		"PID: the process goes on untraced, and its buffers are freed.\n"
+		"NAME: the log keeps its contents until start. \"pt\" frees the hardware.\n",
 	.run = stop,
 };

@@ -2,6 +2,7 @@
 #include <limits.h>
 
 #include "export/perf.h"
+#include "export/perf_switches.h"
 #include "export/perf_tasks.h"
 #include "export/perf_traces.h"
 
@@ -17,6 +18,7 @@ struct writer {
 	struct recording *recording;
 	struct perf_data *data;
 	struct tasks *tasks;
+	struct switches_in switches;
 	size_t round_left;		/* 0 if the file has no rounds */
 	struct {
 		__u64 records, damaged, sideband;
@@ -115,20 +117,6 @@ static ssize_t write_alike(struct writer *writer, const struct perfbuf_item *las
 	return nr;
 }
 
-/*
- * If a task's whole turn falls between two timing packets, perf has come to the switch that ends
- * it when it reads that the task was switched in. It then waits for ever, and decodes no more.
- * The record of the switch out has told it all that it needs.
- */
-static bool would_stall(const struct perfbuf_item *item)
-{
-	const struct perfbuf_event *event = aux_event(item->buffer);
-
-	return item->record->type == PERF_RECORD_SWITCH_CPU_WIDE &&
-	       !(item->record->misc & PERF_RECORD_MISC_SWITCH_OUT) && is_pt(item->buffer) &&
-	       event && !event->attr.exclude_kernel;
-}
-
 /* Whether perf would drop for it the maps that were checked, or spoil the kernel's text */
 static bool would_mislead(const struct recording *recording, const struct perfbuf_item *item)
 {
@@ -147,7 +135,8 @@ static bool write_item(struct writer *writer, const struct perfbuf_item *item)
 		write_loss(writer, item, item->count);
 		return true;
 	}
-	if (would_mislead(writer->recording, item) || would_stall(item))
+	if (would_mislead(writer->recording, item) ||
+	    switches_in_take(&writer->switches, writer->data, item))
 		return true;
 	item = translate(writer, item);
 	tasks_introduce(writer->tasks, item);
@@ -174,6 +163,7 @@ static bool write_records(struct writer *writer)
 	while ((ret = perfbuf_stream_next(writer->recording->records, &item)) > 0)
 		if (!write_item(writer, item))
 			break;
+	switches_in_end(&writer->switches, writer->data);
 	if (ret)
 		return log_fail(log);
 

@@ -145,7 +145,7 @@ static void keep_task(struct slices *s, const struct branch *branch)
 	pop_to(s, 0);
 	s->tid = branch->tid;
 	s->task = task;
-	push(s, (struct slice){ intern("%s/%d", task, branch->tid) });
+	push(s, (struct slice){ s->tid == -1 ? "[unknown task]" : intern("%s/%d", task, s->tid) });
 	while (s->depth < depth)
 		push(s, s->stack[s->depth]);
 	s->too_deep = too_deep;

@@ -146,8 +146,7 @@ static void print_heading(struct printing *p, const struct branch *branch, const
 	p->headed = branch;
 	out_colour(DIM);
 	out_str("    ");
-	out_name(task);
-	out_printf("/%d", branch->tid);
+	out_name(branch->tid == -1 ? "an unknown task" : intern("%s/%d", task, branch->tid));
 	if (timed) {
 		out_str(" at ");
 		out_time(perfbuf_buffer_realtime(p->ending->trace->buffer, branch->time),
