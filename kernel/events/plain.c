@@ -209,7 +209,7 @@ static __always_inline bool output(struct sample sample, struct perf_output_hand
 	sample.time = read_clock(event);
 
 	handle->event = perf_output_event(event);
-	rb = rcu_dereference_sched(handle->event->rb);
+	rb = READ_ONCE(handle->event->rb); /* it is freed by RCU */
 	if (unlikely(!rb || !(rb_is_held(rb) ? output_to_held(sample, rb) :
 					       output_to_mapped(sample, rb, handle))))
 		output_slowly(event, sample.regs, sample.period, sample.raw, sample.raw_size,

@@ -42,8 +42,8 @@ int main(void)
 	puts("tracing");
 	fflush(stdout);
 	getchar();
-	for (volatile int i = 0; i < 12 * RING; i++)
-		;
+	for (int i = 0; i < 12 * RING; i++)
+		asm volatile("");
 	ioctl(event, PERF_EVENT_IOC_DISABLE, 0);
 
 	for (int i = 0; i < RING; i++)

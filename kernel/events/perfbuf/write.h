@@ -18,7 +18,8 @@ void perf_buffer_back_out(struct perf_buffer *rb);
 int perf_buffer_write_parts(struct perf_buffer *rb, const struct kvec *parts, unsigned int size);
 
 /* rb->held->control, for those who have the page at hand */
-static __always_inline struct perf_buffer_control *perf_control_in(struct perf_event_mmap_page *page)
+static __always_inline struct perf_buffer_control *
+perf_control_in(struct perf_event_mmap_page *page)
 {
 	return (void *)page + PERF_BUFFER_CONTROL_OFFSET;
 }

@@ -163,7 +163,7 @@ static void list(int argc, char **argv)
 const struct command list_command = {
 	.name = "list",
 	.synopsis = "[SOURCE] [--json] [--log NAME] [--tid TID]",
-	.help = "List the logs and the traced processes. Of a SOURCE, list each buffer and its gaps.\n"
+	.help = "List the logs and the traced processes. Of a SOURCE, its buffers and gaps.\n"
 		"  --json              one object a line\n"
 		SOURCE_OPTIONS_HELP,
 	.run = list,

@@ -246,8 +246,8 @@ static void print_end(const struct ending *ending, const struct branch *last)
 		out_printf("  its last %llu bytes are taken for new because they fit the code\n",
 			   confirmed);
 	if (aux->doubtful > confirmed)
-		out_printf("  it may go on for up to %llu bytes, which cannot be told from old ones\n",
-			   aux->doubtful - confirmed);
+		out_printf("  it may go on for up to %llu bytes, %s\n", aux->doubtful - confirmed,
+			   "which cannot be told from old ones");
 	if (ending->errors)
 		out_printf("  the decoder lost its way %llu time%s\n", ending->errors,
 			   ending->errors == 1 ? "" : "s");
