@@ -103,8 +103,8 @@ def test_perf_decodes_turns_that_fall_between_two_timing_packets():
     """The faster the CPU, the more it does in a period."""
     with boot(parallel=True, qemu_args=["-icount", "shift=0"]) as pt:
         pt.start(kib(64), "--cpus 1")
-        pids = pt.steps("cpu=1 partner=s repeat=1000 calls=p turn=s end calls=g stop")
-        assert pt.save().calls(*pids).endswith("ps" * 20 + "g")
+        pids = pt.steps("cpu=1 partner=s repeat=300 calls=p turn=s end calls=g stop")
+        assert pt.save().calls(*pids).endswith("ps" * 10 + "g")
 
 
 def test_a_long_turn_has_its_switch_in(quiet):

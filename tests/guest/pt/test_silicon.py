@@ -58,7 +58,8 @@ def test_a_shape_of_packets_has_its_own_switch_and_changes_no_branch(pt, name, p
     found = {}
     for on in True, False:
         behave(pt, "none", "mtc-clock", *[name] * on)
-        pt.start(kib(512), "--cpus 1")
+        # Many PSBs, as one that falls due in user mode lacks what is looked for.
+        pt.start(kib(512), "--cpus 1 --psb 0")
         [pid] = pt.steps(LOOP)
         trace = pt.save()
         assert trace.calls(pid) == "psg" * 200
