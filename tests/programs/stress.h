@@ -483,7 +483,7 @@ static inline bool next_note(struct bytes *notes, struct note *note)
 
 		if (header->n_type == PERF_NOTE_MISSING) {
 			*note = (struct note){ missing->id, missing->reason };
-			CHECK(note->missing && note->missing <= PERF_MISSING_UNREADABLE);
+			CHECK(note->missing && note->missing <= PERF_MISSING_OWNER);
 			return true;
 		}
 

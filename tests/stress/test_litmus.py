@@ -61,7 +61,7 @@ def test_the_fault_is_forbidden_and_every_barrier_is_needed(observe, path, tmp_p
 
 @pytest.mark.parametrize("path", TESTS, ids=lambda path: path.stem)
 def test_the_kernel_has_the_barriers_that_are_modelled(path):
-    code = "".join(each.read_text() for each in (CHECKOUT / "kernel/events").rglob("*.c"))
+    code = "".join(each.read_text() for each in (CHECKOUT / "kernel/events").rglob("*.[ch]"))
     named = collections.Counter(re.findall(r"(smp_\w+\(\);) // (\w+)\(\)", path.read_text()))
     assert named or "spin_lock" in path.read_text()
     for (barrier, function), count in named.items():
