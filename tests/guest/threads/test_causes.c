@@ -13,6 +13,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <ucontext.h>
 #include <unistd.h>
 
@@ -211,6 +212,7 @@ static void *load(const char *name, void (*then)(void))
 {
 	char path[64];
 	void *library, (*entry)(void (*then)(void));
+	long call = SYS_getpid;
 
 	snprintf(path, sizeof(path), "/share/%s.so", name);
 	library = dlopen(path, RTLD_NOW);
@@ -218,6 +220,11 @@ static void *load(const char *name, void (*then)(void))
 		errx(1, "%s", dlerror());
 	entry = dlsym(library, name);
 	dprintf(STDERR_FILENO, "%p\n", entry);
+	/*
+	 * A decoder that has lost its way in the library's constructors does
+	 * not know where returns lead. The end of a system call is an address.
+	 */
+	asm volatile("syscall" : "+a" (call) : : "rcx", "r11", "memory");
 	entry(then);
 	return library;
 }
