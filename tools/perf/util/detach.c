@@ -218,7 +218,8 @@ static const char *detach_hint(int err, const struct perf_event_detach *args)
 		return "This kernel lacks detached events: --detach needs CONFIG_PERF_FS.";
 	case ENXIO:
 		if (args->aux_size)
-			return "--survive needs the boot parameter perfbuf.mem=, and of traces takes only Intel PT.";
+			return "--survive needs the boot parameter perfbuf.mem=.\n"
+			       "Of traces, it takes only Intel PT.";
 		return "--survive needs the boot parameter perfbuf.mem=.";
 	case EPERM:
 		if (survive)
@@ -250,7 +251,8 @@ static const char *detach_hint(int err, const struct perf_event_detach *args)
 		       "Record fewer events or threads, or use -a.";
 	case EOPNOTSUPP:
 		if (args->aux_size)
-			return "The event has no AUX area that the kernel can hold. Give -m one size only.";
+			return "The event has no AUX area that the kernel can hold.\n"
+			       "Give -m one size only.";
 		return "The events of an uncore PMU cannot be detached.";
 	case EINVAL:
 		return "The events of a log need one clock, and at most one PMU with an AUX area.";
