@@ -4,7 +4,8 @@
  *
  * A plain sample has raw data, and otherwise only some words that are at hand. An event is
  * plain if each hit writes one, and causes nothing else. That is decided when it is created,
- * and holds until it is given a limit, a signal or another period.
+ * and holds until it is given a limit, a signal or another period. A throttled event is either
+ * stopped or no longer plain.
  *
  * The probe still builds the raw data in its scratch record. Its assignments are anyone's code,
  * and may oops or be interrupted by a crash. With space claimed in a ring at that moment, no
@@ -198,11 +199,9 @@ static __always_inline bool output(struct sample sample, struct perf_output_hand
 	if (unlikely(!size))
 		return false;
 
-	/* It takes several samples, and from now on the event may be throttled. */
-	if (unlikely(sample.period != 1 && !(event->attr.sample_type & PERF_SAMPLE_PERIOD))) {
-		perf_event_end_plain(primary(event));
+	/* It takes several samples, which may get the event throttled. */
+	if (unlikely(sample.period != 1 && !(event->attr.sample_type & PERF_SAMPLE_PERIOD)))
 		return false;
-	}
 
 	local64_add(sample.period, &event->count);
 	sample.size = size + sample.raw_size;
