@@ -9,7 +9,7 @@ export PYTHONDONTWRITEBYTECODE := 1
 # A file's tests share guests, so they stay together.
 PARALLEL = -n auto --maxprocesses 8 --dist loadfile
 
-.PHONY: all demo test test-host lint docs bench stress coverage each deb install
+.PHONY: all demo test test-host test-guest lint docs bench stress coverage each deb install
 .PHONY: shell series tree writeback help packages
 .NOTPARALLEL:
 
@@ -26,6 +26,9 @@ test: all ## run the tests; T=EXPRESSION selects some
 test-host: packages ## run only the tests that need no kernel and no QEMU
 	@$(PYTHON) -m pytest -m 'not stress' tests/host $(if $(T),-k "$$T",$(PARALLEL))
 
+test-guest: all ## run only the tests of the kernel
+	@$(PYTHON) -m pytest -m 'not stress' tests/guest tests/stress $(if $(T),-k "$$T",$(PARALLEL))
+
 lint: packages ## check the patches, the new kernel files and the scripts
 	@$(PYTHON) -m rig lint
 
@@ -38,20 +41,20 @@ stress: all ## run the long tests, the suite on each debug kernel, and the build
 	@$(PYTHON) -m pytest -m stress $(if $(T),-k "$$T")
 ifeq ($(T)$(DURATION),)
 	@$(MAKE) --no-print-directory coverage
-	@$(MAKE) --no-print-directory FLAVOR=kcsan test
-	@$(MAKE) --no-print-directory FLAVOR=vmalloc test
+	@$(MAKE) --no-print-directory FLAVOR=kcsan test-guest
+	@$(MAKE) --no-print-directory FLAVOR=vmalloc test-guest
 	@$(PYTHON) -m rig build-matrix
 	@$(MAKE) --no-print-directory each
 endif
 
-coverage: all ## run the tests on the debug kernel, and count the lines of it and of the library
+coverage: packages ## run the tests on the debug kernel, and count the lines of it and of the library
 	@rm -rf build/coverage
-	@COVERAGE=kernel $(MAKE) --no-print-directory FLAVOR=debug test
-	@FLAVOR=debug $(PYTHON) -m rig kernel-coverage
+	@FLAVOR=debug $(PYTHON) -m rig build
 	@$(PYTHON) -m rig build-counting-tool
 	@# Those tests make the command's writes fail, and gcov's with them.
-	@COVERAGE=library $(PYTHON) -m pytest -m 'not stress' $(PARALLEL) \
+	@COVERAGE=1 FLAVOR=debug $(PYTHON) -m pytest -m 'not stress' $(PARALLEL) \
 		--ignore tests/host/test_tool_output.py
+	@FLAVOR=debug $(PYTHON) -m rig kernel-coverage
 	@$(PYTHON) -m rig library-coverage
 
 each: packages ## build every patch in turn, and boot at the end of each group
@@ -84,7 +87,7 @@ packages: ## install the Debian packages that are missing
 	@rig/packages.sh
 
 help: ## print this list
-	@sed -n 's/^\([a-z]*\):.*## /\1|/p' Makefile | awk -F'|' '{ printf "make %-10s %s\n", $$1, $$2 }'
+	@sed -n 's/^\([a-z-]*\):.*## /\1|/p' Makefile | awk -F'|' '{ printf "make %-10s %s\n", $$1, $$2 }'
 	@echo
 	@echo 'FLAVOR=guest|debug|kcsan|vmalloc|stock picks the kernel, and BASE=6.12|7.3 its version.'
 	@echo 'KERNEL=TREE|TARBALL is its source, in place of that from Debian.'

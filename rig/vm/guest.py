@@ -25,8 +25,9 @@ BOOT_SECONDS = 90
 # How long after a command's time limit the guest may take to report it, before it counts as hung.
 GRACE_SECONDS = 15
 CONSOLE_LIMIT = 64 << 20
-# With $COVERAGE, a guest leaves gcov's counts in a directory under COUNTS: those of the
-# "library", from the command in COUNTING_TOOL, or those of the "kernel".
+# With $COVERAGE, a guest leaves gcov's counts in a directory under COUNTS: those of the kernel,
+# and those of the library, from the command in COUNTING_TOOL.
+COUNTING = bool(os.environ.get("COVERAGE"))
 COUNTS, COUNTING_TOOL = BUILD / "coverage/guests", BUILD / "coverage/tool"
 
 
@@ -49,8 +50,7 @@ arm64_bundle = functools.cache(arm64.build)
 
 def tool() -> Path:
     """The perfbuf command."""
-    counting = os.environ.get("COVERAGE") == "library"
-    return COUNTING_TOOL / "perfbuf" if counting else bundle() / "bin/perfbuf"
+    return COUNTING_TOOL / "perfbuf" if COUNTING else bundle() / "bin/perfbuf"
 
 
 class Guest:
@@ -85,7 +85,7 @@ class Guest:
         self.share.mkdir()
         self.share.chmod(0o777)
         self._log.touch()
-        if os.environ.get("COVERAGE") == "library":
+        if COUNTING:
             shutil.copy(tool(), self.share / ".perfbuf")
         (port, their_port), (qmp, their_qmp) = socket.socketpair(), socket.socketpair()
         self._sockets = port, qmp
@@ -112,7 +112,7 @@ class Guest:
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         ended_early = self._qemu.poll()
-        if os.environ.get("COVERAGE") and not error:
+        if COUNTING and not error:
             self._leave_counts()
         self._stop()
         lines = console.trouble(self.console(), self.allow)
@@ -127,11 +127,11 @@ class Guest:
 
     def _leave_counts(self) -> None:
         """Those of a boot that has crashed are lost."""
-        counts = "/gcov" if os.environ["COVERAGE"] == "library" else "/sys/kernel/debug/gcov"
         with suppress(RigError):
             if (self._ready and console.PANIC not in self.console()[self._boot_offset:]
                     and "running" in self.monitor("info status")):
-                self.run(f"cp -R {counts} /share/.gcov", check=False, timeout=5)
+                self.run("mkdir /share/.gcov && cp -R /gcov /sys/kernel/debug/gcov/* /share/.gcov",
+                         check=False, timeout=5)
         if (self.share / ".gcov").is_dir():
             COUNTS.mkdir(parents=True, exist_ok=True)
             (self.share / ".gcov").rename(COUNTS / self.directory.name)

@@ -12,6 +12,7 @@ import zlib
 from dataclasses import dataclass, field
 
 from rig.base.common import CHECKOUT
+from rig.vm.guest import COUNTING
 
 PAGE = 4096
 MAGIC = 0x4655424652455089
@@ -267,7 +268,6 @@ def psb(time):
     return b"\x02\x82" * 8 + b"\x19" + time.to_bytes(7, "little") + b"\x02\x23"
 
 
-COUNTING = os.environ.get("COVERAGE") == "library"
 SANITIZE = ["-O1", "-g", "-fsanitize=address,undefined", "-fno-sanitize-recover=all",
             *["--coverage"] * COUNTING]
 # The command leaves its memory to exit(). A finding must not look like its own status 1.
