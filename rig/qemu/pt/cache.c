@@ -4,16 +4,16 @@
  * memory. A flush copies a line. A reset copies some of the lines that differ back: the
  * others count as evicted. The machine's properties are:
  *
- *   cache-start, cache-size  the range, in low memory
+ *   cache-start, cache-size  the range, in the RAM of one node
  *   cache-save               a path, to which what is in memory is written
  *   cache-write-back         setting it does that
  */
 #include "qemu/osdep.h"
 #include "qapi/error.h"
 #include "cpu.h"
+#include "exec/address-spaces.h"
 #include "exec/cpu_ldst.h"
 #include "exec/helper-proto.h"
-#include "hw/boards.h"
 #include "cache.h"
 #include "silicon.h"
 
@@ -72,14 +72,23 @@ static void lose_lines(void)
     }
 }
 
+static void find_range(void)
+{
+    MemoryRegionSection found = memory_region_find(get_system_memory(), start, size);
+
+    if (found.mr && memory_region_is_ram(found.mr) && int128_get64(found.size) == size) {
+        seen = memory_region_get_ram_ptr(found.mr) + found.offset_within_region;
+        memory = g_malloc(size);
+        qemu_spin_init(&lock);
+    }
+}
+
 void cache_reset(void)
 {
     if (memory && silicon_has(TRAIT_CACHES)) {
         lose_lines();
-    } else if (!memory && size && start + size <= current_machine->ram_size) {
-        seen = memory_region_get_ram_ptr(current_machine->ram) + start;
-        memory = g_malloc(size);
-        qemu_spin_init(&lock);
+    } else if (!memory && size) {
+        find_range();
     }
     cache_write_back();
 }
