@@ -319,7 +319,7 @@ class TestMsrs:
         assert self.write(own, RTIT_ADDR0_A, 0x1234)
         own.run("cd /sys/devices/system/cpu/cpu1 && echo 0 >online && echo 1 >online")
         assert self.read(own, RTIT_OUTPUT_BASE) == 0x12000
-        # The driver clears the address filters, so that what it remembers of them is true.
-        assert self.read(own, RTIT_ADDR0_A) == 0
+        # Our driver clears the address filters, so that what it remembers of them is true.
+        assert self.read(own, RTIT_ADDR0_A) == (0x1234 if own.flavor == "stock" else 0)
         own.suspend()
         assert self.read(own, RTIT_OUTPUT_BASE) == 0
