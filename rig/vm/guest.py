@@ -130,11 +130,10 @@ class Guest:
         with suppress(RigError):
             if (self._ready and console.PANIC not in self.console()[self._boot_offset:]
                     and "running" in self.monitor("info status")):
-                self.run("mkdir /share/.gcov && cp -R /gcov /sys/kernel/debug/gcov/* /share/.gcov",
-                         check=False, timeout=5)
-        if (self.share / ".gcov").is_dir():
-            COUNTS.mkdir(parents=True, exist_ok=True)
-            (self.share / ".gcov").rename(COUNTS / self.directory.name)
+                # Straight from debugfs to the share, a copy takes twenty times as long.
+                self.run("mkdir -p /gcov; cp -R /sys/kernel/debug/gcov/* /gcov; "
+                         "tar cf /share/.gcov.tar /gcov", timeout=5)
+                shutil.unpack_archive(self.share / ".gcov.tar", COUNTS / self.directory.name)
 
     def _stop(self) -> None:
         self.running.discard(self)
