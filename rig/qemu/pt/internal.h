@@ -36,12 +36,8 @@ enum { ADDR_UNUSED, ADDR_FILTER, ADDR_STOP };
 #define STATUS_STOPPED      BIT(5)
 #define BYTE_COUNT_BITS     17
 
-/*
- * The core runs at the rate of the TSC, which runs at a multiple of the CTC. That is about 20
- * times a real CPU's. Emulated code is slower by as much, so MTCs get their real share of a trace.
- */
+/* The core runs at the rate of the TSC. */
 #define CORE_BUS_RATIO      20
-#define TSC_PER_CTC         2048
 
 /* The first generation: one ToPA entry, no MTC, CYC or filters, and a fixed PSB period */
 static inline bool pt_is_broadwell(CPUX86State *env)

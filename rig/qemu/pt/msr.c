@@ -43,7 +43,7 @@ void pt_cpuid(CPUX86State *env, uint32_t leaf, uint32_t subleaf,
     } else if (leaf == 0x15) {
         /* No crystal frequency in ECX: the TSC runs at the host's rate. */
         *eax = 1;
-        *ebx = TSC_PER_CTC;
+        *ebx = silicon_tsc_per_ctc;
     } else if (subleaf == 0) {
         *eax = 1;
         *ebx = CAP_PSB_CYC | CAP_IP_FILTER | CAP_MTC;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The machine's properties "silicon" and "silicon-seed", and what they do to the TSC. */
+/* The machine's properties "silicon", "silicon-seed" and "tsc-per-ctc", and the TSC's offset. */
 #include "qemu/osdep.h"
 #include "qapi/error.h"
 #include "qemu/timer.h"
@@ -28,6 +28,7 @@ static const char *const names[NR_TRAITS + 1] = {
 
 uint32_t silicon_traits;
 uint64_t silicon_tsc_offset;
+uint32_t silicon_tsc_per_ctc = 2048;
 
 static uint64_t seed, tsc_draws;
 static QEMUTimer *jump_timer;
@@ -71,6 +72,8 @@ void silicon_add_properties(Object *machine)
 {
     object_property_add_str(machine, "silicon", NULL, set_traits);
     object_property_add_uint64_ptr(machine, "silicon-seed", &seed,
+                                   OBJ_PROP_FLAG_READWRITE);
+    object_property_add_uint32_ptr(machine, "tsc-per-ctc", &silicon_tsc_per_ctc,
                                    OBJ_PROP_FLAG_READWRITE);
     cache_add_properties(machine);
     smca_add_properties(machine);

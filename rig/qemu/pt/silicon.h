@@ -25,6 +25,11 @@ typedef enum Trait {
 extern uint32_t silicon_traits;
 /* What the TSC is ahead of the crystal's clock */
 extern uint64_t silicon_tsc_offset;
+/*
+ * By default about 20 times a real CPU's. Emulated code is slower by as much, so MTCs get their
+ * real share of a trace.
+ */
+extern uint32_t silicon_tsc_per_ctc;
 
 static inline bool silicon_has(Trait trait)
 {

@@ -22,14 +22,14 @@ uint64_t pt_time_ticks(CPUX86State *env)
 
 static uint64_t mtc_of(PTState *pt, uint64_t ticks)
 {
-    return ticks / TSC_PER_CTC >> CTL_MTC_FREQ(pt->ctl);
+    return ticks / silicon_tsc_per_ctc >> CTL_MTC_FREQ(pt->ctl);
 }
 
 /* Send the whole time, to which the MTCs that follow are relative. */
 void pt_time_full(CPUX86State *env)
 {
     PTState *pt = &env->pt;
-    uint64_t ticks = pt_time_ticks(env), fast = ticks % TSC_PER_CTC;
+    uint64_t ticks = pt_time_ticks(env), fast = ticks % silicon_tsc_per_ctc;
 
     pt->last_mtc = mtc_of(pt, ticks);
     pt->slept = false;
@@ -42,7 +42,7 @@ void pt_time_full(CPUX86State *env)
     }
     pt_packet_tsc(env, cpu_tsc_at(ticks) + pt->guest_tsc_offset);
     if (pt->ctl & CTL_MTC_EN) {
-        pt_packet_tma(env, ticks / TSC_PER_CTC, ticks % TSC_PER_CTC);
+        pt_packet_tma(env, ticks / silicon_tsc_per_ctc, ticks % silicon_tsc_per_ctc);
     }
 }
 
@@ -63,7 +63,7 @@ static void catch_up(CPUX86State *env, uint64_t mtc)
     PTState *pt = &env->pt;
 
     while (pt->last_mtc < mtc) {
-        pt->backdated = (pt->last_mtc + 1) * TSC_PER_CTC << CTL_MTC_FREQ(pt->ctl);
+        pt->backdated = (pt->last_mtc + 1) * silicon_tsc_per_ctc << CTL_MTC_FREQ(pt->ctl);
         send_mtc(env, pt->last_mtc + 1);
         if (!pt_flow_packet_en(pt)) {
             pt_flow_psb_if_due(env, 0);

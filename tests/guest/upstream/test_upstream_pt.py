@@ -16,7 +16,8 @@ ABSENT = {
     "with event_trace": "SKIP: event_trace is not supported",
 }
 # The script gives perf five seconds to start. With this clock, the host's load does not count.
-OWN_TIME = ["-icount", "shift=0"]
+# The jitdump case needs an MTC between loading its code and calling it, as a real crystal gives.
+OWN_TIME = ["-icount", "shift=0", "-machine", "tsc-per-ctc=128"]
 
 pytestmark = pytest.mark.stress
 
