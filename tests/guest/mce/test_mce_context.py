@@ -20,6 +20,7 @@ SAFE = re.compile("|".join([
     "clflush_cache_range", "mce_is_correctable", "cpu_emergency_stop_pt", "intel_pt_handle",
     "_*mem(cpy|set)", "_find_(first|next)_bit", "mce_prep_record_(common|per_cpu)",
     "mce_is_memory_error", "mce_usable_address", "dmi_memdev_name", "strnlen", "__const_udelay",
+    "guid_equal",
     # Behind it are the tests of CPU features, which are patched out at boot.
     "_einittext",
     # What the compiler and the debug options add.
