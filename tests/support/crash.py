@@ -35,6 +35,8 @@ EXPECTED = [r"BUG: kernel NULL pointer dereference", r"kernel BUG at \S+/test_cr
             # With KASAN, the check of the NULL pointer is what faults.
             r"Oops: general protection fault.* 0xdffffc0000000000:",
             r"KASAN: null-ptr-deref in range \[0x0{16}-",
+            # The frame-pointer unwinder's, if a fault's NMI finds a CPU between two tasks.
+            r"WARNING: kernel stack regs at .* has bad 'bp' value",
             r"not syncing: (test_crash|sysrq|Fatal exception|Fatal (local )?machine check)"]
 PANIC_IS_OVER = "Kernel Offset: "  # The other CPUs have been stopped by then.
 CHAIN = ["test_crash_first", "test_crash_second", "test_crash_third"]
