@@ -17,20 +17,24 @@ from mcelog import RECORD_SIZE
 pytestmark = [pytest.mark.stress, pytest.mark.surviving_ram]
 
 GOLDEN_RATIO, NUMBERED_SIZE, KEPT_RECORDS = 0x61c8864680b583eb, 72, 10  # as in the program
+BATCH = 1024  # of a busy ring's flushes
 
 
-def interrupted(path):
-    """Whether the reset came in the middle of a record."""
+def unsure(path):
+    """The bytes that were being written at the reset, or that may not have been flushed."""
     page = path.read_bytes()
     head, reserve = (struct.unpack_from("<Q", page, at)[0]
                      for at in (image.DATA_HEAD, image.DATA_RESERVE))
-    return -head % 2**64 != reserve
+    return reserve - -head % 2**64
 
 
 def numbers_in(path):
-    found = []
-    for item in crash.objects("show", path):
-        assert item["type"] != "damaged", item
+    """Only the newest records may be missing, a batch at most, and then that is shown."""
+    assert 0 <= unsure(path) <= BATCH + 2 * NUMBERED_SIZE
+    items, found = crash.objects("show", path), []
+    kinds = [item["type"] for item in items if item["type"] in ("sample", "damaged")]
+    assert kinds == ["sample"] * kinds.count("sample") + ["damaged"] * bool(unsure(path))
+    for item in items:
         if item["type"] == "sample":
             check, number = (int(str(item["fields"][name]), 0) % 2**64 for name in ("which", "who"))
             assert check == (number + 1) * GOLDEN_RATIO % 2**64, item
@@ -39,11 +43,11 @@ def numbers_in(path):
 
 
 def assert_newest(numbers, first, seen, path, record_size):
-    """They are in a row, reach what was seen, and fill the ring but for an unfinished record."""
+    """They are in a row, reach what was seen, and fill what is sure of the ring."""
     assert numbers == list(range(numbers[0], numbers[0] + len(numbers)))
     assert first <= numbers[0] and seen - 1 <= numbers[-1] < first + (1 << 32)
     ring, = struct.unpack_from("<Q", path.read_bytes(), image.DATA_SIZE)
-    assert numbers[0] == first or len(numbers) >= ring // record_size - interrupted(path)
+    assert numbers[0] == first or len(numbers) >= (ring - unsure(path)) // record_size
 
 
 def check_last_boot(machine, first, progress, counts):
@@ -60,11 +64,15 @@ def check_last_boot(machine, first, progress, counts):
     found = machine.share / "found"
     for cpu, seen in enumerate(written):
         path = found / f"resets/writer{cpu}"
-        assert_newest(numbers := numbers_in(path), first, seen, path, NUMBERED_SIZE)
-        counts.update({"records": len(numbers), "rings cut in mid-record": interrupted(path)})
+        flushed = seen - unsure(path) // NUMBERED_SIZE
+        assert_newest(numbers := numbers_in(path), first, flushed, path, NUMBERED_SIZE)
+        counts.update({"records": len(numbers), "rings cut short": bool(unsure(path))})
 
+    # A machine check that was cut short is salvaged if it is whole, and else counted.
     items = crash.objects("show", found / "cpu0")
-    assert not [item for item in items if item["type"] == "damaged"]
+    cut = [item.get("count", 1) for item in items
+           if item["type"] == "damaged" or item.get("salvaged")]
+    assert (unsure(found / "cpu0"), cut) in ((0, []), (RECORD_SIZE, [1]))
     addresses = [int(item["addr"], 16) for item in items if item["type"] == "mce"]
     assert_newest(addresses, first, error, found / "cpu0", RECORD_SIZE)
     counts.update({"machine checks": len(addresses), "buffers reported lost": lost})
