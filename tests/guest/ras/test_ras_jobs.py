@@ -58,8 +58,8 @@ def directory():
 
 @pytest.fixture
 def untraced(machine):
-    """Saving the trace would be most of each run."""
-    machine.run(f"rm -rf {crash.LAST_BOOT}/pt")
+    """Saving the last boot's trace, and emulating this one's, would be most of each run."""
+    machine.run(f"rm -rf {crash.LAST_BOOT}/pt && perfbuf stop pt")
     return machine
 
 
