@@ -44,7 +44,9 @@ CHAIN = ["test_crash_first", "test_crash_second", "test_crash_third"]
 MARKS = """-a -m 8 -e task:task_rename --filter 'newcomm ~ "mark*"'"""
 BRANCH = re.compile(r"^ *\[(\d+)\] +(\S.*?) +[0-9a-f]+ ([^ +]+)\S* => +[0-9a-f]+ ([^ +\n]+)(\S*)$",
                     re.M)
-THUNK = re.compile(r"__x86_indirect_\w*thunk_\w+|\w+_return_thunk|its_thunks")
+# Thunks, and the sanitizers that a debug kernel calls from every function.
+INSERTED = re.compile(r"__x86_indirect_\w*thunk_\w+|\w+_return_thunk|its_thunks"
+                      r"|_*(k?asan|ubsan|tsan|kcsan)_.*")
 _numbers = itertools.count()
 
 
@@ -215,7 +217,7 @@ def marks(*source):
 
 @dataclass
 class Trace:
-    """The distribution's perf on a saved trace: what each CPU entered, other than thunks."""
+    """The distribution's perf on a saved trace: what each CPU entered, as in the source."""
     entered: dict
     errors: list
 
@@ -232,14 +234,13 @@ class Trace:
         for cpu, kind, source, target, offset in BRANCH.findall(text):
             # A retpoline enters its function by a return.
             back = kind.startswith(("iret", "tr end")) or kind == "return" and offset != "+0x0"
-            if source != target and not back and not THUNK.fullmatch(target):
+            if source != target and not back and not INSERTED.fullmatch(target):
                 trace.entered.setdefault(int(cpu), []).append(target.split(".")[0])
         return trace
 
     def after(self, cpu, calls):
         """What the CPU entered after the last run of these calls, which has to be there."""
-        # The debug kernel calls its sanitizers from every function.
-        names = [name for name in self.entered[cpu] if not re.match("_*(k?asan|ubsan)_", name)]
+        names = self.entered[cpu]
         for at in reversed(range(len(names))):
             if names[at:at + len(calls)] == calls:
                 return names[at + len(calls):]
