@@ -29,11 +29,11 @@
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
-#include <x86intrin.h>
 
 #define PAGE		4096
 #define RING		(2 * PAGE)
 #define MARK		12345
+#define TRACING		"/sys/kernel/tracing/"
 #define TRACEPOINT	(alone ? "task/task_rename" : "syscalls/sys_enter_lseek")
 #define LSEEK_OFFSET	24	/* of its second argument, in the raw data */
 #define RESCHED_FLAGS	0x26	/* in common_flags; a timer tick can set them */
@@ -122,7 +122,7 @@ static void describe(const char *tracepoint, int subset)
 	char path[128], id[16] = "";
 	int fd;
 
-	snprintf(path, sizeof(path), "/sys/kernel/tracing/events/%s/id", tracepoint);
+	snprintf(path, sizeof(path), TRACING "events/%s/id", tracepoint);
 	fd = open(path, O_RDONLY);
 	if (fd < 0 || read(fd, id, sizeof(id) - 1) <= 0)
 		err(1, "%s", path);
@@ -326,34 +326,41 @@ static void crossing(void)
 	check(odd == 2);
 }
 
-/* With -icount, the TSC counts instructions. */
-static __u64 cost(int which)
+static int probe_hits(void)
 {
-	__u64 least = -1, start, spent;
+	int fd = open(TRACING "kprobe_profile", O_RDONLY), hits;
+	char line[128] = "";
+
+	check(read(fd, line, sizeof(line) - 1) > 0 && sscanf(line, " general %d", &hits) == 1);
+	close(fd);
+	return hits;
+}
+
+/* How many of four samples the general path has prepared. */
+static int prepared(int which)
+{
+	int start = probe_hits();
 
 	control_both(PERF_EVENT_IOC_DISABLE, 0);
 	check(!ioctl(rings[which].fd, PERF_EVENT_IOC_ENABLE, 0));
-	for (int i = 0; i < 8; i++) {
-		start = __rdtsc();
+	for (int i = 0; i < 4; i++)
 		hit_once(0);
-		spent = __rdtsc() - start;
-		least = spent < least ? spent : least;
-	}
-	return least;
+	return probe_hits() - start;
 }
 
 /* Or the other cases would compare a path with itself. */
 static void short_cut(void)
 {
+	check(!system("cd " TRACING " && echo p:general perf_prepare_sample >kprobe_events && "
+		      "echo 1 >events/kprobes/enable"));
 	for (int subset = 0; subset <= ALL_FIELDS; subset++) {
 		describe(TRACEPOINT, subset);
 		open_both();
-
-		/* O_ASYNC has a cost of its own. The short cut stays barred without it. */
-		check(!fcntl(rings[GENERAL].fd, F_SETFL, 0));
-		check(cost(FAST) + 100 < cost(GENERAL));
+		check(prepared(FAST) == 0);
+		check(prepared(GENERAL) == 4);
 		close_both();
 	}
+	check(!system("cd " TRACING " && echo 0 >events/kprobes/enable && echo >kprobe_events"));
 }
 
 static void filter(void)

@@ -16,7 +16,7 @@ ALONE = [f"{case} alone" for case in AS_BEFORE + NEW
 
 
 def counting_guest(flavor=None):
-    """Its TSC counts instructions. That makes copying by bytes slow, so it has no ERMS."""
+    """Its time is a count of instructions. That makes copying by bytes slow, so no ERMS."""
     return Guest(cpu="Skylake-Server,-erms", smp=1, flavor=flavor, timeout=240,
                  qemu_args=["-icount", "shift=0"])
 
@@ -43,4 +43,4 @@ def test_the_stock_kernel_does_the_same_but_has_no_short_cut():
     with counting_guest("stock") as stock:
         for case in AS_BEFORE:
             stock.run(command(case))
-        assert "cost(FAST)" in stock.run(command("short-cut"), check=False).stderr
+        assert "prepared(FAST)" in stock.run(command("short-cut"), check=False).stderr
