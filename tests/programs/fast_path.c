@@ -351,8 +351,8 @@ static int prepared(int which)
 /* Or the other cases would compare a path with itself. */
 static void short_cut(void)
 {
-	check(!system("cd " TRACING " && echo p:general perf_prepare_sample >kprobe_events && "
-		      "echo 1 >events/kprobes/enable"));
+	check(!system("echo p:general perf_prepare_sample >" TRACING "kprobe_events"));
+	check(!system("echo 1 >" TRACING "events/kprobes/enable"));
 	for (int subset = 0; subset <= ALL_FIELDS; subset++) {
 		describe(TRACEPOINT, subset);
 		open_both();
