@@ -203,7 +203,8 @@ static void try_file(void)
 {
 	__u64 request = ONE_OF(PERF_BUFFER_IOC_SET_CURSOR, PERF_BUFFER_IOC_STREAM,
 				  PERF_BUFFER_IOC_STOP, PERF_BUFFER_IOC_START,
-				  PERF_BUFFER_IOC_REATTACH), value = mutated(0, 64);
+				  PERF_BUFFER_IOC_REATTACH, PERF_BUFFER_IOC_FORGET);
+	__u64 value = mutated(0, 64);
 	int fd = MUST(open("old", ONE_OF(O_RDONLY, O_RDWR) | O_NONBLOCK));
 	size_t size = MUST(lseek(fd, 0, SEEK_END)), length = mutated(PAGE, 24);
 	__u64 offset = below(2) ? mutated(size, 64) : below(size / PAGE + 2) * PAGE;
@@ -213,7 +214,8 @@ static void try_file(void)
 	if (!below(4))
 		request ^= 1UL << ONE_OF(below(8), 16 + below(16));
 	result = count(ioctl(fd, request, below(4) ? (uintptr_t)&value : wild_pointer()),
-		       ERRNOS(ENOTTY, EFAULT, EBADF, ENOENT));
+		       request == PERF_BUFFER_IOC_FORGET ? ERRNOS(EBADF, EINVAL) :
+							   ERRNOS(ENOTTY, EFAULT, EBADF, ENOENT));
 	if (result > 0)
 		close(result);
 

@@ -2,19 +2,21 @@
 /*
  * stress_last_boot: use each file of last-boot in every way, whatever it holds, and
  * print its size, the Adler-32 of all but its control page, and its path in hex.
+ * The kernel fills in a missing boot ID, so that place counts as zero in each page.
  */
 #include "stress.h"
 
 #include <poll.h>
 
-#define LAST_BOOT PERFFS "/last-boot"
+#define LAST_BOOT	PERFFS "/last-boot"
+#define BOOT_ID		offsetof(struct perf_desc_buffer, boot_id)
 
 static __u32 adler32(const unsigned char *bytes, size_t size)
 {
 	__u64 low = 1, high = 0;
 
 	for (size_t i = 0; i < size; i++) {
-		low += bytes[i];
+		low += i % PAGE - BOOT_ID < 16 ? 0 : bytes[i];
 		high += low;
 	}
 	return high % 65521 << 16 | low % 65521;
