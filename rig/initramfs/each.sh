@@ -8,6 +8,14 @@ busybox mount -t proc none /proc
 busybox mount -t sysfs none /sys
 busybox mount -t devtmpfs none /dev
 
+# Under -icount a loop can be preempted at the same place for ever. If sigtrap_threads has its
+# event disabled there, its threads get no signal. Waking at odd times moves that place.
+while :; do
+	busybox usleep "$(busybox shuf -i 0-9999 -n 1)"
+done &
+stirrer=$!
+busybox taskset -p 1 $stirrer >/dev/null
+
 # On one CPU: under -icount the two take turns, and a test that races them can starve.
 for test in /selftests/*; do
 	busybox taskset 1 "$test" >/tmp/output 2>&1
@@ -15,6 +23,7 @@ for test in /selftests/*; do
 	[ $status = 0 ] || busybox cat /tmp/output
 	echo "each: ${test##*/} $status"
 done
+kill $stirrer
 
 if busybox mount -t perffs none /sys/fs/perf 2>/dev/null; then
 	for buffer in /sys/fs/perf/*/cpu0; do
