@@ -57,8 +57,11 @@ static int data_pages(enum pt_ring ring, unsigned long size)
 	return max(size / (ring == RING_TRACE ? 2 : 8), SZ_32K) >> PAGE_SHIFT;
 }
 
-/* How many CPUs the request is for. */
-static unsigned int nr_traced;
+/*
+ * How many CPUs the request is for. Nothing reads it without CONFIG_PERF_BUFFER_MEM, and GCC 12
+ * crashes if it may drop a store of what hweight_long() gave.
+ */
+static unsigned int nr_traced __used;
 
 static unsigned long surviving_pages(unsigned long size)
 {
