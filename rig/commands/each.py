@@ -20,9 +20,8 @@ STOCK_TESTS = ("mmap", "sigtrap_threads", "watermark_signal")
 EXPECTED = {"kernel/events/perfbuf/fs/perffs.o": "perffs",
             "arch/x86/kernel/cpu/mce/perfbuf.o": "/sys/fs/perf/mce/cpu0",
             "arch/x86/events/intel/pt_param.o": "/sys/fs/perf/pt/cpu0"}
-# They would take PCI. One patch edits each, so the guest kernel builds it as that patch leaves it.
-NOT_SMALL = ("arch/x86/kernel/cpu/mce/amd.c", "drivers/acpi/", "drivers/cxl/", "drivers/pci/",
-             "drivers/edac/edac_pci_sysfs.c", "drivers/watchdog/")
+# Kbuild makes no single object there. One patch edits it, and the guest kernel builds the result.
+DECOMPRESSOR = "arch/x86/boot/"
 TOOL = "tools/perfbuf"
 ERROR = mce.INTEL_CORRECTED
 BOOT_SECONDS = 900
@@ -43,6 +42,24 @@ def _kernel(pristine: Path, files: Files, options: kconfig.Options) -> Path:
             (result / "objects").write_bytes(objects)
 
     return cache.result("each", (pristine, options, files), fill)
+
+
+def _not_linked(files: Files, built: Path) -> list[str]:
+    objects = (built / "objects").read_text().split()
+    return [path for path in kernel.sources(files) if path[:-1] + "o" not in objects]
+
+
+def _compile_alone(pristine: Path, files: Files, sources: list[str]) -> None:
+    """For upstream's files that would make the small kernel large."""
+    options = kconfig.fragments(["guest", "perfbuf", "alone"], default_base())
+
+    def fill(result: Path) -> None:
+        with farm.workplace(pristine, "alone", files) as work:
+            kconfig.configure(work, options, files)
+            step.make_cleanly(f"compile {' '.join(sources)}", work / "obj",
+                              *(path[:-1] + "o" for path in sources))
+
+    cache.result("each-alone", (pristine, options, files, sources), fill)
 
 
 def _make_tool(pristine: Path, files: Files, directory: str, variable: str) -> Path:
@@ -114,10 +131,7 @@ def _boot(pristine: Path, built: Path, files: Files) -> None:
 
 def _check_compiled(applied: series.Series, built: Path) -> None:
     """Or a patch could pass because the configuration leaves its file out."""
-    objects = (built / "objects").read_text().split()
-    missed = [path for path in kernel.sources(applied.files())
-              if path[:-1] + "o" not in objects and not path.startswith(NOT_SMALL)]
-    if missed:
+    if missed := [path for path in _not_linked(applied.files(), built) if path in applied.added()]:
         raise RigError(f"rig/config/small.config does not build {' '.join(missed)}")
 
 
@@ -139,6 +153,9 @@ def main() -> None:
         say(f"[{count}/{len(applied.patches)}] {patch.subject}")
         files = applied.files(count)
         built = _kernel(pristine, kernel.inputs(files), options)
+        if rest := [path for path in _not_linked(change, built)
+                    if (pristine / path).exists() and not path.startswith(DECOMPRESSOR)]:
+            _compile_alone(pristine, kernel.inputs(files), rest)
         _tools(pristine, files, change)
         if all(later.group != patch.group for later in applied.patches[count:]):
             _boot(pristine, built, files)
