@@ -22,6 +22,8 @@ EXPECTED = {"kernel/events/perfbuf/fs/perffs.o": "perffs",
             "arch/x86/events/intel/pt_param.o": "/sys/fs/perf/pt/cpu0"}
 # Kbuild makes no single object there. One patch edits it, and the guest kernel builds the result.
 DECOMPRESSOR = "arch/x86/boot/"
+# It has no option, as it writes the records that the stock kernel does, only faster.
+ALWAYS_BUILT = {"kernel/events/plain.o"}
 TOOL = "tools/perfbuf"
 ERROR = mce.INTEL_CORRECTED
 BOOT_SECONDS = 900
@@ -139,7 +141,7 @@ def _try_options_off(pristine: Path, applied: series.Series) -> None:
     say("The whole series, with its options off")
     off = kconfig.fragments(["small"], default_base())
     built = _kernel(pristine, kernel.inputs(applied.files()), off)
-    ours = {path[:-1] + "o" for path in applied.added() if path.endswith(".c")}
+    ours = {path[:-1] + "o" for path in applied.added() if path.endswith(".c")} - ALWAYS_BUILT
     if linked := ours & set((built / "objects").read_text().split()):
         raise RigError(f"built with the options off: {' '.join(sorted(linked))}")
     _boot(pristine, built, {})
