@@ -145,9 +145,12 @@ def crash(stage: Stage) -> None:
     guest.reset()
 
     stage.tell("The logs were in RAM that the reset left alone. Here are the verdict, and the "
-               "calls that led to the error.")
-    stage.in_guest("perfbuf show last-boot --last 3 | sed -n '1,4p; /trace ends/,/^$/p'",
-                   ["^verdict: a hardware error in ", r"\basm_exc_machine_check\b"])
+               "innermost of the calls that led to the error.")
+    stage.in_guest("perfbuf show last-boot >story; head -n 4 story",
+                   ["^verdict: a hardware error in "])
+    # The error hits at any depth, also inside an interrupt.
+    stage.in_guest("sed -n '/trace ends/,$p' story | grep -m 1 -B 4 asm_exc_machine_check",
+                   [r"\basm_exc_machine_check\b"])
 
 
 def failing_dimm(stage: Stage) -> None:
