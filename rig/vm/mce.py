@@ -8,9 +8,9 @@ from rig.vm.guest import Guest
 
 BANKS = 10  # of the emulated CPU
 MCG_RIPV, MCG_MCIP = 1 << 0, 1 << 2
-# Any change of it makes all CPUs poll their banks at once. It is 300 at boot.
 # Upstream's wait_for_panic() takes interrupts inside a broadcast #MC, whatever locks it has hit.
 WHILE_WAITING_FOR_PANIC = ["WARNING: inconsistent lock state", "BUG: spinlock recursion"]
+# Any change of it makes all CPUs poll their banks at once. It is 300 at boot.
 CHECK_INTERVAL = "/sys/devices/system/machinecheck/machinecheck0/check_interval"
 INJECTOR = "/sys/kernel/debug/mce-inject"
 

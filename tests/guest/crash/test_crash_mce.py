@@ -34,6 +34,7 @@ def assert_whole(items, fatal):
 
 def test_a_panic_over_no_error_is_not_blamed_on_the_one_before():
     with Machine(append=f"{crash.REGION} mce=nobootlog") as machine:
+        machine.allow += mce.WHILE_WAITING_FOR_PANIC
         machine.log_errors(BEFORE[:1])
         machine.until_console(PANIC_IS_OVER,
                               lambda: mce.set_bank(machine, mce.INTEL_CORRUPT, 1, 7, True))
