@@ -34,8 +34,8 @@ def lost(machine, log):
 
 @pytest.mark.parametrize("firmware", [(), qemu.OVMF], ids=["bios", "efi"])
 def test_the_kernel_is_never_put_on_top_of_the_region(firmware):
-    """It covers nine in ten of the places that KASLR could choose."""
-    with Machine(append="perfbuf.mem=400MiB@96MB mce=nobootlog", cpu=mcelog.AMD, smp=1, mem=640,
+    """It covers three in four of the places that KASLR could choose, and leaves KASAN enough."""
+    with Machine(append="perfbuf.mem=1500MiB@96MB mce=nobootlog", cpu=mcelog.AMD, smp=1, mem=2048,
                  qemu_args=firmware) as machine:
         assert machine.run("ls /sys/firmware").stdout.count("efi") == bool(firmware)
         for _ in range(2):
@@ -76,7 +76,7 @@ def test_lesser_rings_shrink_so_that_every_cpu_keeps_all():
 
 def test_32k_a_cpu_keep_the_gravest_errors_of_all_that_could_be_plugged_in():
     """As 16M does for 512. QEMU has 255 at most."""
-    with Machine(append=f"{region(f'{255 * 32}K')} perfbuf.pt=1M",
+    with Machine(append=f"{region(f'{255 * 32}K')} perfbuf.pt=1M", mem=1024,
                  qemu_args=["-smp", "2,maxcpus=255"]) as machine:
         placed = surviving.placed(machine.region())
         assert {cpu for cpu, size in placed if size == 16 << 10 and cpu >= 0} == {*range(255)}
