@@ -20,9 +20,10 @@ ln -s /usr/bin/bash /bin/
 ln -s /proc/self/fd /dev/fd
 cd /tmp
 
-# For make coverage. A count that another user may not write is lost in silence.
+# For make coverage.
 if [ -x /share/.perfbuf ]; then
 	cp /share/.perfbuf /bin/perfbuf
+	mkdir -m 1777 /gcov
 	export GCOV_PREFIX=/gcov GCOV_ERROR_FILE=/dev/null
 fi
 

@@ -213,6 +213,8 @@ class Guest:
     def _send(self, command: str, uid: int, timeout: float) -> None:
         if not self._ready:
             self.wait_ready()
+        if COUNTING and uid:  # gcov complains on stderr of directories that are root's.
+            command = f"export GCOV_PREFIX=/gcov/{uid}; {command}"
         with self._talking(f"sending `{command}`"):
             self._agent.send(command, uid, math.ceil(timeout * self._scale))
 
