@@ -171,12 +171,14 @@ def test_the_unit_copies_machine_checks_to_the_journal_with_their_address(guest)
 
 def test_the_examples_of_the_readme(guest):
     guest.run(SERVER)
+    running = guest.run("sleep 3600 >/dev/null 2>&1 & echo $!").stdout.strip()
     said = {}
-    for line in EXAMPLES:
+    for line in (each.replace("1234", running) for each in EXAMPLES):
         if "last-boot" not in line and "vmcore" not in line:
             done = guest.run(f"PATH=/usr/lib/perfbuf:$PATH; {line}" if line.startswith("perf ")
                              else line, check=not re.search("run --|health", line), timeout=300)
             said[line] = done.stdout
+    assert "traced already" in guest.run(f"perfbuf run -p {running}; kill {running}").stderr
     assert f"{mce.INTEL_CORRECTED.status:#x}" in said["perfbuf show mce"]
     assert " => " in said["perfbuf show pt"]
     assert "SIGSEGV" in said["perfbuf show core"] and " => " in said["perfbuf show core"]
