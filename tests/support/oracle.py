@@ -7,10 +7,13 @@ from datetime import datetime, timezone
 from typing import NamedTuple
 
 import ptperf
+from rig.build.flavor import default_flavor
 
 LINE = re.compile(r"^ *(.*?) +(-?\d+) +(?:\[\d+\] +)?(?:(\d+)\.(\d{9}): +)?([a-z].*?) +"
                   r"([0-9a-f]+) ([^ +]+)\S* => +([0-9a-f]+) ([^ +\n]+)", re.M)
 THUNK = re.compile(r"__x86_indirect_\w+|its_thunks|\w+_return_thunk")
+# Sanitizers and lockdep multiply the branches of the same work.
+SCALE = 10 if default_flavor() == "debug" else 1
 
 
 class Branch(NamedTuple):
@@ -65,7 +68,7 @@ def of_show(items):
 def up_to_stop(theirs, ours):
     """Without the code that stopped the trace, which show leaves out"""
     tail = [each[:3] for each in ours[-50:]]
-    for end in range(len(theirs), len(theirs) - 3000, -1):
+    for end in range(len(theirs), len(theirs) - 3000 * SCALE, -1):
         if [each[:3] for each in theirs[end - len(tail):end]] == tail:
             return theirs[:end]
     raise AssertionError(f"perf's trace does not end soon after {ours[-1]}")

@@ -58,9 +58,13 @@ def test_while_the_text_changes(pt, tmp_path, name):
     setup, switch, function = SCENES[name]
     on, off = ("function", "nop") if name == "ftrace" else (1, 0)
     pt.guest.run(setup or "true")
+    rest = f"{CALLS} {switch}={off} {CALLS} stop"
+    if pt.guest.flavor == "debug":  # There, one round of calls has more branches than show prints.
+        last = f"{MODULE}/call=1" if name == "module" else "calls=psg"
+        rest = f"cpu=1 turn=u {last} cpu=0 stop && recorder_steps {switch}={off}"
     shown, pairs = compare(run_and_dump(
-        pt, f"recorder_steps cpu=1 partner=u {CALLS} cpu=0 {switch}={on} {CALLS} {switch}={off} "
-            f"{CALLS} stop", "--kernel"), tmp_path)
+        pt, f"recorder_steps cpu=1 partner=u {CALLS} cpu=0 {switch}={on} {rest}", "--kernel"),
+        tmp_path)
     assert [symbol for symbol in entered(shown) if function in symbol]
     assert {"partner-u", "recorder_steps", "swapper"} <= {ours.task for ours, _ in pairs}
 
