@@ -18,6 +18,8 @@ from image import PAGE, errors, objects, parse, perfbuf, ticks
 SUFFIXES = {"zstd": ".zst", "lz4": ".lz4", "xz": ".xz", "gzip": ".gz"}
 ALL = [(0, seq) for seq in range(50)] + [(1, 0), (1, 1)]
 END_MARK = 16
+# Under make coverage, writing the counts past a small RLIMIT_FSIZE would kill the command.
+NO_COUNTS = {"GCOV_PREFIX": os.devnull}
 
 
 def compress(program, data):
@@ -73,7 +75,7 @@ def test_a_flattened_dump_is_not_copied(dump, expected, tmp_path):
     for data in as_kdump(dump), dump.save(tmp_path / "large").read_bytes():
         assert objects("show", write(tmp_path / "flat", flatten(data)),
                        **limit(resource.RLIMIT_FSIZE, 8 * PAGE)) == expected
-    assert "RLIMIT_FSIZE" in perfbuf("list", tmp_path / "flat", status=1,
+    assert "RLIMIT_FSIZE" in perfbuf("list", tmp_path / "flat", status=1, env=NO_COUNTS,
                                      **limit(resource.RLIMIT_FSIZE, 1)).stderr
 
 
@@ -243,7 +245,7 @@ def test_what_is_large_is_unpacked_in_tmpdir_and_leaves_nothing(dump, expected, 
     scratch.mkdir()
     assert objects("show", path, env={"TMPDIR": scratch}) == expected
     assert not os.listdir(scratch)
-    assert "RLIMIT_FSIZE" in perfbuf("show", path, status=1,
+    assert "RLIMIT_FSIZE" in perfbuf("show", path, status=1, env=NO_COUNTS,
                                      **limit(resource.RLIMIT_FSIZE, PAGE)).stderr
 
 
