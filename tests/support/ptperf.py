@@ -34,6 +34,11 @@ class Branch:
     target_name: str
 
 
+def icount_shift(flavor):
+    """The debug kernel takes several times the instructions for the same work."""
+    return "shift=1" if flavor == "debug" else "shift=4"
+
+
 def record(guest, arguments, cpu=None):
     """Run perf record, on one CPU if it is given, and return the host's path of the result."""
     name = f"perf-{next(_numbers)}.data"

@@ -177,8 +177,7 @@ def boot(append="", parallel=False, qemu_args=(), **options):
     Unless they are to run in parallel, the CPUs take turns and time is counted in instructions.
     Otherwise a CPU fills its ring with spinning whenever the host preempts the other one.
     """
-    # The debug kernel takes several times the instructions for the same work.
-    icount = "shift=1" if default_flavor() == "debug" else "shift=4"
+    icount = ptperf.icount_shift(default_flavor())
     with Guest(append=f"irqaffinity=0 workqueue.unbound_cpus=0 {append}", timeout=900,
                qemu_args=[*qemu_args, *([] if parallel else ["-icount", icount])],
                **options) as guest:

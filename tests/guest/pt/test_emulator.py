@@ -194,10 +194,9 @@ def test_branch_counter_counts_and_interrupts(guest, workload):
 
 
 def test_instruction_counting_mode(guest, workload):
-    # The debug kernel takes several times the instructions for the same work.
-    shift = 1 if guest.flavor == "debug" else 4
+    shift = ptperf.icount_shift(guest.flavor)
     with Guest(flavor=guest.flavor, smp=1, append=ptperf.COUNTING,
-               qemu_args=["-icount", f"shift={shift},sleep=off"]) as counting:
+               qemu_args=["-icount", f"{shift},sleep=off"]) as counting:
         trace = trace_rounds(counting, 30, TSC | MTC | CYC, watermark=PAGE)
         assert ptperf.interrupts(counting) == [len(trace) // PAGE] != [0]
     assert_same(workload.instructions_in_rounds(libipt.instructions(trace, workload.path)),
