@@ -22,6 +22,8 @@ from rig.vm import console, machine
 from rig.vm.agent import FAILURES, Agent, Result
 
 BOOT_SECONDS = 90
+# Without the early console, a panic before the serial driver is up would look like a hang.
+VERBOSE = "loglevel=7 earlyprintk=ttyS0"
 # How long after a command's time limit the guest may take to report it, before it counts as hung.
 GRACE_SECONDS = 15
 CONSOLE_LIMIT = 64 << 20
@@ -77,7 +79,7 @@ class Guest:
         self.share = self.directory / "share"
         self._log = self.directory / "console.log"
         self._command = [
-            *machine.command(self.bundle, self.share, cpu, smp, mem, f"loglevel=7 {append}",
+            *machine.command(self.bundle, self.share, cpu, smp, mem, f"{VERBOSE} {append}",
                              self._lifetime, qemu_args, silicon, seed),
             "-serial", f"file:{self._log}", *(["-S"] if paused else [])]
 

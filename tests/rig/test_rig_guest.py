@@ -83,6 +83,13 @@ def test_failures_of_commands_and_of_the_kernel():
     shutil.rmtree(guest.directory)
 
 
+def test_a_panic_before_the_serial_driver_is_seen():
+    guest = Guest(smp=1, append="mem=1M", timeout=20)
+    with pytest.raises(GuestError, match="panicked while booting"), guest:
+        pass
+    shutil.rmtree(guest.directory)
+
+
 def test_a_guest_that_never_answers_runs_out_of_time():
     guest = Guest(paused=True, timeout=1)
     with pytest.raises(GuestError, match="s ran out"), guest:
