@@ -170,6 +170,8 @@ def test_the_trace_of_a_broadwell_survives_a_reset():
         assert guest.run("cat /sys/bus/event_source/devices/intel_pt/caps/"
                          "topa_multiple_entries").stdout == "0\n"
         assert not Recorder(guest).save().packet_counts["MTC"]
+        refused = guest.run("perfbuf start pt --size 8M", check=False)
+        assert refused.status == 1 and "4M at most; the old log is kept" in refused.stderr
         guest.run(f"perfbuf start pt --size {kib(64)}K")
         guest.crash("hang", 1)
         guest.reset()

@@ -10,6 +10,7 @@
 
 #define PT_PARAMETER	"/sys/module/perfbuf/parameters/pt"
 #define PT_LOG		PERFBUF_MOUNT_POINT "/pt"
+#define PT_CAPS		"/sys/bus/event_source/devices/intel_pt/caps"
 
 /* In the syntax of the boot parameter, after the size. */
 struct settings {
@@ -37,8 +38,18 @@ static void set_value(struct settings *settings, const char *name, const char *v
 	set(settings, xasprintf("%s=%s", name, value));
 }
 
-static const char *explain(int error, bool had_log)
+static bool exceeds_one_block(unsigned long long bytes)
 {
+	char *several __free(free) = read_text(PT_CAPS "/topa_multiple_entries");
+
+	return bytes > 4 << 20 && several && !strcmp(several, "0");
+}
+
+static const char *explain(int error, unsigned long long bytes, bool had_log)
+{
+	if (error == ENOMEM && exceeds_one_block(bytes))
+		return "this CPU needs one block of memory for a trace, which can have 4M at most";
+
 	switch (error) {
 	case ENOENT:
 		return "this kernel has no Intel PT recorder";
@@ -114,7 +125,7 @@ static void __noreturn configure_pt(struct settings *settings, unsigned long lon
 	}
 	fd = open(PT_PARAMETER, O_RDWR | O_CLOEXEC);
 	if (fd < 0 || write(fd, line, strlen(line)) < 0)
-		die("cannot start pt with %s: %s%s", line, explain(errno, had_log),
+		die("cannot start pt with %s: %s%s", line, explain(errno, bytes, had_log),
 		    had_log ? "; the old log is kept" : "");
 	report_ignored(settings, fd, bytes);
 	close(fd);
