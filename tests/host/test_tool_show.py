@@ -298,6 +298,15 @@ def test_wrong_usage(arguments, message):
     assert done.stdout == "" and message in done.stderr.split("\n")[0] and "usage:" in done.stderr
 
 
+@pytest.mark.parametrize("verb", ["stop", "start"])
+def test_a_directory_of_logs_is_not_taken_for_one(tmp_path, verb):
+    for name in "a", "b":
+        (tmp_path / name).mkdir()
+        Image([tick_event()]).save(tmp_path / name / "cpu0")
+    assert perfbuf(verb, tmp_path, status=1).stderr == \
+        f"perfbuf: {tmp_path}: name one of the logs in it: a, b\n"
+
+
 def test_failures_name_the_file(tmp_path):
     for verb in "list", "show", "stop", "start":
         assert "/gone: No such file" in perfbuf(verb, tmp_path / "gone", status=1).stderr

@@ -7,19 +7,62 @@
 #include "source/logs.h"
 #include "source/traced.h"
 
-static bool control_buffer(const char *path, unsigned long request)
+/* Returns 0, or the errno. */
+static int control_buffer(const char *path, unsigned long request)
 {
-	const char *verb = request == PERF_BUFFER_IOC_STOP ? "stop" : "start";
 	int fd = open(path, O_RDWR | O_CLOEXEC);
-	bool done = fd >= 0 && !ioctl(fd, request);
+	int error = fd < 0 || ioctl(fd, request) ? errno : 0;
 
-	if (!done && errno == EBUSY && request == PERF_BUFFER_IOC_START)
-		pr_warn("%s: another user has the PMU; recording will start when it is free", path);
-	else if (!done)
-		pr_warn("%s: cannot %s it: %s", path, verb, strerror(errno));
 	if (fd >= 0)
 		close(fd);
-	return done;
+	return error;
+}
+
+static void report(const char *path, unsigned long request, int error)
+{
+	if (error == ESHUTDOWN)
+		pr_warn("%s: it is of the last boot, and does not record", path);
+	else if (error == EBUSY && request == PERF_BUFFER_IOC_START)
+		pr_warn("%s: another user has the PMU; recording will start when it is free", path);
+	else
+		pr_warn("%s: cannot %s it: %s", path,
+			request == PERF_BUFFER_IOC_STOP ? "stop" : "start", strerror(error));
+}
+
+static void report_alike(const struct perfbuf_log *log, size_t nr)
+{
+	if (nr)
+		pr_warn("%s: the same for %zu more file%s", log->path, nr, nr > 1 ? "s" : "");
+}
+
+/* A log has files for each CPU, and they tend to fail alike. */
+static bool control_buffers(const struct perfbuf_log *log, unsigned long request,
+			    bool (*spared)(const struct perfbuf_log *log,
+					   const struct perfbuf_buffer *buffer))
+{
+	size_t alike = 0;
+	int last = 0;
+
+	for (size_t i = 0; i < log->nr_buffers; i++) {
+		char *path __free(free) = log_path_of(log, log->buffers[i]->name);
+		int error;
+
+		if (spared && spared(log, log->buffers[i]))
+			continue;
+		error = control_buffer(path, request);
+		if (!error)
+			continue;
+		if (error == last) {
+			alike++;
+			continue;
+		}
+		report_alike(log, alike);
+		report(path, request, error);
+		last = error;
+		alike = 0;
+	}
+	report_alike(log, alike);
+	return !last;
 }
 
 /* To undo the changes to the kernel's text, "save" needs those made after the stop too. */
@@ -41,29 +84,21 @@ bool control_log(const char *name, unsigned long request)
 		return false;
 	if (!log->live)
 		die("%s: a copy does not record; name a log in %s", log->path, PERFBUF_MOUNT_POINT);
-	done = !log->nr_problems;
-	for (size_t i = 0; i < log->nr_buffers; i++) {
-		char *path __free(free) = log_path_of(log, log->buffers[i]->name);
-
-		if (request != PERF_BUFFER_IOC_STOP || !goes_on(log, log->buffers[i]))
-			done &= control_buffer(path, request);
-	}
+	done = control_buffers(log, request, request == PERF_BUFFER_IOC_STOP ? goes_on : NULL) &&
+	       !log->nr_problems;
 	perfbuf_log_close(log);
 	return done;
 }
 
+static bool stays_as_it_is(const struct perfbuf_log *log, const struct perfbuf_buffer *buffer)
+{
+	return !(buffer->state & PERF_BUFFER_STATE_FROZEN) ||
+	       (buffer->state & PERF_BUFFER_STATE_STOPPED);
+}
+
 bool rearm_log(const struct perfbuf_log *log)
 {
-	bool done = true;
-
-	for (size_t i = 0; i < log->nr_buffers; i++) {
-		char *path __free(free) = log_path_of(log, log->buffers[i]->name);
-		__u32 state = log->buffers[i]->state;
-
-		if (state & PERF_BUFFER_STATE_FROZEN && !(state & PERF_BUFFER_STATE_STOPPED))
-			done &= control_buffer(path, PERF_BUFFER_IOC_START);
-	}
-	return done;
+	return control_buffers(log, PERF_BUFFER_IOC_START, stays_as_it_is);
 }
 
 /* Returns how many events have ended, or -errno. A thread that has gone has none. */

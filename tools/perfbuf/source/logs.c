@@ -400,6 +400,23 @@ void logs_close(struct logs *logs)
 	free(logs->list);
 }
 
+static bool is_one_log(const struct perfbuf_log *log)
+{
+	struct logs below = {};
+	bool one;
+
+	if (log->directory && holds_logs(log))
+		open_below(&below, log->path, "", 0, log->nr_buffers, NULL);
+	one = !below.nr;
+	if (!one) {
+		char *names __free(free) = logs_names(&below);
+
+		pr_warn("%s: name one of the logs in it: %s", log->path, names);
+	}
+	logs_close(&below);
+	return one;
+}
+
 struct perfbuf_log *log_open_named(const char *name)
 {
 	char *path __free(free) = look_up(name, false);
@@ -407,7 +424,7 @@ struct perfbuf_log *log_open_named(const char *name)
 
 	if (path && !log)
 		pr_warn("%s: %s", path, perfbuf_error());
-	if (!log || log_check(log))
+	if (!log || (is_one_log(log) && log_check(log)))
 		return log;
 	perfbuf_log_close(log);
 	return NULL;
