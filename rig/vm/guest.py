@@ -18,7 +18,7 @@ from typing import ClassVar
 from rig.base.common import BUILD, RigError, bundle_link, default_base, tail
 from rig.build import arm64, build
 from rig.build.flavor import FLAVORS, default_flavor
-from rig.vm import console, machine
+from rig.vm import console, counts, machine
 from rig.vm.agent import FAILURES, Agent, Result
 
 BOOT_SECONDS = 90
@@ -74,6 +74,7 @@ class Guest:
         self._ready = False   # The agent has announced this boot.
         self._boot_offset = 0  # Where this boot's console output starts, or later.
         self._failed = False
+        self._counted_at: int | None = None  # Where in RAM this boot's kernel is, if it counts.
         (BUILD / "guests").mkdir(parents=True, exist_ok=True)
         self.directory = Path(tempfile.mkdtemp(dir=BUILD / "guests", prefix=f"{self.flavor}-"))
         self.share = self.directory / "share"
@@ -115,7 +116,9 @@ class Guest:
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         ended_early = self._qemu.poll()
         if COUNTING and not error:
-            self._leave_counts()
+            with suppress(RigError):
+                self._leave_kernel_counts()
+                self._leave_tool_counts()
         self._stop()
         lines = console.trouble(self.console(), self.allow)
         if error:
@@ -127,15 +130,19 @@ class Guest:
         elif not self._failed:
             shutil.rmtree(self.directory)
 
-    def _leave_counts(self) -> None:
+    def _leave_kernel_counts(self) -> None:
+        """Once another kernel has started, it may have overwritten them."""
+        if self._counted_at and "Linux version" not in self.console()[self._boot_offset:]:
+            counts.save(self.monitor, self.bundle / "vmlinux", self._counted_at,
+                        COUNTS / f"{self.directory.name}-{self._boot_offset}")
+        self._counted_at = None
+
+    def _leave_tool_counts(self) -> None:
         """Those of a boot that has crashed are lost."""
-        with suppress(RigError):
-            if (self._ready and console.PANIC not in self.console()[self._boot_offset:]
-                    and "running" in self.monitor("info status")):
-                # Straight from debugfs to the share, a copy takes twenty times as long.
-                self.run("mkdir -p /gcov; cp -R /sys/kernel/debug/gcov/* /gcov; "
-                         "tar cf /share/.gcov.tar /gcov", timeout=5)
-                shutil.unpack_archive(self.share / ".gcov.tar", COUNTS / self.directory.name)
+        if (self._ready and console.PANIC not in self.console()[self._boot_offset:]
+                and "running" in self.monitor("info status")):
+            self.run("tar cf /share/.gcov.tar /gcov", timeout=5)
+            shutil.unpack_archive(self.share / ".gcov.tar", COUNTS / self.directory.name)
 
     def _stop(self) -> None:
         self.running.discard(self)
@@ -207,6 +214,8 @@ class Guest:
             self._agent.wait_boot(self._watch("booting", timeout, panic_ends=False))
         self._ready = True
         self._boot_offset = len(self.console())
+        if COUNTING and (self.bundle / "gcov").exists():
+            self._counted_at = int(self.run(counts.WHERE).stdout, 16)
 
     def start(self, command: str, uid: int = 0) -> None:
         """Start a command and do not wait for it, nor for the guest to survive it."""
@@ -251,6 +260,7 @@ class Guest:
 
     def reset(self) -> None:
         """Press the reset button, which keeps the RAM. The next command waits for the boot."""
+        self._leave_kernel_counts()
         self.monitor("system_reset")
         self._ready = False
 
