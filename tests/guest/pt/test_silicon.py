@@ -107,8 +107,12 @@ def test_perf_names_the_idle_task_after_an_overflow(pt):
     behave(pt, "overflow")
     pt.start(kib(1024), "--cpus 1")
     pt.guest.run("for i in 1 2 3; do taskset -c 1 sh -c 'ls / | wc -l'; done; perfbuf stop pt")
-    text = ptperf.script(pt.save().path, "--itrace=ce", "-F", "comm,ip,sym")
-    tasks = re.findall(r"^ *(\S+) +\w+ do_idle$", text.partition("Overflow packet")[2], re.M)
+    text = ptperf.script(pt.save().path, "--itrace=ce", "--ns", "-F", "comm,time,ip,sym")
+    # An overflow drops timing packets too. Until the next one, the time is that from before it.
+    stale = set(re.findall(r" time ([\d.]+) .* Overflow packet", text))
+    calls = re.findall(r"^ *(\S+) +([\d.]+): +\w+ do_idle$",
+                       text.partition("Overflow packet")[2], re.M)
+    tasks = [task for task, time in calls if time not in stale]
     assert len(tasks) > 100 and set(tasks) == {"swapper"}
 
 
