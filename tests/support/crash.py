@@ -27,8 +27,9 @@ REGION = f"perfbuf.mem=16M@{START:#x}"
 BOOT = f"{REGION} mce=nobootlog perfbuf.pt={kib(32)}K"
 MEGABYTES = 320
 MCG_EIPV = 1 << 1
-# A crash kernel with KASAN does not get past init in the smaller size.
-KDUMP_MEGABYTES, CRASH_MEGABYTES = (1024, 400) if default_flavor() == "debug" else (512, 160)
+# A crash kernel with KASAN does not get past init in the smaller size. Wherever KASLR puts the
+# first kernel, the crash kernel has to fit on one side of it.
+KDUMP_MEGABYTES, CRASH_MEGABYTES = (1280, 400) if default_flavor() == "debug" else (512, 160)
 KDUMP = f"{BOOT} crashkernel={CRASH_MEGABYTES}M"
 EXPECTED = [r"BUG: kernel NULL pointer dereference", r"kernel BUG at \S+/test_crash\.c",
             r"Oops: (0002|invalid opcode)",
