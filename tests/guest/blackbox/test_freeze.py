@@ -6,6 +6,7 @@ import re
 import pytest
 
 import crash
+import ptperf
 import raslog
 from faults import FAULTS, INTEL, PARAMETERS, PLANT, Machine, verdict_of
 from image import parse
@@ -181,7 +182,7 @@ def test_a_panic_over_a_lockup_is_blamed_on_the_lockup(machine):
 
 
 def test_a_cpu_that_spins_with_interrupts_off_stops_with_the_one_at_fault(tmp_path):
-    icount = "shift=1" if default_flavor() == "debug" else "shift=4"
+    icount = ptperf.icount_shift(default_flavor())
     with Machine(INTEL, qemu_args=["-icount", icount]) as machine:
         machine.load()
         machine.until_console(r"end trace", lambda: machine.start(
