@@ -17,7 +17,9 @@ from recorder import MODULE, Recorder, boot, kib
 from rig.vm import machine, silicon
 from rig.vm.guest import Guest
 
-LOOP = "cpu=1 repeat=200 calls=psg end stop"
+LOOP = "repeat=200 calls=psg end stop"
+# Thousands of MTCs. The loop alone has 450, of which none is dropped in one trace of 17.
+SPIN = "repeat=20000 calls=wwwwwwww end"
 TSC_PER_CTC, TSC_HZ = 2048, 10**9  # under -icount
 
 
@@ -60,7 +62,7 @@ def test_a_shape_of_packets_has_its_own_switch_and_changes_no_branch(pt, name, p
         behave(pt, "none", "mtc-clock", *[name] * on)
         # Many PSBs, as one that falls due in user mode lacks what is looked for.
         pt.start(kib(512), "--cpus 1 --psb 0")
-        [pid] = pt.steps(LOOP)
+        [pid] = pt.steps(f"cpu=1 {SPIN * (name == 'mtc-drops')} {LOOP}")
         trace = pt.save()
         assert trace.calls(pid) == "psg" * 200
         mtcs = [int(operand, 16) if kind == "MTC" else None
@@ -86,10 +88,13 @@ def test_a_cpu_in_user_mode_fills_its_ring_by_the_clock(pt, options, period):
 
 def test_an_overflow_is_a_gap_that_no_call_is_carried_across(pt, tmp_path):
     behave(pt, "overflow")
-    pt.start(kib(256), "--cpus 1")
-    pt.steps("cpu=1 repeat=3000 calls=psg end stop")
-    items = shown(source := dump(pt))
-    gaps = [at for at, item in enumerate(items) if item["type"] == "decode-error"]
+    # One trace in some hundreds has no overflow among the branches that are shown.
+    for _ in range(5):
+        pt.start(kib(256), "--cpus 1")
+        pt.steps("cpu=1 repeat=3000 calls=psg end stop")
+        items = shown(source := dump(pt))
+        if gaps := [at for at, item in enumerate(items) if item["type"] == "decode-error"]:
+            break
     ending, = (item for item in items if item["type"] == "trace")
     assert gaps and all(items[at]["gap"] and items[at + 1]["kind"] == "tr strt" for at in gaps)
     assert ending["gaps"] >= len(gaps) and ending["errors"] == 0
