@@ -3,6 +3,7 @@
 
 import itertools
 import re
+from collections import Counter
 
 import pytest
 
@@ -105,6 +106,21 @@ def test_an_overflow_is_a_gap_that_no_call_is_carried_across(pt, tmp_path):
     calls = timeline.read(tmp_path / "json")[0]["calls", "cpu 1"]
     depths = [len(each.path) for each in calls if "dropped" in each.path[-1]]
     assert len(depths) >= len(gaps) and set(depths) == {2}
+
+
+def test_a_switch_in_an_overflow_gives_no_call_to_another_task(pt):
+    behave(pt, "overflow")
+    counts = Counter()
+    for _ in range(4):
+        pt.start(kib(256), "--cpus 1")
+        pids = pt.steps("cpu=1 partner=s partner=g repeat=300 calls=p turn=s turn=g end stop")
+        callers = {f"__x64_sys_get{name}+0x0": pid
+                   for name, pid in zip(["ppid", "sid", "pgid"], pids)}
+        for item in shown(dump(pt)):
+            counts["gaps"] += item.get("gap", False)
+            if caller := callers.get(item.get("to_symbol")):
+                counts[{caller: "right", -1: "unknown"}.get(item["tid"], "wrong")] += 1
+    assert counts["gaps"] and not counts["wrong"] and counts["right"] > counts["unknown"]
 
 
 def test_perf_names_the_idle_task_after_an_overflow(pt):

@@ -65,7 +65,7 @@ const struct symbols *kernel_names_all(struct kernel_names *names)
 
 const struct symbol *kernel_names_find(struct kernel_names *names, __u64 address)
 {
-	const struct symbols *symbols = (__s64)address < 0 ? kernel_names_all(names) : NULL;
+	const struct symbols *symbols = is_kernel_address(address) ? kernel_names_all(names) : NULL;
 
 	return symbols ? symbols_at(symbols, address) : NULL;
 }

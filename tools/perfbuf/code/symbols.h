@@ -8,6 +8,11 @@
 /* Code that a compiler puts in the place of an indirect branch, or of a return */
 enum thunk { THUNK_NONE, THUNK_INDIRECT, THUNK_RETURN };
 
+static inline bool is_kernel_address(__u64 address)
+{
+	return (__s64)address < 0;
+}
+
 struct symbol {
 	__u64 start;
 	__u64 size;			/* 0 while it is not known */

@@ -17,6 +17,8 @@ bool scene_open(struct scene *scene, struct recording *recording)
 		if (!kernel_code_add_logged(kernel, recording->log))
 			return false;
 		recording_add_generated(recording);
+		scene->switching_out =
+			symbols_address_of(&kernel->text.symbols, "__perf_event_task_sched_out");
 		scene->switch_to = symbols_address_of(&kernel->text.symbols, "__switch_to");
 		scene->switched_in =
 			symbols_address_of(&kernel->text.symbols, "__perf_event_task_sched_in");
@@ -66,6 +68,8 @@ static struct task_pair running(const struct flow *flow)
 {
 	const struct trace *trace = flow->trace;
 
+	if (flow->in_doubt)
+		return (struct task_pair){ -1, -1 };
 	if (!flow->nr_changes)
 		return (struct task_pair){ trace->buffer->desc.pid, trace->buffer->desc.tid };
 	return (struct task_pair) {
@@ -91,6 +95,15 @@ static void catch_up(struct flow *flow, bool done)
 	flow->mapping = NULL;
 }
 
+void flow_skip(struct flow *flow, __u64 latest)
+{
+	const struct task_change *next = next_change(flow);
+
+	flow->in_doubt = next && next->time <= latest;
+	flow->doubt_until = latest;
+	flow->mapping = NULL;
+}
+
 void flow_set_time(struct flow *flow, __u64 time)
 {
 	struct kernel_code *kernel = &flow->scene->recording->kernel;
@@ -104,6 +117,10 @@ void flow_set_time(struct flow *flow, __u64 time)
 	while (flow->nr_changes && flow->trace->changes[flow->nr_changes - 1].time > time)
 		flow->nr_changes--;
 	catch_up(flow, !flow->sees_switches);
+
+	/* In the middle of a switch, the time does not tell which side of it this is. */
+	if (flow->in_doubt && time >= flow->doubt_until)
+		flow_skip(flow, time);
 }
 
 /* The timing packets may be far apart, but the trace shows just where the task changes. */
@@ -111,17 +128,18 @@ static void watch_for_switch(struct flow *flow, __u64 address)
 {
 	const struct task_change *next = next_change(flow);
 
-	if (address == flow->scene->switch_to && next && next->is_switch) {
+	/* Until the time is known, nothing tells which switch this is. */
+	if (flow->in_doubt && flow->time < flow->doubt_until)
+		return;
+	if (address == flow->scene->switch_to && next && next->is_switch)
 		flow->nr_changes++;
-		flow->mapping = NULL;
-	} else if (address == flow->scene->switched_in) {
+	else if (address == flow->scene->switched_in ||
+		 (address == flow->scene->switching_out && flow->in_doubt))
 		catch_up(flow, true);
-	}
-}
-
-static bool is_kernel(__u64 address)
-{
-	return (__s64)address < 0;
+	else
+		return;
+	flow->in_doubt = false;
+	flow->mapping = NULL;
 }
 
 static const struct region *region_at(const struct flow *flow, __u64 address)
@@ -165,7 +183,7 @@ static const char *find_code(struct flow *flow, __u64 address, size_t *room)
 	const struct mapping *mapping;
 	const struct region *region;
 
-	if (is_kernel(address))
+	if (is_kernel_address(address))
 		return text_from(&flow->scene->recording->kernel.text, address, room);
 	if (was_other(flow, address))
 		return NULL;
@@ -196,7 +214,7 @@ static void name_place(struct flow *flow, struct place *place)
 {
 	const struct symbols *kernel = &flow->scene->recording->kernel.text.symbols;
 
-	if (is_kernel(place->address)) {
+	if (is_kernel_address(place->address)) {
 		flow->symbol = symbols_near(kernel, flow->symbol, place->address);
 		place->symbol = flow->symbol;
 		place->offset = place->symbol ? place->address - place->symbol->start : 0;

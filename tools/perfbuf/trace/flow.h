@@ -14,7 +14,8 @@ struct scene {
 	struct recording *recording;
 	struct history *history;
 	struct block_cache *blocks;
-	__u64 switch_to, switched_in;	/* functions of the kernel's context switch, or 0 */
+	/* Functions of the kernel's context switch, in their order; or 0 */
+	__u64 switching_out, switch_to, switched_in;
 };
 
 /* A failure has been reported. The traces have been cut. */
@@ -32,6 +33,8 @@ struct flow {
 	size_t nr_changes;		/* of task, that have happened */
 	size_t nr_changes_told;		/* likewise, as of the last branch */
 	bool sees_switches;		/* the trace shows each one */
+	bool in_doubt;			/* a switch may have been missed, so the task is unknown */
+	__u64 doubt_until;		/* no earlier time can settle that */
 
 	const struct mapping *mapping;	/* the last that was needed, until time or task change */
 	const struct symbol *symbol;	/* of the kernel; the last that was found, or NULL */
@@ -43,6 +46,8 @@ void flow_start(struct flow *flow, struct scene *scene, struct trace *trace,
 		const struct branch_sink *sink);
 void flow_end(struct flow *flow);
 void flow_set_time(struct flow *flow, __u64 time);
+/* The decoder has passed over part of the trace, and goes on no later than the time @latest. */
+void flow_skip(struct flow *flow, __u64 latest);
 /* Up to @size bytes of the code at @address. Returns how many there are. */
 size_t flow_read_code(struct flow *flow, void *to, __u64 address, size_t size);
 /* @branch needs only its kind, its flags and its addresses. */

@@ -96,7 +96,7 @@ static const char *line_of(const struct printing *p, const struct place *place)
 
 	struct source_line *lines __free(free) = NULL;
 
-	if (symbol && (__s64)place->address < 0)
+	if (symbol && is_kernel_address(place->address))
 		return kernel_line_at(p->lines, place->address, symbol->module, symbol->name,
 				      place->offset);
 	if (!place->file)

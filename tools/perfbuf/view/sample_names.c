@@ -45,7 +45,7 @@ struct place sample_place(struct sample_names *names, const struct perfbuf_item 
 {
 	struct place place = { address - returned_to };
 
-	if ((__s64)address < 0) {
+	if (is_kernel_address(address)) {
 		place.symbol = kernel_names_find(&names->kernel, place.address);
 		place.offset = place.symbol ? place.address - place.symbol->start : 0;
 	} else if (names->process) {
