@@ -304,7 +304,7 @@ def test_a_directory_of_logs_is_not_taken_for_one(tmp_path, verb):
         (tmp_path / name).mkdir()
         Image([tick_event()]).save(tmp_path / name / "cpu0")
     assert perfbuf(verb, tmp_path, status=1).stderr == \
-        f"perfbuf: {tmp_path}: name one of the logs in it: a, b\n"
+        f"perfbuf: {tmp_path}: name one of the logs in it: {tmp_path}/a, {tmp_path}/b\n"
 
 
 def test_failures_name_the_file(tmp_path):

@@ -66,11 +66,10 @@ def test_a_reset_with_no_warning(machine, region):
 
     refused = machine.run(f"cat {LAST_BOOT}/pt/cpu0", uid=1000, check=False)
     assert "Permission denied" in refused.stderr
-    for verb in "stop", "start":
-        refused = machine.run(f"perfbuf {verb} last-boot/mce", check=False)
-        assert (refused.status, refused.stderr.splitlines()) == (1, [
-            f"perfbuf: {LAST_BOOT}/mce/cpu0: it is of the last boot, and does not record",
-            f"perfbuf: {LAST_BOOT}/mce: the same for 5 more files"])
+    for verb, log in ("stop", "/mce"), ("start", "/mce"), ("stop", ""):
+        refused = machine.run(f"perfbuf {verb} last-boot{log}", check=False)
+        assert (refused.status, refused.stderr) == (
+            1, f"perfbuf: {LAST_BOOT}{log}: it is of the last boot, and does not record\n")
 
     # Removal frees the copy.
     sizes = machine.run(f"stat -c %s {LAST_BOOT}/*/*").stdout.split()

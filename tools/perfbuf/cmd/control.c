@@ -20,9 +20,7 @@ static int control_buffer(const char *path, unsigned long request)
 
 static void report(const char *path, unsigned long request, int error)
 {
-	if (error == ESHUTDOWN)
-		pr_warn("%s: it is of the last boot, and does not record", path);
-	else if (error == EBUSY && request == PERF_BUFFER_IOC_START)
+	if (error == EBUSY && request == PERF_BUFFER_IOC_START)
 		pr_warn("%s: another user has the PMU; recording will start when it is free", path);
 	else
 		pr_warn("%s: cannot %s it: %s", path,
@@ -52,6 +50,8 @@ static bool control_buffers(const struct perfbuf_log *log, unsigned long request
 		error = control_buffer(path, request);
 		if (!error)
 			continue;
+		if (error == ESHUTDOWN)
+			return refuse_last_boot(log);
 		if (error == last) {
 			alike++;
 			continue;

@@ -400,13 +400,21 @@ void logs_close(struct logs *logs)
 	free(logs->list);
 }
 
+bool refuse_last_boot(const struct perfbuf_log *log)
+{
+	return pr_fail("%s: it is of the last boot, and does not record", log->path);
+}
+
+/* It offers whole paths, since "pt" alone is another log than "team/pt". */
 static bool is_one_log(const struct perfbuf_log *log)
 {
 	struct logs below = {};
 	bool one;
 
+	if (log->directory && !strcmp(basename(log->path), LAST_BOOT))
+		return refuse_last_boot(log);
 	if (log->directory && holds_logs(log))
-		open_below(&below, log->path, "", 0, log->nr_buffers, NULL);
+		open_below(&below, log->path, intern("%s/", log->path), 0, log->nr_buffers, NULL);
 	one = !below.nr;
 	if (!one) {
 		char *names __free(free) = logs_names(&below);

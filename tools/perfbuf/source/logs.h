@@ -53,6 +53,8 @@ char *logs_names(const struct logs *logs);
 
 /* One log that is in no dump. It has a buffer, and its problems have been reported. */
 struct perfbuf_log *log_open_named(const char *name);
+/* Says that @log cannot be stopped or started, and returns false. */
+bool refuse_last_boot(const struct perfbuf_log *log);
 /* scandir(), without the logs that are under construction */
 int scan_logs(const char *path, struct dirent ***entries);
 

@@ -29,22 +29,6 @@ size_t pt_follow_tell(const struct pt_follower *follower)
 	return offset;
 }
 
-size_t pt_follow_last_psb(const struct pt_follower *follower)
-{
-	uint64_t offset = 0;
-
-	pt_qry_get_sync_offset(follower->query, &offset);
-	return offset;
-}
-
-void pt_follow_skip_to(struct pt_follower *follower, size_t offset)
-{
-	if (offset <= MAX(follower->synced_to, pt_follow_tell(follower)))
-		return;
-	follower->synced_to = offset;
-	follower->state = PT_UNSYNCED;
-}
-
 static __u64 query_tsc(const struct pt_follower *follower)
 {
 	uint64_t tsc;

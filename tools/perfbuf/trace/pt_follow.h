@@ -66,10 +66,6 @@ void pt_follow_open(struct pt_follower *follower, const struct pt_config *config
 void pt_follow_close(struct pt_follower *follower);
 /* The offset of the first packet that has not been read */
 size_t pt_follow_tell(const struct pt_follower *follower);
-/* The offset of the last PSB that has been read */
-size_t pt_follow_last_psb(const struct pt_follower *follower);
-/* Go on at the first PSB from @offset on, unless @offset has been passed. */
-void pt_follow_skip_to(struct pt_follower *follower, size_t offset);
 /*
  * Returns 0, or -pte_eos at the end. After any other error, which is at @step->branch.from,
  * the next calls look for a place to go on from, and give steps with no branch meanwhile.
