@@ -115,11 +115,13 @@ class Guest:
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         ended_early = self._qemu.poll()
-        if COUNTING and not error:
-            with suppress(RigError):
-                self._leave_kernel_counts()
-                self._leave_tool_counts()
-        self._stop()
+        try:
+            if COUNTING and not error:
+                with suppress(RigError):
+                    self._leave_kernel_counts()
+                    self._leave_tool_counts()
+        finally:
+            self._stop()
         lines = console.trouble(self.console(), self.allow)
         if error:
             error.add_note("\n".join([*lines[:10], f"The guest's logs are in {self.directory}"]))
