@@ -125,7 +125,7 @@ def test_a_switch_in_an_overflow_gives_no_call_to_another_task(pt):
 
 def test_perf_names_the_idle_task_after_an_overflow(pt):
     """From then on it does not look for the switches in the trace, and goes by the time."""
-    behave(pt, "overflow")
+    behave(pt, "overflow", "-mtc-drops")
     pt.start(kib(1024), "--cpus 1")
     pt.guest.run("for i in 1 2 3; do taskset -c 1 sh -c 'ls / | wc -l'; done; perfbuf stop pt")
     text = ptperf.script(pt.save().path, "--itrace=ce", "--ns", "-F", "comm,time,ip,sym")
