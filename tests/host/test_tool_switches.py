@@ -7,17 +7,18 @@ from collections import Counter
 import pytest
 
 import image
-from dumpfile import TAKEN, TEXT, Dump, kernel_trace, psb_at, tip
+from dumpfile import TAKEN, TEXT, Dump, kernel_trace, psb_at, tip, words
 from image import ENDED, PAGE, SECOND, objects
 from test_tool_decoder import fup, tsc
-from test_tool_dump_trace import mtc, ring_of
+from test_tool_dump_trace import ending, mtc, ring_of
 
 TIDS = range(1, 6)
 OUT, SWITCH_TO, IN = "__perf_event_task_sched_out", "__switch_to", "__perf_event_task_sched_in"
 # Each is one indirect jump. Only the task of that number runs a task_N.
 PLACES = {name: TEXT + 0x100 + 0x10 * number for number, name in enumerate(
     [OUT, SWITCH_TO, IN, *(f"task_{tid}_{half}" for tid in TIDS for half in "ab")])}
-NO_CODE = TEXT + (1 << 24)
+NO_CODE, NO_USER_CODE = TEXT + (1 << 24), 0x400000
+FROZEN, FREEZE_OFFSET = 1 << 9, 2560
 OVF, CBR, SWITCH_OUT = b"\x02\xf3", b"\x02\x03\x14\x00", 1 << 13
 STEP = 10  # nanoseconds from a branch to the next
 MTC_SHIFT, MTC_PERIOD = 6, 128  # at two cycles for a tick of the crystal
@@ -64,42 +65,65 @@ def synced(time, place, timing):
     return psb_at(time, PLACES[place]).replace(tsc(time), tsc(time) + tma + CBR)
 
 
+def hole_packets(loss, number, hole, target):
+    """What stands for a branch in a hole, and whether the timing packets go on"""
+    resumes, middle = OVF + fup(PLACES[target]) + CBR, hole[len(hole) // 3]
+    if loss == "no-code":
+        return tip(NO_CODE) if number == hole[0] else TAKEN, True
+    if loss == "overflow-in-no-code" and number < middle:
+        return tip(NO_USER_CODE) if number == hole[0] else TAKEN, True
+    if loss == "no-code-after-overflow" and number >= middle:
+        return (OVF + fup(NO_CODE) + CBR, False) if number == middle else (TAKEN, True)
+    return resumes * (number == hole[-1]), False
+
+
 def packets(run, timing, start, holes, loss):
     """From the target numbered start on. A hole is a range of those that the trace lacks."""
+    holes = {number: hole for hole in holes for number in hole}
     yield synced(SECOND + (start + 1) * STEP, run.targets[start], timing)
     for number, target in list(enumerate(run.targets))[start + 1:]:
-        time = SECOND + (number + 1) * STEP
-        hole = next((each for each in holes if number in each), None)
-        if hole and loss == "overflow":
-            yield OVF + fup(PLACES[target]) + CBR if number == hole[-1] else b""
-            continue
+        time, hole = SECOND + (number + 1) * STEP, holes.get(number)
+        branch, timed = hole_packets(loss, number, hole, target) if hole else (
+            tip(PLACES[target]), True)
         since_mtc = min(time % MTC_PERIOD, STEP)
-        yield cyc(STEP - since_mtc) * (timing == "cyc" and since_mtc < STEP)
-        yield mtc(time // MTC_PERIOD % 256) * (timing != "psb" and since_mtc < STEP)
-        yield cyc(since_mtc) * (timing == "cyc")
-        yield tip(PLACES[target]) if not hole else tip(NO_CODE) if number == hole[0] else TAKEN
+        if timed and timing != "psb":
+            yield cyc(STEP - since_mtc) * (timing == "cyc" and since_mtc < STEP)
+            yield mtc(time // MTC_PERIOD % 256) * (since_mtc < STEP)
+            yield cyc(since_mtc) * (timing == "cyc")
+        yield branch
         if not hole and time % PSB_PERIOD == 0:
             yield synced(time, target, timing)
 
 
-def names(tmp_path, run, timing="mtc", start=0, holes=(), loss="overflow"):
-    """For each branch that is shown, whether its task is right, wrong or unknown"""
-    stream = b"".join(packets(run, timing, start, holes, loss))
-    buffer = kernel_trace(ring_of(stream, 32 * PAGE), aux_head=len(stream), state=ENDED,
-                          size=16 * PAGE)
+def show(tmp_path, run, timing, stream, frozen_at=None, last=100000):
+    size = 1 << max(len(stream), 16 * PAGE).bit_length()
+    buffer = kernel_trace(ring_of(stream, size), aux_head=len(stream), size=size,
+                          state=ENDED | FROZEN * bool(frozen_at))
     if timing != "psb":
         buffer.events[0].config |= 1 << 9 | MTC_SHIFT << 14 | (timing == "cyc") << 1
     for body, time, tid, misc in run.records:
-        buffer.write(buffer.events[1].sideband(image.RECORD_SWITCH_CPU_WIDE, body, time, pid=tid,
-                                               misc=misc))
+        if not frozen_at or time < frozen_at:
+            buffer.write(buffer.events[1].sideband(image.RECORD_SWITCH_CPU_WIDE, body, time,
+                                                   pid=tid, misc=misc))
     dump = Dump({name: place - TEXT for name, place in PLACES.items()})
     for place in PLACES.values():
         dump.poke(place, b"\xff\xe0")
-    items = objects("show", dump.add("pt/cpu0", buffer).save(tmp_path / "vmcore"), "-n", 100000)
+    dump.add("pt/cpu0", buffer)
+    dump.poke(dump.pages["pt/cpu0"][0] + FREEZE_OFFSET, words(frozen_at or 0))
+    return objects("show", dump.save(tmp_path / "vmcore"), "--log", "pt", "-n", last)
+
+
+def judge(items):
+    """For each branch, whether its task is right, wrong or unknown"""
     return ["unknown" if item["tid"] == -1 else
             "right" if item["from_symbol"].startswith(f"task_{item['tid']}_") else "wrong"
             for item in items
             if item["type"] == "branch" and item.get("from_symbol", "").startswith("task_")]
+
+
+def names(tmp_path, run, timing="mtc", start=0, holes=(), loss="overflow", **options):
+    stream = b"".join(packets(run, timing, start, holes, loss))
+    return judge(show(tmp_path, run, timing, stream, **options))
 
 
 def test_a_gap_with_no_switch_near_it_keeps_the_task(tmp_path):
@@ -117,19 +141,68 @@ def test_a_gap_that_no_timing_packet_follows(tmp_path):
     assert shown == ["right"] * 39 + ["unknown"] * 13
 
 
+def test_an_overflow_is_counted_where_the_code_is_missing(tmp_path):
+    run = Run([(1, 200)])
+    stream = b"".join(packets(run, "mtc", 0, [range(40, 70)], "overflow-in-no-code"))
+    trace = ending(show(tmp_path, run, "mtc", stream))
+    assert (trace["errors"], trace["gaps"]) == (1, 1)
+
+
+def test_user_code_of_an_unknown_task_is_not_said_to_be_missing(tmp_path):
+    run = Run([(1, 50), (2, 20)])
+    stream = b"".join(packets(run, "psb", 0, [range(40, 70)], "overflow")) + tip(NO_USER_CODE)
+    assert [item["error"] for item in show(tmp_path, run, "psb", stream + TAKEN)
+            if item["type"] == "decode-error"][1:] == [
+        "the task is not known, and so neither is its code"]
+
+
+def test_a_gap_in_which_the_count_of_mtcs_wraps(tmp_path):
+    lap = 256 * MTC_PERIOD // STEP
+    shown = names(tmp_path, Run([(1, 3000), (2, 1000)]), holes=[range(100, 140 + lap)])
+    assert set(shown) == {"right", "unknown"} and shown.count("unknown") <= PSB_PERIOD / STEP
+
+
+def test_gaps_beyond_the_part_of_a_trace_that_is_in_memory_at_first(tmp_path):
+    run = Run([(1 + number % 2, 1000) for number in range(90)])
+    holes = [range(at - 10, at + 20) for at in range(1000, 90000, 10130)]
+    counts = Counter(names(tmp_path, run, holes=holes))
+    assert not counts["wrong"] and 0 < counts["unknown"] <= len(holes) * (MTC_PERIOD / STEP + 1)
+
+
+def test_cycles_that_overshoot_bring_no_switch_forward(tmp_path):
+    run = Run([(1, 190), (2, 50)])
+    stream = list(packets(run, "cyc", 0, (), None))
+    stream.insert(len(stream) // 2, cyc(31) * 40)
+    assert set(judge(show(tmp_path, run, "cyc", b"".join(stream)))) == {"right"}
+
+
+@pytest.mark.parametrize("holes, last", [((), 100000), ([range(400, 420)], 100000), ((), 5)])
+def test_after_a_freeze_a_switch_has_no_record(tmp_path, holes, last):
+    run = Run([(1, 50), (2, 200), (3, 2000)])
+    shown = names(tmp_path, run, holes=holes, frozen_at=SECOND + 150 * STEP, last=last)
+    assert "wrong" not in shown and shown.count("right") == (264 if last > 5 else 0)
+    assert shown[-1] == "unknown"
+
+
+def test_with_no_switch_after_a_freeze_the_task_stays(tmp_path):
+    run = Run([(1, 50), (2, 2000)])
+    assert names(tmp_path, run, frozen_at=SECOND + 150 * STEP, last=5) == ["right"] * 5
+
+
 @pytest.mark.parametrize("start", range(50, 64))
 def test_a_trace_that_begins_in_a_switch(tmp_path, start):
     shown = names(tmp_path, Run([(1, 50), (2, 3), (3, 20)]), "psb", start)
     assert "wrong" not in shown and shown[-20:] == ["right"] * 20
 
 
-@pytest.mark.parametrize("loss", ["overflow", "no-code"])
+@pytest.mark.parametrize("loss", ["overflow", "no-code", "overflow-in-no-code",
+                                  "no-code-after-overflow"])
 @pytest.mark.parametrize("timing", ["mtc", "cyc", "psb"])
 def test_no_hole_in_a_trace_gives_a_branch_to_another_task(tmp_path, budget, timing, loss):
     generator = budget.random
     for _ in budget.rounds(2):
         run = Run([(generator.choice(TIDS), generator.choice([1, 5, 20, 80])) for _ in range(200)])
-        holes = [range(at, at + generator.randrange(2, 60))
+        holes = [range(at, at + generator.randrange(3, 60))
                  for at in range(50, len(run.targets) - 300, 233)]
         counts = Counter(names(tmp_path, run, timing, holes=holes, loss=loss))
         assert not counts["wrong"]

@@ -5,8 +5,6 @@
 
 #include "trace/flow.h"
 
-#define ERROR_NO_CODE	"the code is not to be had"
-
 /* Give @flow the branches of its trace, from trace->from to trace->to. */
 void pt_decode(struct flow *flow);
 void bts_decode(struct flow *flow);

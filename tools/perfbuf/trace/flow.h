@@ -9,6 +9,8 @@
 #include "trace/fold.h"
 #include "trace/history.h"
 
+#define ERROR_NO_CODE	"the code is not to be had"
+
 /* What the flows of one recording share */
 struct scene {
 	struct recording *recording;

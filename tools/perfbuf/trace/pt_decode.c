@@ -2,14 +2,16 @@
 #include <limits.h>
 
 #include "trace/decode.h"
+#include "trace/pt_follow.h"
 #include "trace/pt_scout.h"
-#include "trace/pt_window.h"
 
 struct decoding {
 	struct flow *flow;
 	struct pt_window window;
 	struct pt_follower follower;
 	struct pt_scout scout;
+	bool counts_cycles;
+	size_t offset;			/* of the follower, before its last step */
 	__u64 tsc;			/* the last that the flow was told of */
 	bool may_miss_switch;		/* while the follower looks for a place to go on from */
 };
@@ -35,20 +37,29 @@ static const char *error_text(int error)
 	return "a packet of the trace is damaged";
 }
 
+/* ULLONG_MAX for no TSC */
+static __u64 time_limit(const struct decoding *d, __u64 tsc)
+{
+	return tsc ? pt_time_at(&d->flow->trace->buffer->clock, tsc) : ULLONG_MAX;
+}
+
 static void tell_skip(struct decoding *d)
 {
-	__u64 tsc;
+	size_t offset = pt_follow_tell(&d->follower);
 
-	d->may_miss_switch = false;
-	if (!d->tsc || !d->flow->trace->nr_changes)
-		return;
-	tsc = pt_scout_next_tsc(&d->scout, &d->follower, d->window.start);
-	flow_skip(d->flow, tsc ? pt_time_at(&d->flow->trace->buffer->clock, tsc) : ULLONG_MAX);
+	if (d->tsc && d->flow->trace->nr_changes)
+		flow_skip(d->flow, time_limit(d, pt_scout_tsc_after_gap(&d->scout, offset)));
 }
 
 static void tell_time(struct decoding *d)
 {
-	flow_set_time(d->flow, pt_time_at(&d->flow->trace->buffer->clock, d->follower.tsc));
+	__u64 time = pt_time_at(&d->flow->trace->buffer->clock, d->follower.tsc), next = 0;
+
+	/* The length of a cycle is an estimate, so CYC packets can overshoot. */
+	if (d->counts_cycles)
+		next = pt_scout_next_tsc(&d->scout, d->offset);
+	flow_set_time(d->flow, MIN(time, time_limit(d, next)));
+
 	/* The trace may begin in the middle of a switch. */
 	if (!d->tsc)
 		flow_skip(d->flow, d->flow->time);
@@ -59,17 +70,21 @@ static void tell_error(struct decoding *d, __u64 address, int error)
 {
 	if (error == pte_overflow) {
 		flow_gap(d->flow, address);
-		return tell_skip(d);
+		tell_skip(d);
+	} else {
+		flow_error(d->flow, address, error_text(error));
 	}
-	flow_error(d->flow, address, error_text(error));
+
 	/* From a program's code, the way is found again at the entry to the kernel. */
-	d->may_miss_switch |= is_kernel_address(address) || d->follower.state == PT_UNSYNCED;
+	if (error == pte_overflow || is_kernel_address(address) || d->follower.state == PT_UNSYNCED)
+		d->may_miss_switch = true;
 }
 
 static void tell_branch(struct decoding *d, const struct branch *branch)
 {
 	if (d->may_miss_switch)
 		tell_skip(d);
+	d->may_miss_switch = false;
 	flow_branch(d->flow, *branch);
 }
 
@@ -82,13 +97,16 @@ static void decode_steps(struct decoding *d)
 	int error;
 
 	while ((error = pt_follow_step(follower, &step)) != -pte_eos && --steps_left) {
-		pt_window_follow(&d->window, MAX(follower->synced_to, pt_follow_tell(follower)));
+		size_t offset = pt_follow_tell(follower);
+
+		pt_window_follow(&d->window, MAX(follower->synced_to, offset));
 		if (follower->tsc != d->tsc)
 			tell_time(d);
 		if (error)
 			tell_error(d, step.branch.from.address, -error);
 		else if (step.branch.kind != BRANCH_NONE || step.branch.starts || step.branch.ends)
 			tell_branch(d, &step.branch);
+		d->offset = offset;
 	}
 	if (!steps_left) {
 		flow_error(d->flow, follower->ip, "the rest of the trace is left out");
@@ -99,6 +117,7 @@ static void decode_steps(struct decoding *d)
 
 void pt_decode(struct flow *flow)
 {
+	const struct perfbuf_event *event = aux_event(flow->trace->buffer);
 	struct decoding d = { .flow = flow };
 	struct pt_config config;
 
@@ -107,9 +126,9 @@ void pt_decode(struct flow *flow)
 	config = pt_config_for(flow->trace->buffer, d.window.bytes, d.window.size);
 	pt_follow_open(&d.follower, &config, read_code, flow);
 	d.follower.blocks = flow->scene->blocks;
-	pt_scout_open(&d.scout, &config);
+	d.scout = (struct pt_scout){ &d.window, &config };
+	d.counts_cycles = event && (event->attr.config & PT_CONFIG_CYC);
 	decode_steps(&d);
-	pt_scout_close(&d.scout);
 	pt_follow_close(&d.follower);
 	pt_window_close(&d.window);
 }

@@ -90,6 +90,7 @@ static int fetch_event(struct pt_follower *follower)
 						sizeof(follower->event));
 		follower->has_event = follower->status >= 0;
 		follower->event_tsc = query_tsc(follower);
+		follower->told_overflow = false;
 	}
 	return MIN(follower->status, 0);
 }
@@ -206,7 +207,8 @@ static int take_event(struct pt_follower *follower, struct pt_step *step)
 	/* These two are taken again, as the place to go on from. */
 	if (on && event->type == ptev_enabled)
 		return -pte_bad_query;
-	if (follower->state != PT_LOST && event->type == ptev_overflow) {
+	if (event->type == ptev_overflow && !follower->told_overflow) {
+		follower->told_overflow = true;
 		use_packet(follower, follower->event_tsc);
 		return -pte_overflow;
 	}

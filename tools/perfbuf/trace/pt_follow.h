@@ -29,6 +29,7 @@ struct pt_follower {
 	struct pt_event event;		/* that the code has not come to yet, ... */
 	bool has_event;			/* ... if this is set */
 	__u64 event_tsc;
+	bool told_overflow;		/* that event is one, and a step has returned it */
 
 	enum { PT_UNSYNCED, PT_LOST, PT_OFF, PT_ON } state;
 	size_t synced_to;		/* the next PSB is looked for from here */

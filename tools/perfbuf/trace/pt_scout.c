@@ -1,59 +1,126 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "trace/pt_scout.h"
 
-static size_t no_code(void *context, void *to, __u64 address, size_t size)
+#define MTC_BITS	8
+#define TMA_BITS	16
+
+static __u64 cycles_of(const struct pt_config *config, __u64 ticks)
 {
-	return 0;
+	return config->cpuid_0x15_eax ? ticks * config->cpuid_0x15_ebx / config->cpuid_0x15_eax : 0;
 }
 
-void pt_scout_open(struct pt_scout *scout, const struct pt_config *config)
+static void take_mtc(struct pt_reading *reading, const struct pt_config *config, __u8 mtc)
 {
-	*scout = (struct pt_scout){};
-	pt_follow_open(&scout->ahead, config, no_code, NULL);
+	__u32 ctc = mtc << config->mtc_freq, bits = MTC_BITS + config->mtc_freq;
+
+	reading->ticks += (ctc - reading->ctc) % BIT_ULL(MIN(bits, reading->ctc_bits));
+	reading->ctc = ctc;
+	reading->ctc_bits = bits;
+	reading->tsc = reading->base + cycles_of(config, reading->ticks);
 }
 
-void pt_scout_close(struct pt_scout *scout)
+/* Returns whether @packet tells the time. A CYC does not: it counts on from any time there was. */
+static bool take_packet(struct pt_reading *reading, const struct pt_config *config,
+			const struct pt_packet *packet)
 {
-	pt_follow_close(&scout->ahead);
-}
-
-/* A CYC packet is of no use here: it counts on from whatever time there was. */
-static size_t find_timing_end(const struct pt_follower *follower, size_t from)
-{
-	struct pt_packets packets __free(pt_packets) =
-		pt_packets_open(follower->bytes + from, follower->size - from);
-
-	while (pt_packets_next(&packets))
-		if (packets.packet.type == ppt_mtc || packets.packet.type == ppt_tsc)
-			break;
-	return from + packets.end;
-}
-
-/* libipt reads a timing packet early, and counts it with the packet that follows. */
-static __u64 pass_timing(struct pt_scout *scout)
-{
-	struct pt_follower *ahead = &scout->ahead;
-	struct pt_step step;
-	size_t offset;
-	__u64 tsc;
-
-	do {
-		offset = pt_follow_tell(ahead);
-		tsc = ahead->tsc;
-		if (pt_follow_step(ahead, &step) == -pte_eos)
-			return 0;
-	} while (offset < scout->timing_end || ahead->tsc == tsc);
-	return ahead->tsc;
-}
-
-__u64 pt_scout_next_tsc(struct pt_scout *scout, const struct pt_follower *follower, size_t oldest)
-{
-	size_t offset = pt_follow_tell(follower);
-
-	if (offset >= scout->timing_end) {
-		scout->timing_end = find_timing_end(follower, offset);
-		pt_follow_skip_to(&scout->ahead, MAX(pt_follow_last_psb(follower), oldest));
-		scout->tsc = pass_timing(scout);
+	switch (packet->type) {
+	case ppt_psb:
+	case ppt_psbend:
+		reading->in_psb = packet->type == ppt_psb;
+		return false;
+	case ppt_tsc:
+		reading->tsc = packet->payload.tsc.tsc;
+		reading->ctc_bits = 0;
+		return true;
+	case ppt_tma:
+		reading->base = reading->tsc - packet->payload.tma.fc;
+		reading->ticks = 0;
+		reading->ctc = packet->payload.tma.ctc;
+		reading->ctc_bits = reading->tsc && cycles_of(config, UINT32_MAX) ? TMA_BITS : 0;
+		return false;
+	case ppt_mtc:
+		if (reading->ctc_bits)
+			take_mtc(reading, config, packet->payload.mtc.ctc);
+		return reading->ctc_bits;
+	default:
+		return false;
 	}
-	return scout->tsc;
+}
+
+/* Up to the first timing packet that ends after @offset. It has to be in the window. */
+static bool read_past(const struct pt_scout *scout, struct pt_reading *reading, size_t offset)
+{
+	size_t from = reading->offset;
+
+	struct pt_packets packets __free(pt_packets) =
+		pt_packets_open(scout->window->bytes + from, scout->window->end - from);
+
+	while (reading->timing_end <= offset && pt_packets_next(&packets)) {
+		reading->offset = from + packets.end;
+		if (take_packet(reading, scout->config, &packets.packet)) {
+			reading->timing_end = reading->offset;
+			reading->by_mtc = packets.packet.type == ppt_mtc;
+		}
+	}
+	return reading->timing_end > offset;
+}
+
+/* What came before the last PSB is of no use, and what is behind the window is gone. */
+static void skip_towards(struct pt_scout *scout, size_t offset)
+{
+	const __u8 *bytes = scout->window->bytes, *psb;
+	size_t from = scout->reading.offset;
+
+	if (from < scout->window->start) {
+		from = scout->window->start;
+		scout->reading = (struct pt_reading){ .offset = offset };
+	}
+	while (from < offset &&
+	       (psb = memmem(bytes + from, offset - from, PERFBUF_PT_PSB, PT_PSB_SIZE))) {
+		scout->reading = (struct pt_reading){ .offset = psb - bytes };
+		from = psb - bytes + PT_PSB_SIZE;
+	}
+}
+
+__u64 pt_scout_next_tsc(struct pt_scout *scout, size_t offset)
+{
+	struct pt_reading *reading = &scout->reading;
+
+	if (reading->timing_end > offset)
+		return reading->tsc;
+	skip_towards(scout, offset);
+	if (read_past(scout, reading, offset))
+		return reading->tsc;
+
+	/* The follower has got past a packet that the scout takes for a damaged one. */
+	if (reading->offset < offset)
+		*reading = (struct pt_reading){ .offset = offset };
+	return read_past(scout, reading, offset) ? reading->tsc : 0;
+}
+
+/*
+ * The count in an MTC packet wraps, so a long gap shows only at the next TSC packet. One
+ * outside a PSB proves nothing, since it follows a sleep.
+ */
+static void check_mtcs(struct pt_scout *scout)
+{
+	__u64 half_lap = cycles_of(scout->config, BIT_ULL(MTC_BITS - 1 + scout->config->mtc_freq));
+	struct pt_reading ahead = scout->reading;
+	__u64 by_mtc = ahead.tsc;
+
+	while (ahead.by_mtc && read_past(scout, &ahead, ahead.timing_end) && ahead.by_mtc)
+		by_mtc = ahead.tsc;
+	scout->checked_end = ahead.offset;
+	scout->jumped_to = ahead.in_psb && ahead.tsc > by_mtc + half_lap ? ahead.tsc : 0;
+}
+
+__u64 pt_scout_tsc_after_gap(struct pt_scout *scout, size_t offset)
+{
+	__u64 tsc = pt_scout_next_tsc(scout, offset);
+
+	if (!tsc)
+		return 0;
+	if (offset >= scout->checked_end)
+		check_mtcs(scout);
+	return scout->jumped_to ?: tsc;
 }

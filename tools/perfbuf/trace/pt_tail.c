@@ -27,6 +27,16 @@ static __u64 weigh(struct trace *trace, __u64 from, size_t size)
 	return weight;
 }
 
+/* The switch records end at a freeze. Only the trace shows whether a switch came after it. */
+static bool is_after_freeze(struct trace *trace, __u64 psb)
+{
+	const struct perfbuf_buffer *buffer = trace->buffer;
+	__u64 time;
+
+	return (buffer->state & PERF_BUFFER_STATE_FROZEN) && buffer->freeze.time &&
+	       pt_find_psb(trace, &psb, &time) && time > buffer->freeze.time;
+}
+
 __u64 pt_tail_start(struct trace *trace, __u64 packets)
 {
 	__u64 *psbs __free(free) = NULL, weight = 0, start = trace->to;
@@ -34,7 +44,7 @@ __u64 pt_tail_start(struct trace *trace, __u64 packets)
 
 	if (!nr)
 		return trace->from;
-	while (nr-- && weight < packets * REPEATS_MAX) {
+	while (nr-- && (weight < packets * REPEATS_MAX || is_after_freeze(trace, start))) {
 		weight += weigh(trace, psbs[nr], MIN(start - psbs[nr], PT_SPAN_MAX));
 		start = psbs[nr];
 	}

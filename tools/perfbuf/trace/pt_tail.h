@@ -6,7 +6,7 @@
 #include "code/text.h"
 #include "trace/trace.h"
 
-/* The last PSB of @trace that has about @packets of branches after it. */
+/* The last PSB of @trace that has about @packets of branches after it, and any freeze. */
 __u64 pt_tail_start(struct trace *trace, __u64 packets);
 /* For a trace that was cut at any byte: the end of its last packet that needs no other. */
 __u64 pt_whole_end(struct trace *trace);
