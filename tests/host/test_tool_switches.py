@@ -178,14 +178,14 @@ def test_cycles_that_overshoot_bring_no_switch_forward(tmp_path):
 
 @pytest.mark.parametrize("holes, last", [((), 100000), ([range(400, 420)], 100000), ((), 5)])
 def test_after_a_freeze_a_switch_has_no_record(tmp_path, holes, last):
-    run = Run([(1, 50), (2, 200), (3, 2000)])
+    run = Run([(1, 50), (2, 200), (3, 4000)])
     shown = names(tmp_path, run, holes=holes, frozen_at=SECOND + 150 * STEP, last=last)
     assert "wrong" not in shown and shown.count("right") == (264 if last > 5 else 0)
     assert shown[-1] == "unknown"
 
 
 def test_with_no_switch_after_a_freeze_the_task_stays(tmp_path):
-    run = Run([(1, 50), (2, 2000)])
+    run = Run([(1, 50), (2, 4000)])
     assert names(tmp_path, run, frozen_at=SECOND + 150 * STEP, last=5) == ["right"] * 5
 
 
