@@ -207,3 +207,15 @@ def test_no_hole_in_a_trace_gives_a_branch_to_another_task(tmp_path, budget, tim
         counts = Counter(names(tmp_path, run, timing, holes=holes, loss=loss))
         assert not counts["wrong"]
         assert counts["right"] > counts["unknown"] * (1 if timing == "psb" else 10)
+
+
+@pytest.mark.parametrize("timing", ["mtc", "cyc", "psb"])
+def test_stray_packets_leave_the_task_unknown_only_near_them(tmp_path, budget, timing):
+    generator = budget.random
+    run = Run([(1 + number % 5, 200) for number in range(20)])
+    strays = [OVF, b"\x02\xff", b"\x02\x82", tip(NO_CODE), cyc(31), CBR, fup(TEXT)]
+    for _ in budget.rounds(3):
+        stream = list(packets(run, timing, 0, (), None))
+        for _ in range(50):
+            stream.insert(generator.randrange(1, len(stream) // 2), generator.choice(strays))
+        assert judge(show(tmp_path, run, timing, b"".join(stream)))[-1000:] == ["right"] * 1000

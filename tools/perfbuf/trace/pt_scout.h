@@ -15,7 +15,7 @@ struct pt_reading {
 	__u64 tsc;			/* ... and its time */
 	bool by_mtc, in_psb;
 
-	__u64 base, ticks;		/* the TSC at the tick of the last TMA, and the ticks since */
+	__u64 base, ticks;		/* the TSC at the last TMA's tick; the ticks since */
 	__u32 ctc, ctc_bits;		/* the crystal's count, of which so many bits are known */
 };
 
@@ -23,7 +23,7 @@ struct pt_scout {
 	const struct pt_window *window;
 	const struct pt_config *config;
 	struct pt_reading reading;
-	size_t checked_end;		/* the MTCs before it were compared with a TSC packet, ... */
+	size_t checked_end;		/* MTCs before it were compared with a TSC, ... */
 	__u64 jumped_to;		/* ... which had this value if they were far behind; or 0 */
 };
 
