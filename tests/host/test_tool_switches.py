@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """Which task perfbuf show names, on traces of a made-up kernel whose every branch is known."""
 
+import itertools
 import struct
 from collections import Counter
 
@@ -19,10 +20,11 @@ PLACES = {name: TEXT + 0x100 + 0x10 * number for number, name in enumerate(
     [OUT, SWITCH_TO, IN, *(f"task_{tid}_{half}" for tid in TIDS for half in "ab")])}
 NO_CODE, NO_USER_CODE = TEXT + (1 << 24), 0x400000
 FROZEN, FREEZE_OFFSET = 1 << 9, 2560
-OVF, CBR, SWITCH_OUT = b"\x02\xf3", b"\x02\x03\x14\x00", 1 << 13
+OVF, TIP_PGD, CBR, SWITCH_OUT = b"\x02\xf3", b"\x01", b"\x02\x03\x14\x00", 1 << 13
 STEP = 10  # nanoseconds from a branch to the next
 MTC_SHIFT, MTC_PERIOD = 6, 128  # at two cycles for a tick of the crystal
 PSB_PERIOD = 100 * STEP
+GAP_DELAY = 150 * STEP  # from a freeze to the end of tracing
 
 
 class Run:
@@ -95,14 +97,15 @@ def packets(run, timing, start, holes, loss):
             yield synced(time, target, timing)
 
 
-def show(tmp_path, run, timing, stream, frozen_at=None, last=100000):
+def show(tmp_path, run, timing, stream, frozen_at=None, rearmed_at=None, last=100000):
     size = 1 << max(len(stream), 16 * PAGE).bit_length()
     buffer = kernel_trace(ring_of(stream, size), aux_head=len(stream), size=size,
-                          state=ENDED | FROZEN * bool(frozen_at))
+                          state=ENDED | FROZEN * bool(frozen_at and not rearmed_at),
+                          gaps=[(frozen_at + GAP_DELAY, rearmed_at, FROZEN)] if rearmed_at else [])
     if timing != "psb":
         buffer.events[0].config |= 1 << 9 | MTC_SHIFT << 14 | (timing == "cyc") << 1
     for body, time, tid, misc in run.records:
-        if not frozen_at or time < frozen_at:
+        if not frozen_at or not frozen_at <= time < (rearmed_at or 2 * SECOND):
             buffer.write(buffer.events[1].sideband(image.RECORD_SWITCH_CPU_WIDE, body, time,
                                                    pid=tid, misc=misc))
     dump = Dump({name: place - TEXT for name, place in PLACES.items()})
@@ -176,12 +179,40 @@ def test_cycles_that_overshoot_bring_no_switch_forward(tmp_path):
     assert set(judge(show(tmp_path, run, "cyc", b"".join(stream)))) == {"right"}
 
 
-@pytest.mark.parametrize("holes, last", [((), 100000), ([range(400, 420)], 100000), ((), 5)])
-def test_after_a_freeze_a_switch_has_no_record(tmp_path, holes, last):
+@pytest.mark.parametrize("options, right", [
+    ({}, 264), ({"holes": [range(400, 420)]}, 264), ({"last": 5}, 0), ({"start": 299}, 0),
+    ({"holes": [range(255, 285)]}, 251), ({"holes": [range(255, 285)], "loss": "no-code"}, 252)])
+def test_after_a_freeze_a_switch_has_no_record(tmp_path, options, right):
     run = Run([(1, 50), (2, 200), (3, 4000)])
-    shown = names(tmp_path, run, holes=holes, frozen_at=SECOND + 150 * STEP, last=last)
-    assert "wrong" not in shown and shown.count("right") == (264 if last > 5 else 0)
-    assert shown[-1] == "unknown"
+    shown = names(tmp_path, run, frozen_at=SECOND + 150 * STEP, **options)
+    assert shown[:right] == ["right"] * right and set(shown[right:]) == {"unknown"}
+
+
+@pytest.mark.parametrize("holes", [(), [range(210, 235)], [range(250, 255)]])
+@pytest.mark.parametrize("tid", [1, 4])
+def test_the_tasks_before_and_after_a_rearm(tmp_path, holes, tid):
+    turns = [(5, 40), (1, 160), (2, 1000), (tid, 300), (3, 200)]
+    run, before = Run(turns), Run(turns)
+    del before.targets[300:]
+    stream = b"".join([*packets(before, "mtc", 0, holes, "overflow"),
+                       fup(PLACES[before.targets[-1]]), TIP_PGD,
+                       *packets(run, "mtc", 1300, (), None)])
+    shown = judge(show(tmp_path, run, "mtc", stream, SECOND + 150 * STEP, SECOND + 1300 * STEP))
+    assert [name for name, _ in itertools.groupby(shown[50:])] == ["right", "unknown", "right"]
+    assert shown[-450:] == ["right"] * 450
+
+
+def test_the_task_is_known_again_after_damage_that_hides_the_end_of_a_gap(tmp_path):
+    run = Run([(1, 150), (2, 500)])
+    stream = list(packets(run, "mtc", 0, [range(125, 130)], "overflow"))
+    stream.insert([each[:2] for each in stream].index(OVF) + 1, b"\x02\xff")
+    assert judge(show(tmp_path, run, "mtc", b"".join(stream)))[-400:] == ["right"] * 400
+
+
+def test_a_switch_before_the_first_timing_packet(tmp_path):
+    run = Run([(1, 50), (2, 500)])
+    stream = b"".join(packets(run, "psb", 0, (), None)).replace(tsc(SECOND + STEP), b"")
+    assert judge(show(tmp_path, run, "psb", stream))[-400:] == ["right"] * 400
 
 
 def test_with_no_switch_after_a_freeze_the_task_stays(tmp_path):

@@ -59,6 +59,28 @@ static void note_switch(struct trace *trace, __u64 time, struct task_pair next, 
 	};
 }
 
+/* From @time on, switches have no record. So whoever runs after the next one is not known. */
+static void note_blindness(struct switch_reader *reader, __u64 time)
+{
+	reader->last_time = MAX(time, reader->last_time + 1);
+	reader->running = -1;
+	note_switch(reader->trace, reader->last_time, (struct task_pair){ -1, -1 }, true);
+}
+
+/* A freeze ends the records at once, and a trace a little later, when its gap begins. */
+static void note_past_freeze(struct switch_reader *reader, __u64 until)
+{
+	const struct perf_desc_gaps *gaps = &reader->trace->buffer->gaps;
+
+	for (size_t i = 0; i < MIN(gaps->count, PERF_DESC_NR_GAPS); i++) {
+		const struct perf_desc_gap *gap = &gaps->gap[i];
+
+		if ((gap->state & PERF_BUFFER_STATE_FROZEN) && gap->end &&
+		    gap->begin > reader->last_time && gap->begin < until)
+			return note_blindness(reader, 0);
+	}
+}
+
 static void read_cpu_switch(struct switch_reader *reader, const struct perfbuf_item *item,
 			    struct task_pair other)
 {
@@ -66,6 +88,7 @@ static void read_cpu_switch(struct switch_reader *reader, const struct perfbuf_i
 	struct task_pair own = { item->pid, item->tid }, before = out ? own : other;
 	struct trace *trace = reader->trace;
 
+	note_past_freeze(reader, item->time);
 	if (!note_gaps(reader, item, before) && out && own.tid != -1 &&
 	    own.tid != reader->running) {
 		if (!reader->last_time)
@@ -95,6 +118,7 @@ static void read_record(const struct perfbuf_item *item, void *context)
 	}
 	task = record_body(item, PERF_RECORD_ITRACE_START, sizeof(*task));
 	if (task) {
+		note_past_freeze(reader, item->time);
 		add_change(reader->trace, item->time, *task);
 		reader->running = task->tid;
 		reader->last_time = item->time;
@@ -126,10 +150,12 @@ static void read_switches(struct switch_reader *reader)
 		trace->failed |=
 			!scan_buffer(log, buffer, read_record, reader, &reader->known_from);
 
-		/* Whoever runs after the next switch is not known. */
 		if (reader->ends_damaged)
-			note_switch(trace, reader->last_time + 1, (struct task_pair){ -1, -1 },
-				    true);
+			note_blindness(reader, 0);
+		else if (buffer->state & PERF_BUFFER_STATE_FROZEN)
+			note_blindness(reader, buffer->freeze.time);
+		else
+			note_past_freeze(reader, ULLONG_MAX);
 		return;
 	}
 }

@@ -95,25 +95,18 @@ static void catch_up(struct flow *flow, bool done)
 	flow->mapping = NULL;
 }
 
-static void set_doubt(struct flow *flow, bool in_doubt, __u64 until)
-{
-	flow->in_doubt = in_doubt;
-	flow->doubt_until = until;
-	flow->mapping = NULL;
-}
-
 void flow_skip(struct flow *flow, __u64 latest)
 {
 	const struct task_change *next = next_change(flow);
 
-	if (next)
-		set_doubt(flow, next->time <= latest, latest);
+	flow->in_doubt = next && next->time <= latest;
+	flow->doubt_until = latest;
+	flow->mapping = NULL;
 }
 
 void flow_set_time(struct flow *flow, __u64 time)
 {
 	struct kernel_code *kernel = &flow->scene->recording->kernel;
-	const struct task_change *next;
 
 	if (time && flow->time - time < JITTER_MAX)
 		return;
@@ -126,37 +119,27 @@ void flow_set_time(struct flow *flow, __u64 time)
 	catch_up(flow, !flow->sees_switches);
 
 	/* In the middle of a switch, the time does not tell which side of it this is. */
-	next = next_change(flow);
 	if (flow->in_doubt && time >= flow->doubt_until)
-		set_doubt(flow, next && next->time <= time, time);
-}
-
-static void pass_switch(struct flow *flow)
-{
-	const struct task_change *next = next_change(flow);
-
-	/* A freeze ends the records at once, and the traces of other CPUs a little later. */
-	if (!next || !next->is_switch)
-		return set_doubt(flow, true, next ? next->time : ULLONG_MAX);
-	flow->nr_changes++;
-	set_doubt(flow, false, 0);
+		flow_skip(flow, time);
 }
 
 /* The timing packets may be far apart, but the trace shows just where the task changes. */
 static void watch_for_switch(struct flow *flow, __u64 address)
 {
-	const struct scene *scene = flow->scene;
+	const struct task_change *next = next_change(flow);
 
 	/* Until the time is known, nothing tells which switch this is. */
 	if (flow->in_doubt && flow->time < flow->doubt_until)
 		return;
-	if (address == scene->switch_to) {
-		pass_switch(flow);
-	} else if (address == scene->switched_in ||
-		   (address == scene->switching_out && flow->in_doubt)) {
+	if (address == flow->scene->switch_to && next && next->is_switch)
+		flow->nr_changes++;
+	else if (address == flow->scene->switched_in ||
+		 (address == flow->scene->switching_out && flow->in_doubt))
 		catch_up(flow, true);
-		set_doubt(flow, false, 0);
-	}
+	else
+		return;
+	flow->in_doubt = false;
+	flow->mapping = NULL;
 }
 
 static const struct region *region_at(const struct flow *flow, __u64 address)

@@ -88,6 +88,8 @@ __u64 pt_scout_next_tsc(struct pt_scout *scout, size_t offset)
 
 	if (reading->timing_end > offset)
 		return reading->tsc;
+	if (offset < scout->window->start)
+		return 0;
 	skip_towards(scout, offset);
 	if (read_past(scout, reading, offset))
 		return reading->tsc;
