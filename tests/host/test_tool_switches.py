@@ -165,6 +165,22 @@ def test_a_gap_in_which_the_count_of_mtcs_wraps(tmp_path):
     assert set(shown) == {"right", "unknown"} and shown.count("unknown") <= PSB_PERIOD / STEP
 
 
+@pytest.mark.parametrize("laps", [0, 1])
+@pytest.mark.parametrize("end", ["sleep", "freeze"])
+def test_such_a_gap_with_no_psb_after_it(tmp_path, laps, end):
+    """Without the lap, the same ending leaves the task known."""
+    resumed = 140 + laps * 256 * MTC_PERIOD // STEP
+    run = Run([(1, 50), (2, resumed - 90), (3, 32)] if laps else [(1, 50), (3, 105)])
+    if end == "sleep":
+        run.switch(4)
+    stream = b"".join(packets(run, "mtc", 0, [range(100, resumed)], "overflow"))
+    assert stream.rindex(b"\x02\x82") < stream.index(OVF)
+    wakeup = tsc(SECOND + 10**6) + tip(PLACES["task_4_a"]) if end == "sleep" else b""
+    frozen_at = SECOND + len(run.targets) * STEP if end == "freeze" else None
+    shown = judge(show(tmp_path, run, "mtc", stream + wakeup, frozen_at))
+    assert "wrong" not in shown and shown[-10] == ("unknown" if laps else "right")
+
+
 def test_gaps_beyond_the_part_of_a_trace_that_is_in_memory_at_first(tmp_path):
     run = Run([(1 + number % 2, 1000) for number in range(90)])
     holes = [range(at - 10, at + 20) for at in range(1000, 90000, 10130)]

@@ -43,12 +43,26 @@ static __u64 time_limit(const struct decoding *d, __u64 tsc)
 	return tsc ? pt_time_at(&d->flow->trace->buffer->clock, tsc) : ULLONG_MAX;
 }
 
+/* The latest time at which the CPU can have come to the follower's place */
+static __u64 latest_time(struct decoding *d)
+{
+	__u64 tsc = pt_scout_next_tsc(&d->scout, pt_follow_tell(&d->follower));
+	const struct pt_jump *jump = tsc ? pt_scout_next_jump(&d->scout) : NULL;
+
+	if (!jump || !jump->from)
+		return time_limit(d, tsc);
+
+	/* A CPU that sleeps does not switch tasks. */
+	if (jump->may_be_sleep && !trace_has_change(d->flow->trace, time_limit(d, jump->from),
+						    time_limit(d, jump->to)))
+		return time_limit(d, tsc);
+	return time_limit(d, jump->to);
+}
+
 static void tell_skip(struct decoding *d)
 {
-	size_t offset = pt_follow_tell(&d->follower);
-
 	if (d->tsc && d->flow->trace->nr_changes)
-		flow_skip(d->flow, time_limit(d, pt_scout_tsc_after_gap(&d->scout, offset)));
+		flow_skip(d->flow, latest_time(d));
 }
 
 static void tell_time(struct decoding *d)

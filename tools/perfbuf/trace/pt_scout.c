@@ -100,29 +100,24 @@ __u64 pt_scout_next_tsc(struct pt_scout *scout, size_t offset)
 	return read_past(scout, reading, offset) ? reading->tsc : 0;
 }
 
-/*
- * The count in an MTC packet wraps, so a long gap shows only at the next TSC packet. One
- * outside a PSB proves nothing, since it follows a sleep.
- */
-static void check_mtcs(struct pt_scout *scout)
+const struct pt_jump *pt_scout_next_jump(struct pt_scout *scout)
 {
 	__u64 half_lap = cycles_of(scout->config, BIT_ULL(MTC_BITS - 1 + scout->config->mtc_freq));
 	struct pt_reading ahead = scout->reading;
-	__u64 by_mtc = ahead.tsc;
+	struct pt_jump *jump = &scout->jump;
 
-	while (ahead.by_mtc && read_past(scout, &ahead, ahead.timing_end) && ahead.by_mtc)
-		by_mtc = ahead.tsc;
-	scout->checked_end = ahead.offset;
-	scout->jumped_to = ahead.in_psb && ahead.tsc > by_mtc + half_lap ? ahead.tsc : 0;
-}
-
-__u64 pt_scout_tsc_after_gap(struct pt_scout *scout, size_t offset)
-{
-	__u64 tsc = pt_scout_next_tsc(scout, offset);
-
-	if (!tsc)
-		return 0;
-	if (offset >= scout->checked_end)
-		check_mtcs(scout);
-	return scout->jumped_to ?: tsc;
+	if (ahead.timing_end <= scout->jump_end)
+		return jump;
+	*jump = (struct pt_jump){};
+	while (ahead.by_mtc) {
+		jump->from = ahead.tsc + half_lap;
+		if (!read_past(scout, &ahead, ahead.timing_end))
+			break;
+	}
+	scout->jump_end = ahead.offset;
+	jump->to = ahead.by_mtc ? 0 : ahead.tsc;
+	jump->may_be_sleep = !ahead.in_psb;
+	if (jump->to && jump->to <= jump->from)
+		jump->from = 0;
+	return jump;
 }

@@ -19,20 +19,27 @@ struct pt_reading {
 	__u32 ctc, ctc_bits;		/* the crystal's count, of which so many bits are known */
 };
 
+/* The MTC packets end, and the next TSC packet is much later. */
+struct pt_jump {
+	__u64 from;			/* a TSC well after the last MTC; 0 if there is no jump */
+	__u64 to;			/* 0 if the trace ends first */
+	bool may_be_sleep;
+};
+
 struct pt_scout {
 	const struct pt_window *window;
 	const struct pt_config *config;
 	struct pt_reading reading;
-	size_t checked_end;		/* MTCs before it were compared with a TSC, ... */
-	__u64 jumped_to;		/* ... which had this value if they were far behind; or 0 */
+	struct pt_jump jump;		/* of the MTC packets ... */
+	size_t jump_end;		/* ... before this offset */
 };
 
 /*
- * Each gives a TSC by which the CPU had come to the packet at @offset, or 0 if the trace has
- * none. That offset never goes back.
+ * The TSC of the first timing packet that ends after @offset, or 0 if there is none.
+ * That offset never goes back.
  */
 __u64 pt_scout_next_tsc(struct pt_scout *scout, size_t offset);
-/* The same, where any number of timing packets before @offset may be missing */
-__u64 pt_scout_tsc_after_gap(struct pt_scout *scout, size_t offset);
+/* The count in an MTC packet wraps, so a long gap before that one shows only as a jump. */
+const struct pt_jump *pt_scout_next_jump(struct pt_scout *scout);
 
 #endif /* PERFBUF_TRACE_PT_SCOUT_H */

@@ -73,3 +73,18 @@ __u8 *trace_copy(struct trace *trace, __u64 offset, size_t size)
 	trace_read(trace, bytes, offset, size);
 	return bytes;
 }
+
+static int compare_changes(const void *a, const void *b)
+{
+	const struct task_change *x = a, *y = b;
+
+	return compare(x->time, y->time);
+}
+
+bool trace_has_change(const struct trace *trace, __u64 from, __u64 until)
+{
+	size_t at = lower_bound(&(struct task_change){ from }, trace->changes, trace->nr_changes,
+				sizeof(*trace->changes), compare_changes);
+
+	return at < trace->nr_changes && trace->changes[at].time < until;
+}

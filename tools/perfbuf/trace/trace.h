@@ -50,5 +50,7 @@ void trace_close(struct trace *trace);
 void trace_read(struct trace *trace, void *to, __u64 offset, size_t size);
 /* The same, into memory that the caller frees */
 __u8 *trace_copy(struct trace *trace, __u64 offset, size_t size);
+/* Whether a change of task begins at or after the time @from, and before @until */
+bool trace_has_change(const struct trace *trace, __u64 from, __u64 until);
 
 #endif /* PERFBUF_TRACE_TRACE_H */
