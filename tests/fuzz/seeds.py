@@ -110,7 +110,7 @@ def seams(directory):
         yield b"\x03" + data[match.start() - 128:match.start() + 128]
     generator, stream = random.Random(1), b""
     for time in range(0, 20, 4):
-        stream += image.psb(time)[:-2] + struct.pack("<BBHxH", 2, 0x73, time, 0) + b"\x02\x23"
+        stream += image.psb(time)[:-2] + image.tma(time) + b"\x02\x23"
         for step in 1, 2, 3:
             stream += b"\x06\x4d" + generator.randbytes(4) + bytes([0x59, time + step])
     for options in b"\x00", b"\x20", b"\x30":

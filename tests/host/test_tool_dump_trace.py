@@ -36,8 +36,7 @@ def timed_packets(generator, size):
     """As hardware makes them, with no MTC left out. Yields (packet, whether it tells the time)."""
     ctc = total = 0
     while total < size:
-        burst = [(image.psb(SECOND + total)[:-2] + struct.pack("<BBHxH", 2, 0x73, ctc, 0)
-                  + b"\x02\x23", True)]
+        burst = [(image.psb(SECOND + total)[:-2] + image.tma(ctc) + b"\x02\x23", True)]
         for _ in range(generator.randrange(30, 60)):
             ctc += 1
             burst += [(bytes([generator.randrange(4, 256, 2)]), False),
@@ -66,11 +65,8 @@ def test_one_damaged_timestamp_does_not_move_the_seam(tmp_path):
 
 
 def test_a_tma_whose_tsc_is_overwritten_proves_nothing(tmp_path):
-    def tma(ctc):
-        return struct.pack("<BBHxH", 2, 0x73, ctc, 0)
-
-    newer = image.psb(2 * SECOND)[:-2] + tma(0) + b"\x02\x23\x59\x01"
-    older = tma(50) + TAKEN + b"\x59\x33"
+    newer = image.psb(2 * SECOND)[:-2] + image.tma(0) + b"\x02\x23\x59\x01"
+    older = image.tma(50) + TAKEN + b"\x59\x33"
     oldest = image.psb(SECOND).ljust(PAGE - len(newer + older) - 2, TAKEN)
     # MTC 9 is out of sequence, as after some were dropped.
     assert raw_trace(tmp_path, newer + b"\x59\x09" + older + oldest) == oldest + newer
@@ -165,8 +161,7 @@ UNTIMED = PAGE - 34 * (44 + 8 * 9) - (44 + 2 * 9 + 5)
 def chance_of_the_older_lap(last, older, text=TEXT):
     """MTC 2 is this lap's, and MTC 3 the older one's, in which the clocks then go off."""
     def synced(time, ctc):
-        return psb_at(time, address("inner", text))[:-2] + struct.pack(
-            "<BBHxHBB", 2, 0x73, ctc, 0, 2, 0x23)
+        return psb_at(time, address("inner", text))[:-2] + image.tma(ctc) + b"\x02\x23"
 
     newer = (synced(2 * SECOND, 0) + tip(address("leaf", text)) + TAKEN + mtc(1) + mtc(2)
              + tip(address(last, text)))

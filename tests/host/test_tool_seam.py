@@ -69,7 +69,7 @@ def generated():
             add("PSB", PSB)
             add("PIP", b"\x02\x43" + bytes(6))
             add("TSC", b"\x19" + (ctc * RATIO).to_bytes(7, "little"))
-            add("TMA", struct.pack("<BBHxH", 2, 0x73, ctc % 65536, 0))
+            add("TMA", image.tma(ctc % 65536))
             add("PSBEND", b"\x02\x23")
         if not generator.randrange(10):
             add("PIP", b"\x02\x43" + bytes(6))
@@ -174,7 +174,7 @@ def test_a_tsc_that_jumps(stream, tmp_path, budget, jump):
 
 def test_a_mtc_of_the_older_lap_before_the_clocks_were_off_proves_nothing(tmp_path):
     def stamp(time, ctc):
-        return b"\x19" + time.to_bytes(7, "little") + struct.pack("<BBHxH", 2, 0x73, ctc, 0)
+        return b"\x19" + time.to_bytes(7, "little") + image.tma(ctc)
 
     newer = PSB + stamp(2000, 0) + b"\x02\x23"
     ring = (newer + b"\x06\x59\x01" + b"\x06\x59\x02\x06" + stamp(1000, 77)).ljust(2048, b"\x06")

@@ -81,8 +81,8 @@ def test_of_an_incident_the_gravest_fault_since_the_freeze_is_named(tmp_path):
     faults.ring(note(OOPS, 5, "old"), note(WARNING, 50, "f", number=2, flags=FROZE),
                 note(HUNG_TASK, 51, "g", number=3), note(OOPS, 52, "h", number=4),
                 state=0).save(tmp_path / "faults/notes.grave")
-    frozen = image.ticks(1, state=1 << 9).bytes()
-    struct.pack_into("<QII", frozen, 2560, 50 * image.SECOND, WARNING, 2)
+    frozen = image.ticks(1, state=image.FROZEN).bytes()
+    struct.pack_into("<QII", frozen, image.FREEZE_OFFSET, 50 * image.SECOND, WARNING, 2)
     (tmp_path / "events").mkdir()
     (tmp_path / "events/cpu0").write_bytes(frozen)
     first = objects("show", tmp_path)[0]

@@ -9,7 +9,7 @@ import pytest
 
 import image
 from dumpfile import TAKEN, TEXT, Dump, kernel_trace, psb_at, tip, words
-from image import ENDED, PAGE, SECOND, objects
+from image import ENDED, FREEZE_OFFSET, FROZEN, PAGE, SECOND, objects
 from test_tool_decoder import fup, tsc
 from test_tool_dump_trace import ending, mtc, ring_of
 
@@ -19,7 +19,6 @@ OUT, SWITCH_TO, IN = "__perf_event_task_sched_out", "__switch_to", "__perf_event
 PLACES = {name: TEXT + 0x100 + 0x10 * number for number, name in enumerate(
     [OUT, SWITCH_TO, IN, *(f"task_{tid}_{half}" for tid in TIDS for half in "ab")])}
 NO_CODE, NO_USER_CODE = TEXT + (1 << 24), 0x400000
-FROZEN, FREEZE_OFFSET = 1 << 9, 2560
 OVF, TIP_PGD, CBR, SWITCH_OUT = b"\x02\xf3", b"\x01", b"\x02\x03\x14\x00", 1 << 13
 STEP = 10  # nanoseconds from a branch to the next
 MTC_SHIFT, MTC_PERIOD = 6, 128  # at two cycles for a tick of the crystal
@@ -63,7 +62,7 @@ def cyc(cycles):
 
 
 def synced(time, place, timing):
-    tma = struct.pack("<BBHxH", 2, 0x73, time // 2 % 65536, 0) * (timing != "psb")
+    tma = image.tma(time // 2 % 65536) * (timing != "psb")
     return psb_at(time, PLACES[place]).replace(tsc(time), tsc(time) + tma + CBR)
 
 

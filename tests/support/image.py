@@ -32,6 +32,7 @@ IP, TID, TIME, CALLCHAIN, CPU, PERIOD, RAW, IDENTIFIER = (
     1 << bit for bit in (0, 1, 2, 5, 7, 8, 10, 16))
 EXCLUDE_KERNEL, MMAP, COMM, TASK, SAMPLE_ID_ALL, CONTEXT_SWITCH, BACKWARD = (
     1 << bit for bit in (5, 8, 9, 13, 18, 26, 27))
+FROZEN, FREEZE_OFFSET = 1 << 9, 2560
 RECORD_COMM, RECORD_SAMPLE, RECORD_SWITCH_CPU_WIDE = 3, 9, 15
 MCE_BOOT, MCE_FATAL, MCE_REPEAT, MCE_IP_APART, MCE_AT_PANIC = 1, 2, 4, 8, 16
 CORRECTED = 0x8c00004200800090
@@ -266,6 +267,11 @@ def pt_image(aux, **options):
 def psb(time):
     """PSB, TSC and PSBEND"""
     return b"\x02\x82" * 8 + b"\x19" + time.to_bytes(7, "little") + b"\x02\x23"
+
+
+def tma(ctc):
+    """At a tick of the crystal"""
+    return struct.pack("<BBHxH", 2, 0x73, ctc, 0)
 
 
 SANITIZE = ["-O1", "-g", "-fsanitize=address,undefined", "-fno-sanitize-recover=all",
